@@ -1,0 +1,38 @@
+import { z } from "zod";
+import { scriptedReply } from "./script.js";
+
+const common = {
+  /** The model's context window; a tool result is shown to the model up to a quarter of it. */
+  contextTokens: z.int().min(256).optional(),
+};
+
+const remote = {
+  ...common,
+  model: z.string().min(1),
+  baseUrl: z.url({ protocol: /^https?$/ }).optional(),
+  apiKeyEnv: z.string().min(1).optional(),
+  /** False for a server that refuses to stream. */
+  stream: z.boolean().default(true),
+  temperature: z.number().min(0).max(2).optional(),
+  maxOutputTokens: z.int().min(1).optional(),
+  /** Passed to the provider's AI SDK package as its `providerOptions`. */
+  options: z.record(z.string(), z.json()).optional(),
+};
+
+export const modelConfig = z.discriminatedUnion("provider", [
+  z.strictObject({ provider: z.enum(["openai", "anthropic", "google"]), ...remote }),
+  z.strictObject({
+    provider: z.literal("openai-compatible"),
+    ...remote,
+    baseUrl: remote.baseUrl.unwrap(),
+  }),
+  z.strictObject({
+    provider: z.literal("scripted"),
+    ...common,
+    model: z.string().min(1).default("scripted"),
+    file: z.string().min(1).optional(),
+    replies: z.array(scriptedReply).optional(),
+  }),
+]);
+
+export type ModelConfig = z.output<typeof modelConfig>;

@@ -1,0 +1,65 @@
+import { z } from "zod";
+import { agentConfig } from "./agents.js";
+import { duration } from "./duration.js";
+import { mcpServerConfig } from "./mcp-servers.js";
+import { modelConfig } from "./models.js";
+
+const name = z
+  .string()
+  .regex(/^[a-zA-Z][\w.-]{0,63}$/, "expected a name: a letter, then up to 63 letters, digits, _, . or -");
+
+const serverName = z
+  .string()
+  .regex(/^(?!.*__)[a-zA-Z][\w-]{0,31}$/, "expected a letter, then up to 31 letters, digits, - or single _");
+
+const port = z.int().min(0).max(65_535);
+
+const serverConfig = z.strictObject({
+  host: z.string().min(1).default("127.0.0.1"),
+  httpPort: port.default(7410),
+  grpcPort: port.default(7411),
+  dataDir: z.string().min(1).default(".rota"),
+  /** Host names to answer to besides loopback's, such as a proxy's. */
+  allowedHosts: z.array(z.string().min(1)).default([]),
+  /** Needed to bind beyond loopback, because anyone who reaches the ports can then run agents. */
+  allowUnauthenticated: z.boolean().default(false),
+  heartbeat: duration("10ms", "10m").prefault("5s"),
+  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+});
+
+const schedulerConfig = z.strictObject({
+  slots: z.int().min(0).max(100_000).default(64),
+  lease: duration("500ms", "1h").prefault("15s"),
+  /** How long a stopping node lets steps in flight finish. */
+  grace: duration("0s", "8h").prefault("25s"),
+  maxAttempts: z.int().min(1).max(1000).default(5),
+});
+
+export const configSchema = z
+  .strictObject({
+    server: serverConfig.prefault({}),
+    scheduler: schedulerConfig.prefault({}),
+    models: z.record(name, modelConfig).default({}),
+    mcpServers: z.record(serverName, mcpServerConfig).default({}),
+    agents: z.record(name, agentConfig).default({}),
+  })
+  .superRefine((config, context) => {
+    const refer = (section: "models" | "mcpServers", key: string, path: (string | number)[]) => {
+      if (Object.hasOwn(config[section], key)) return;
+      const known = Object.keys(config[section]).join(", ") || "there are none";
+      const message = `expected a name from ${section} (${known}), got "${key}"`;
+      context.addIssue({ code: "custom", path, message });
+    };
+    for (const [id, agent] of Object.entries(config.agents)) {
+      refer("models", agent.model, ["agents", id, "model"]);
+      for (const [index, server] of agent.mcpServers.entries()) {
+        refer("mcpServers", server, ["agents", id, "mcpServers", index]);
+      }
+    }
+  });
+
+/** The contents of rota.yaml, and the argument of `startServer`. */
+export type RotaConfig = z.input<typeof configSchema>;
+
+/** A checked configuration, with its defaults filled in and its durations in milliseconds. */
+export type Config = z.output<typeof configSchema>;

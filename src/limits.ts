@@ -1,0 +1,35 @@
+const KiB = 1024;
+const MiB = 1024 * KiB;
+
+/**
+ * Every fixed bound; docs/limits.md describes them. The content limits are chosen so that the largest
+ * record, a turn with its input and its pending approvals, fits the 4 MiB of an unconfigured gRPC client.
+ */
+export const limits = {
+  requestBytes: 4 * MiB,
+  inputBytes: MiB,
+  inputParts: 256,
+  /** Text, reasoning and tool arguments of one model reply together. */
+  replyBytes: MiB,
+  callsPerStep: 128,
+  toolResultBytes: MiB,
+  editedArgumentsBytes: 256 * KiB,
+  /** Feedback, answers, reasons and failure messages. */
+  remarkBytes: 64 * KiB,
+  requestIdCharacters: 128,
+  /** User, project and external ids, and actors. */
+  nameCharacters: 256,
+  titleCharacters: 1024,
+  labels: 64,
+  labelKeyCharacters: 128,
+  labelValueCharacters: 256,
+  defaultPageSize: 50,
+  pageSize: 1000,
+  /** A page or stream frame is closed before it passes this, unless it holds only one item. */
+  pageBytes: MiB,
+  defaultWaitMs: 60_000,
+  waitMs: 3_600_000,
+  /** Runs of a `retry: safe` call before its outcome is left unknown. */
+  safeAttempts: 3,
+  configBytes: 4 * MiB,
+} as const;

@@ -1,0 +1,42 @@
+/** What a model is told about a tool. */
+export interface ToolDefinition {
+  name: string;
+  description: string;
+  /** A JSON Schema for the arguments object. */
+  inputSchema: Record<string, unknown>;
+}
+
+export interface Tool extends ToolDefinition {
+  /** What a trusted server says of its own tool; it stands in for a rule that the agent lacks. */
+  hints?: { readOnly: boolean; idempotent: boolean };
+  /**
+   * Resolves when the outcome is known, errors included. Rejects only when the call may have been sent
+   * and no answer came, which makes its outcome unknown.
+   */
+  run(args: Record<string, unknown>, context: ToolContext): Promise<ToolAnswer>;
+}
+
+/** Who a call is for, so that a tool can authorise and deduplicate. */
+export interface ToolContext {
+  tenant: string;
+  /** The session's `user_id`; empty if it has none. */
+  userId: string;
+  sessionId: string;
+  turnId: string;
+  /** The same on every attempt at this call. */
+  callId: string;
+  /** Aborted when the turn is cancelled, the call times out, or the node lets go of the turn. */
+  signal: AbortSignal;
+}
+
+export interface ToolAnswer {
+  text: string;
+  isError: boolean;
+}
+
+/** A server whose tools may change, or be out of reach. */
+export interface ToolServer {
+  /** The same array until the tools change. Rejects, saying why, if they have never been listed. */
+  list(): Promise<readonly Tool[]>;
+  close(): Promise<void>;
+}
