@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { scriptedReply } from "./script.js";
+import { scriptedReplies } from "./script.js";
 
 const common = {
   /** The model's context window; a tool result is shown to the model up to a quarter of it. */
@@ -26,13 +26,20 @@ export const modelConfig = z.discriminatedUnion("provider", [
     ...remote,
     baseUrl: remote.baseUrl.unwrap(),
   }),
-  z.strictObject({
-    provider: z.literal("scripted"),
-    ...common,
-    model: z.string().min(1).default("scripted"),
-    file: z.string().min(1).optional(),
-    replies: z.array(scriptedReply).optional(),
-  }),
+  z
+    .strictObject({
+      provider: z.literal("scripted"),
+      ...common,
+      model: z.string().min(1).default("scripted"),
+      file: z.string().min(1).optional(),
+      replies: scriptedReplies.optional(),
+    })
+    .refine(
+      ({ file, replies }) => (file === undefined) !== (replies === undefined),
+      "expected exactly one of file and replies",
+    ),
 ]);
 
 export type ModelConfig = z.output<typeof modelConfig>;
+export type ScriptedModelConfig = Extract<ModelConfig, { provider: "scripted" }>;
+export type RemoteModelConfig = Exclude<ModelConfig, ScriptedModelConfig>;
