@@ -1,0 +1,63 @@
+import { type Config, configSchema } from "./schema.js";
+
+const delay = "25ms";
+const notice =
+  "I am a scripted demo, not a real model. For a real one, run `rota serve --model <provider>/<name>`, " +
+  "or `rota init` to write a rota.yaml.";
+
+// Spelled out because a script's patterns carry no flags.
+const refund = "[Rr][Ee][Ff][Uu][Nn][Dd]";
+
+const demo = configSchema.parse({
+  models: {
+    demo: {
+      provider: "scripted",
+      replies: [
+        {
+          when: { tool: "refund", isError: true },
+          text: `Understood: I will leave that order as it is.\n\n${notice}`,
+          delay,
+        },
+        { when: { tool: "refund" }, text: `Done. {{result}}\n\n${notice}`, delay },
+        {
+          when: { input: `^(?=[^]*${refund})\\D*(\\d{1,20})` },
+          text: "I can refund order {{1}}. A refund moves money, so it needs your approval first.",
+          toolCalls: [{ name: "refund", arguments: { order: "{{1}}" } }],
+          delay,
+        },
+        {
+          when: { input: refund },
+          text: "You named no order, so I will take your latest, 1042. A refund needs your approval first.",
+          toolCalls: [{ name: "refund", arguments: { order: "1042" } }],
+          delay,
+        },
+        { text: `Try "Refund order 1042" to see a tool call wait for your approval.\n\n${notice}`, delay },
+      ],
+    },
+  },
+  agents: {
+    demo: {
+      model: "demo",
+      description: "A scripted agent that pretends to refund orders.",
+      functions: {
+        refund: {
+          description: "Pretends to refund an order.",
+          inputSchema: {
+            type: "object",
+            properties: { order: { type: "string" } },
+            required: ["order"],
+            additionalProperties: false,
+          },
+          run: ({ order }: Record<string, unknown>) => `Refunded order ${order} (pretend: no money moved).`,
+        },
+      },
+      tools: { refund: { approval: "required" } },
+    },
+  },
+});
+
+/** Gives a configuration with no agents one that needs no key and no network. */
+export function withDemo(config: Config): Config {
+  if (Object.keys(config.agents).length > 0) return config;
+  return { ...config, models: { ...config.models, ...demo.models }, agents: demo.agents };
+}

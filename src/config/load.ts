@@ -1,0 +1,75 @@
+import { existsSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { ConfigError } from "./config-error.js";
+import { check, readYamlFile } from "./read.js";
+import { configSchema, type RotaConfig } from "./schema.js";
+
+const providers = ["openai", "anthropic", "google", "openai-compatible"] as const;
+
+type ServerSettings = NonNullable<RotaConfig["server"]>;
+
+/** What the command line and the environment say. A key that is present beats the file. */
+export interface Overrides extends ServerSettings {
+  config?: string;
+  model?: string;
+  baseUrl?: string;
+  slots?: number;
+}
+
+/** The argument of `startServer`, and the name under which to report its mistakes. */
+export async function loadConfig(overrides: Overrides): Promise<{ config: RotaConfig; source: string }> {
+  const { config: named, model, baseUrl, slots, ...server } = overrides;
+  const path = named ?? (existsSync("rota.yaml") ? "rota.yaml" : undefined);
+  const file = path === undefined ? {} : await readConfig(path);
+  const config: RotaConfig = {
+    ...file,
+    server: { ...file.server, ...server },
+    scheduler: { ...file.scheduler, ...(slots !== undefined && { slots }) },
+  };
+  if (model === undefined && baseUrl !== undefined) throw new ConfigError("--base-url needs --model");
+  return {
+    config: model === undefined ? config : withModel(config, model, baseUrl),
+    source: path ?? "config",
+  };
+}
+
+/** Anchors paths to the file's folder, so that the file means the same from any working directory. */
+async function readConfig(path: string): Promise<RotaConfig> {
+  const contents = await readYamlFile(path);
+  check(configSchema, contents, path);
+  const file = contents as RotaConfig;
+  const beside = (relative: string) => resolve(dirname(path), relative);
+  return {
+    ...file,
+    server: { ...file.server, ...(file.server?.dataDir && { dataDir: beside(file.server.dataDir) }) },
+    models: mapValues(file.models, (model) =>
+      model.provider === "scripted" && model.file ? { ...model, file: beside(model.file) } : model,
+    ),
+    mcpServers: mapValues(file.mcpServers, (server) =>
+      server?.command ? { ...server, cwd: beside(server.cwd ?? ".") } : server,
+    ),
+  };
+}
+
+/** Replaces the default agent's model, or makes an agent for it if there is none. */
+function withModel(config: RotaConfig, choice: string, baseUrl: string | undefined): RotaConfig {
+  const provider = providers.find((name) => choice.startsWith(`${name}/`));
+  const name = choice.slice(choice.indexOf("/") + 1);
+  if (!provider || !name) {
+    throw new ConfigError(`--model: expected <provider>/<name>, with one of ${providers.join(", ")}`);
+  }
+  const model = baseUrl
+    ? { provider, model: name, baseUrl }
+    : provider !== "openai-compatible" && { provider, model: name };
+  if (!model) throw new ConfigError("--model: an openai-compatible model needs --base-url");
+  const [agent] = Object.values(config.agents ?? {});
+  return {
+    ...config,
+    models: { ...config.models, [agent?.model ?? "main"]: model },
+    agents: agent ? config.agents : { assistant: { model: "main" } },
+  };
+}
+
+function mapValues<T>(record: Record<string, T> | undefined, change: (value: T) => T): Record<string, T> {
+  return Object.fromEntries(Object.entries(record ?? {}).map(([key, value]) => [key, change(value)]));
+}

@@ -1,0 +1,59 @@
+import { z } from "zod";
+
+const nouns: Record<string, string> = {
+  string: "text",
+  number: "a number",
+  int: "a whole number",
+  boolean: "true or false",
+  array: "a list",
+  object: "a mapping",
+  record: "a mapping",
+  null: "nothing",
+  undefined: "nothing",
+};
+
+/** What was expected, where the schema has no words of its own. It names a value's kind, never the value. */
+export function expectation(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case "invalid_type": {
+      const expected = `expected ${nouns[issue.expected] ?? issue.expected}`;
+      if (issue.input === undefined) return expected;
+      const kind = issue.input === null ? "null" : Array.isArray(issue.input) ? "array" : typeof issue.input;
+      const quotable = issue.expected === "string" && (kind === "number" || kind === "boolean");
+      return `${expected}, got ${nouns[kind] ?? kind}${quotable ? "; put it in quotes" : ""}`;
+    }
+    case "invalid_value":
+      return `expected one of ${issue.values.join(", ")}`;
+    case "invalid_union": {
+      if (Array.isArray(issue.options)) return `expected one of ${issue.options.join(", ")}`;
+      const wanted = issue.errors.flatMap(([first]) => first?.message.match(/^expected ([^,]+)/)?.[1] ?? []);
+      return `expected ${[...new Set(wanted)].join(" or ") || "another kind of value"}`;
+    }
+    case "invalid_format":
+      return issue.format === "url" ? "expected a URL that starts with http:// or https://" : undefined;
+    case "invalid_key":
+      return issue.issues[0]?.message;
+    case "too_small":
+      if (issue.origin === "number") return `expected at least ${issue.minimum}`;
+      return issue.minimum === 1 ? "expected a value that is not empty" : undefined;
+    case "too_big":
+      return issue.origin === "number" ? `expected at most ${issue.maximum}` : undefined;
+    case "unrecognized_keys":
+      if (!(issue.inst instanceof z.ZodObject)) return "unknown key";
+      return `unknown key; expected one of ${Object.keys(issue.inst.shape).join(", ")}`;
+    default:
+      return undefined;
+  }
+}
+
+/** A line for each mistake that `issue` reports in `root`, led by the key's path. */
+export function describeIssue(issue: z.core.$ZodIssue, root: unknown): string[] {
+  const line = (path: PropertyKey[], message: string) =>
+    path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message;
+  if (issue.code === "unrecognized_keys") {
+    return issue.keys.map((key) => line([...issue.path, key], issue.message));
+  }
+  const value = issue.path.reduce((tree, key) => (Object(tree) as Record<PropertyKey, unknown>)[key], root);
+  const missing = value === undefined && issue.code !== "custom";
+  return [line(issue.path, missing ? `is required; ${issue.message}` : issue.message)];
+}
