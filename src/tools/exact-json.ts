@@ -1,0 +1,44 @@
+import { type JSONPath, visit } from "jsonc-parser";
+
+const maxDepth = 128;
+
+/**
+ * Parses JSON that means one thing to every reader. Throws on what `JSON.parse` would quietly change:
+ * a number it rounds, or a repeated key, of which a person may read the first and a tool get the last.
+ */
+export function parseExactly(json: string): unknown {
+  const value: unknown = JSON.parse(json);
+  const open: Set<string>[] = [];
+  const enter = () => {
+    if (open.push(new Set()) > maxDepth) throw new Error(`arguments nest deeper than ${maxDepth} levels`);
+  };
+  const leave = () => void open.pop();
+  visit(json, {
+    onObjectBegin: enter,
+    onArrayBegin: enter,
+    onObjectEnd: leave,
+    onArrayEnd: leave,
+    onObjectProperty(key, _offset, _length, _line, _column, path) {
+      const keys = open.at(-1);
+      if (keys?.has(key)) throw new Error(`${pointer([...path(), key])} must be given only once`);
+      keys?.add(key);
+    },
+    onLiteralValue(literal: unknown, offset, length, _line, _column, path) {
+      if (typeof literal !== "number") return;
+      if (significantDigits(json.slice(offset, offset + length)) === significantDigits(`${literal}`)) return;
+      throw new Error(
+        `${pointer(path())} would be rounded to ${literal}; use fewer digits, or a string if the tool takes one`,
+      );
+    },
+  });
+  return value;
+}
+
+function significantDigits(number: string): string | undefined {
+  const mantissa = number.replace(/e.*/i, "").replace(".", "");
+  return /[1-9](\d*[1-9])?/.exec(mantissa)?.[0];
+}
+
+function pointer(path: JSONPath): string {
+  return ["arguments", ...path].join("/");
+}

@@ -1,0 +1,31 @@
+import type { FunctionTool } from "../config/agents.js";
+import { messageOf } from "../text.js";
+import type { Tool } from "./tool.js";
+
+/** A function in this process as a tool. */
+export function functionTool(name: string, definition: FunctionTool): Tool {
+  return {
+    name,
+    description: definition.description,
+    inputSchema: definition.inputSchema ?? { type: "object" },
+    async run(args, context) {
+      try {
+        return { text: textOf(await definition.run(args, context)), isError: false };
+      } catch (error) {
+        // A function that was interrupted may have got part of the way.
+        if (context.signal.aborted) throw error;
+        return { text: messageOf(error), isError: true };
+      }
+    },
+  };
+}
+
+/** Never throws: the function has done its work, and an error would invite the model to call it again. */
+function textOf(value: unknown): string {
+  if (typeof value === "string") return value;
+  try {
+    return JSON.stringify(value) ?? "";
+  } catch (error) {
+    return `[the tool ran, but its result cannot be written as JSON: ${messageOf(error)}]`;
+  }
+}

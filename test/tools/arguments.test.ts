@@ -1,0 +1,108 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { checkArguments } from "../../src/tools/arguments.js";
+
+const seeded = { seed: 20_260_728, numRuns: 300 };
+const anything = {};
+
+function check(json: string, inputSchema: Record<string, unknown> = anything) {
+  return checkArguments({ name: "refund", description: "", inputSchema }, json);
+}
+
+function problem(text: string) {
+  return { problem: expect.stringContaining(text) };
+}
+
+test("blank text is an empty object", () => {
+  expect(check(" \n")).toEqual({ args: {} });
+});
+
+test.each([
+  ["[]", "must be a JSON object"],
+  ["null", "must be a JSON object"],
+  ['{"a":', "must be valid JSON"],
+  ['{"a":1,}', "must be valid JSON"],
+  ['{"a":[9007199254740993]}', "arguments/a/0 would be rounded to 9007199254740992"],
+  ['{"a":1e999}', "rounded to Infinity"],
+  ['{"a":1e-999}', "rounded to 0"],
+  ['{"a":0.1234567890123456789012345}', "would be rounded"],
+  ['{"a":{"b":1,"b":1}}', "arguments/a/b must be given only once"],
+  ['{"a":[],"\\u0061":{}}', "arguments/a must be given only once"],
+])("%s is refused", (json, expected) => {
+  expect(check(json)).toEqual(problem(expected));
+});
+
+test("endless nesting is refused", () => {
+  expect(check(`{"a":${"[".repeat(50_000)}${"]".repeat(50_000)}}`)).toEqual(problem("nest deeper"));
+});
+
+test("any spelling of a number that keeps its value is taken", () => {
+  expect(check('{"a":[1.0,1e3,0.10,0.0,1E+21]}')).toEqual({ args: { a: [1, 1000, 0.1, 0, 1e21] } });
+});
+
+test("a problem names the path and what was expected", () => {
+  const schema = {
+    properties: { items: { items: { type: "integer" } }, unit: { enum: ["kg", "lb"] } },
+    additionalProperties: false,
+  };
+  expect(check('{"items":[1,"2"]}', schema)).toEqual({ problem: "arguments/items/1 must be integer" });
+  expect(check('{"unit":"g"}', schema)).toEqual(problem('["kg","lb"]'));
+  expect(check('{"extra":1}', schema)).toEqual(problem('"extra"'));
+});
+
+test.each([
+  ["http://json-schema.org/draft-07/schema#", "items"],
+  ["https://json-schema.org/draft/2019-09/schema", "items"],
+  ["https://json-schema.org/draft/2020-12/schema", "prefixItems"],
+  [undefined, "prefixItems"],
+  [undefined, "items"],
+])("under dialect %s a tuple is written with %s", ($schema, keyword) => {
+  const schema = {
+    $schema,
+    $id: "https://example.com/shared",
+    properties: { a: { [keyword]: [{ type: "string" }] } },
+  };
+  expect(check('{"a":["x",1]}', schema)).toHaveProperty("args");
+  expect(check('{"a":[1]}', schema)).toEqual(problem("arguments/a/0 must be string"));
+});
+
+test("a schema's oddities are tolerated, and its defaults are not filled in", () => {
+  const schema = {
+    id: "old",
+    $async: true,
+    "x-vendor": 1,
+    properties: {
+      code: { type: "string", format: "sku", pattern: "^a\\_b$" },
+      price: { multipleOf: 0.01 },
+      note: { default: "none" },
+    },
+  };
+  expect(check('{"code":"a_b","price":19.99}', schema)).toEqual({ args: { code: "a_b", price: 19.99 } });
+  expect(check('{"code":"c"}', schema)).toEqual(problem("must match pattern"));
+});
+
+test("a schema that cannot be compiled is a problem", () => {
+  expect(check("{}", { $ref: "#/missing" })).toEqual(problem("input schema of refund cannot be compiled"));
+});
+
+test("whatever JSON.stringify writes comes back unchanged", () => {
+  const property = fc.property(fc.dictionary(fc.string(), fc.jsonValue({ stringUnit: "binary" })), (args) => {
+    const json = JSON.stringify(args);
+    expect(check(json)).toEqual({ args: JSON.parse(json) });
+  });
+  fc.assert(property, seeded);
+});
+
+test("an integer is taken only if the tool would be sent the same one", () => {
+  const property = fc.property(fc.bigInt({ min: -(2n ** 56n), max: 2n ** 56n }), (n) => {
+    expect("args" in check(`{"n":${n}}`)).toBe(JSON.stringify(Number(n)) === `${n}`);
+  });
+  fc.assert(property, seeded);
+});
+
+test("damaged text never throws", () => {
+  const property = fc.property(fc.json(), fc.nat(40), fc.string(), (json, at, noise) => {
+    check(`{"a":${json.slice(0, at)}${noise}${json.slice(at)}}`);
+  });
+  fc.assert(property, seeded);
+});
