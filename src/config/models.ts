@@ -9,7 +9,10 @@ const common = {
 const remote = {
   ...common,
   model: z.string().min(1),
-  baseUrl: z.url({ protocol: /^https?$/ }).optional(),
+  baseUrl: z
+    .url({ protocol: /^https?$/, error: "expected an http or https URL" })
+    .regex(/^[^?#]*$/, "expected a URL with no query or fragment, because a path is added to it")
+    .optional(),
   apiKeyEnv: z.string().min(1).optional(),
   /** False for a server that refuses to stream. */
   stream: z.boolean().default(true),

@@ -1,0 +1,50 @@
+import { unescape as percentDecode } from "node:querystring";
+import { ConfigError } from "../config/config-error.js";
+import type { RemoteModelConfig } from "../config/models.js";
+
+/** Where a provider is and how to get in, under the names that every AI SDK package takes. */
+export interface EndpointSettings {
+  baseURL?: string;
+  apiKey?: string;
+  headers?: Record<string, string>;
+}
+
+const usualKeyVariables: Record<RemoteModelConfig["provider"], string[]> = {
+  openai: ["OPENAI_API_KEY"],
+  anthropic: ["ANTHROPIC_API_KEY"],
+  google: ["GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"],
+  "openai-compatible": [],
+};
+
+/** The settings, and every secret in them in each form that a server might echo. */
+export function endpointOf(
+  name: string,
+  config: RemoteModelConfig,
+): { settings: EndpointSettings; secrets: string[] } {
+  const apiKey = apiKeyOf(name, config);
+  const secrets = apiKey ? [apiKey] : [];
+  const url = config.baseUrl === undefined ? undefined : new URL(config.baseUrl);
+  if (!url?.username && !url?.password) return { settings: { baseURL: url?.href, apiKey }, secrets };
+
+  // fetch refuses a URL that holds credentials, so they travel as the header that they stand for.
+  const basic = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
+  const secret = url.password || url.username;
+  return {
+    settings: { baseURL: url.origin + url.pathname, apiKey, headers: { authorization: `Basic ${basic}` } },
+    secrets: [basic, secret, percentDecode(secret), ...secrets],
+  };
+}
+
+function apiKeyOf(name: string, { provider, apiKeyEnv }: RemoteModelConfig): string | undefined {
+  const variables = apiKeyEnv ? [apiKeyEnv] : usualKeyVariables[provider];
+  if (variables.length === 0) return undefined;
+  for (const variable of variables) {
+    const key = process.env[variable]?.trim();
+    if (!key) continue;
+    if (/^[ -~]+$/.test(key)) return key;
+    throw new ConfigError(
+      `The API key in ${variable}, for the model "${name}", holds a line break or a character outside ASCII.`,
+    );
+  }
+  throw new ConfigError(`The model "${name}" needs an API key: set ${variables.join(" or ")}.`);
+}

@@ -1,0 +1,54 @@
+import {
+  APICallError,
+  InvalidArgumentError,
+  InvalidPromptError,
+  UnsupportedFunctionalityError,
+} from "@ai-sdk/provider";
+import { z } from "zod";
+import { clip } from "../text.js";
+import { ModelError } from "./model.js";
+
+const reasonBytes = 2048;
+
+const errorStatus = z.int().min(400).max(599).optional().catch(undefined);
+
+/** An error inside a stream is whatever object the provider sent, and has its status under either name. */
+const failure = z.object({
+  message: z.string().optional().catch(undefined),
+  statusCode: errorStatus,
+  code: errorStatus,
+  cause: z.unknown().optional(),
+});
+
+/** What an AI SDK package threw or streamed, as an error that is safe to store and show. */
+export function toModelError(error: unknown, secrets: readonly string[]): ModelError {
+  const reason = clip(secrets.reduce(redact, reasonOf(error)), reasonBytes);
+  const { statusCode, code } = failure.safeParse(error).data ?? {};
+  const status = statusCode ?? code;
+  if (status !== undefined) {
+    const retryable = status === 408 || status === 429 || status >= 500;
+    return new ModelError(`The model provider answered ${status}: ${reason}`, retryable);
+  }
+  const unsendable = [InvalidArgumentError, InvalidPromptError, UnsupportedFunctionalityError];
+  if (unsendable.some((kind) => kind.isInstance(error))) {
+    return new ModelError(`The model request could not be made: ${reason}`, false);
+  }
+  return new ModelError(`The model request failed: ${reason}`, true);
+}
+
+function reasonOf(error: unknown): string {
+  // When a body is not in the provider's error format, the package's message is only the status text.
+  if (APICallError.isInstance(error) && error.data === undefined && error.responseBody?.trim()) {
+    return `${error.message}: ${error.responseBody.trim()}`;
+  }
+  const { message, cause } = failure.safeParse(error).data ?? {};
+  if (message === undefined) return JSON.stringify(error) ?? "no reason given";
+  const detail = cause === undefined ? "" : reasonOf(cause);
+  return message.includes(detail) ? message : `${message}: ${detail}`;
+}
+
+function redact(text: string, secret: string): string {
+  // Local servers are often given a key such as "x", which must not be struck out of every word.
+  const pattern = /^\w{1,7}$/.test(secret) ? new RegExp(`\\b${secret}\\b`, "g") : secret;
+  return text.replaceAll(pattern, "[redacted]");
+}

@@ -1,0 +1,76 @@
+import { type EventSourceMessage, EventSourceParserStream } from "eventsource-parser/stream";
+import { z } from "zod";
+import { CallSorter, callFragment } from "./call-sorter.js";
+
+const eventCharacters = 64 * 1024 * 1024;
+
+const message = z.looseObject({ tool_calls: z.array(callFragment).nullish() });
+const chunk = z.looseObject({ choices: z.array(z.looseObject({ delta: message.nullish() })) });
+const completion = z.looseObject({
+  choices: z.array(z.object({ message, finish_reason: z.string().nullish() })),
+});
+
+/**
+ * A `fetch` that mends what OpenAI-compatible servers get wrong before the AI SDK package reads it.
+ * Whatever it does not recognise passes through, for the package to report.
+ */
+export function mendingFetch(streaming: boolean): typeof fetch {
+  return async (url, init) => {
+    const response = await fetch(url, init);
+    if (!response.ok || !response.body) return response;
+    if (streaming && !response.headers.get("content-type")?.includes("application/json")) {
+      return new Response(mendStream(response.body));
+    }
+    const body = mendWhole(await response.text());
+    // A server that ignores `stream: true` has sent, in effect, a stream of one chunk.
+    return new Response(streaming ? event(body) : body);
+  };
+}
+
+function mendStream(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
+  const sorter = new CallSorter();
+  const encoder = new TextEncoder();
+  const mend = new TransformStream<EventSourceMessage, Uint8Array>({
+    transform: ({ data }, output) => output.enqueue(encoder.encode(event(mendChunk(data, sorter)))),
+  });
+  return body
+    .pipeThrough(new TextDecoderStream())
+    .pipeThrough(new EventSourceParserStream({ maxBufferSize: eventCharacters }))
+    .pipeThrough(mend);
+}
+
+function mendChunk(json: string, sorter: CallSorter): string {
+  const parsed = json.includes('"tool_calls"') ? read(chunk, json) : undefined;
+  const delta = parsed?.choices[0]?.delta;
+  if (!delta?.tool_calls) return json;
+  delta.tool_calls = delta.tool_calls.map((fragment) => sorter.sort(fragment));
+  return JSON.stringify(parsed);
+}
+
+/** The completion in a form that also reads as a chunk. */
+function mendWhole(json: string): string {
+  const parsed = read(completion, json);
+  if (!parsed) return json;
+  const choices = parsed.choices.map(({ message, finish_reason }) => {
+    const tool_calls = message.tool_calls?.map((call, index) => ({
+      ...call,
+      index,
+      function: { ...call.function, arguments: call.function?.arguments ?? "" },
+    }));
+    const mended = { ...message, tool_calls };
+    return { message: mended, delta: mended, finish_reason: finish_reason ?? "stop" };
+  });
+  return JSON.stringify({ ...parsed, choices });
+}
+
+function read<T>(schema: z.ZodType<T>, json: string): T | undefined {
+  try {
+    return schema.parse(JSON.parse(json));
+  } catch {
+    return undefined;
+  }
+}
+
+function event(data: string): string {
+  return `data: ${data.replace(/\r\n?|\n/g, "\ndata: ")}\n\n`;
+}

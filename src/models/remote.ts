@@ -1,0 +1,75 @@
+import type {
+  LanguageModelV3CallOptions,
+  LanguageModelV3GenerateResult,
+  LanguageModelV3StreamPart,
+} from "@ai-sdk/provider";
+import type { RemoteModelConfig } from "../config/models.js";
+import { toModelError } from "./failure.js";
+import type { DeltaListener, Model, ModelRequest, Reply } from "./model.js";
+import { toPrompt } from "./prompt.js";
+import type { Provider } from "./providers.js";
+import { ReplyBuilder } from "./reply-builder.js";
+import { toFunctionTool } from "./tool-format.js";
+
+/** A model behind any AI SDK provider. One reply is one request. */
+export class RemoteModel implements Model {
+  constructor(
+    private readonly config: RemoteModelConfig,
+    private readonly provider: Provider,
+    private readonly secrets: readonly string[],
+  ) {}
+
+  async reply(request: ModelRequest, onDelta: DeltaListener, signal: AbortSignal): Promise<Reply> {
+    const builder = new ReplyBuilder(request.tools, onDelta);
+    for await (const event of this.events(request, signal)) {
+      signal.throwIfAborted();
+      builder.add(event);
+      if (builder.full) break;
+    }
+    return builder.build();
+  }
+
+  /** A generator, so that the provider's errors become a `ModelError` and the listener's do not. */
+  private async *events(request: ModelRequest, signal: AbortSignal) {
+    try {
+      const model = this.provider.languageModel(request.model);
+      const options = this.callOptions(request, signal);
+      const events = this.config.stream
+        ? (await model.doStream(options)).stream
+        : asEvents(await model.doGenerate(options));
+      for await (const event of events) {
+        if (event.type === "error") throw event.error;
+        yield event;
+      }
+    } catch (error) {
+      signal.throwIfAborted();
+      throw toModelError(error, this.secrets);
+    }
+  }
+
+  private callOptions(request: ModelRequest, abortSignal: AbortSignal): LanguageModelV3CallOptions {
+    const { provider, temperature, maxOutputTokens } = this.config;
+    return {
+      prompt: toPrompt(request, provider),
+      tools: request.tools.map((tool) => ({ ...toFunctionTool(tool), strict: this.provider.strictTools })),
+      temperature,
+      maxOutputTokens,
+      providerOptions: this.provider.options,
+      abortSignal,
+    };
+  }
+}
+
+/** A whole reply, as the stream that would have carried it. */
+function* asEvents(result: LanguageModelV3GenerateResult): Generator<LanguageModelV3StreamPart> {
+  for (const [index, part] of result.content.entries()) {
+    if (part.type === "tool-call") yield part;
+    if (part.type === "text" || part.type === "reasoning") {
+      const { text, providerMetadata } = part;
+      yield { type: `${part.type}-delta`, id: String(index), delta: text, providerMetadata };
+    }
+  }
+  // A body that parsed is complete, whether or not it says why the model stopped.
+  const { unified, raw = "stop" } = result.finishReason;
+  yield { type: "finish", finishReason: { unified, raw }, usage: result.usage };
+}
