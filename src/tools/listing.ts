@@ -1,0 +1,61 @@
+import { within } from "./deadline.js";
+
+const maxAgeMs = 60_000;
+const backoffMs = 1000;
+/** How long a retry may hold up readers, so that a source that hangs is slow only once. */
+const patienceMs = 1000;
+
+/** The last value read from a source that may be slow or down, kept fresh behind its readers' backs. */
+export class Listing<T> {
+  readonly #read: (last: T | undefined) => Promise<T>;
+  #value: T | undefined;
+  #failure: unknown;
+  #dueAt = 0;
+  #reading = false;
+  #changedMeanwhile = false;
+  /** What a reader waits for while there is no value. */
+  #wait: Promise<void> | undefined;
+
+  constructor(read: (last: T | undefined) => Promise<T>) {
+    this.#read = read;
+  }
+
+  /** Immediate once a read has succeeded; until then rejects with the latest failure. */
+  async get(): Promise<T> {
+    if (performance.now() >= this.#dueAt) this.refresh();
+    if (this.#value === undefined) await this.#wait;
+    if (this.#value === undefined) throw this.#failure;
+    return this.#value;
+  }
+
+  /** Reads now, or again after a read under way, which may have missed the change. */
+  changed(): void {
+    this.#changedMeanwhile = this.#reading;
+    this.refresh();
+  }
+
+  /** Reads now, unless a read is under way. */
+  refresh(): void {
+    if (this.#reading) return;
+    const attempt = this.#attempt();
+    this.#wait = this.#failure === undefined ? attempt : within(patienceMs, attempt).catch(() => {});
+  }
+
+  /** Has a reader start a refresh, once a source that keeps dropping has had a moment. */
+  expire(): void {
+    this.#dueAt = Math.min(this.#dueAt, performance.now() + backoffMs);
+  }
+
+  async #attempt(): Promise<void> {
+    this.#reading = true;
+    try {
+      this.#value = await this.#read(this.#value);
+      this.#dueAt = performance.now() + maxAgeMs;
+    } catch (error) {
+      this.#failure = error;
+      this.#dueAt = performance.now() + backoffMs;
+    }
+    this.#reading = false;
+    if (this.#changedMeanwhile) this.changed();
+  }
+}

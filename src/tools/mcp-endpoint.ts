@@ -1,0 +1,79 @@
+import { unescape as percentDecode } from "node:querystring";
+import { ConfigError } from "../config/config-error.js";
+import type { McpServerConfig } from "../config/mcp-servers.js";
+
+/** Anything shorter, such as `1` or `debug`, is likelier a setting, and would be found in every text. */
+const shortestSecret = 6;
+
+export interface RemoteEndpoint {
+  url: URL;
+  transport?: "http" | "sse";
+  headers: Record<string, string>;
+}
+
+export interface LocalEndpoint {
+  command: string;
+  args?: string[];
+  env: Record<string, string>;
+  cwd?: string;
+}
+
+export type Endpoint = RemoteEndpoint | LocalEndpoint;
+
+/** Where a server is, with `${VAR}` filled in, and a way to take its secrets out of any text. */
+export function resolveEndpoint(
+  name: string,
+  config: McpServerConfig,
+): { endpoint: Endpoint; redact(text: string): string } {
+  const secrets: string[] = [];
+
+  function expand(section: "headers" | "env"): Record<string, string> {
+    const entries = Object.entries(config[section] ?? {}).map(([key, template]) => {
+      const value = template.replace(/\$\{(\w+)\}/g, (_, variable: string) => {
+        const found = process.env[variable];
+        if (found === undefined) {
+          const path = `mcpServers.${name}.${section}.${key}`;
+          throw new ConfigError(`${path}: the environment variable ${variable} is not set`);
+        }
+        secrets.push(found);
+        return found;
+      });
+      secrets.push(value, value.replace(/^(Bearer|Basic|Token) +/i, ""));
+      return [key, value] as const;
+    });
+    return Object.fromEntries(entries);
+  }
+
+  function remote(url: URL): RemoteEndpoint {
+    const headers = expand("headers");
+    const query = url.search.slice(1);
+    secrets.push(
+      query,
+      ...url.searchParams.values(),
+      ...query.split(/[&=]/).filter((part) => /%/.test(part)),
+    );
+    if (url.username || url.password) {
+      // fetch refuses a URL that holds credentials.
+      const basic = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
+      secrets.push(basic, percentDecode(url.password || url.username));
+      const named = Object.keys(headers).some((key) => key.toLowerCase() === "authorization");
+      if (!named) headers.authorization = `Basic ${basic}`;
+      url.username = url.password = "";
+    }
+    return { url, transport: config.transport, headers };
+  }
+
+  const { url, command = "", args, cwd } = config;
+  const endpoint = url === undefined ? { command, args, cwd, env: expand("env") } : remote(new URL(url));
+  return { endpoint, redact: redactor(secrets) };
+}
+
+function redactor(secrets: string[]): (text: string) => string {
+  // A secret may come back a line at a time, or inside JSON. Longest first, so that none is left in part.
+  const forms = [...new Set(secrets)]
+    .flatMap((secret) => secret.split("\n").map((line) => line.trim()))
+    .flatMap((line) => [line, JSON.stringify(line).slice(1, -1)])
+    .filter((form) => form.length >= shortestSecret)
+    .sort((a, b) => b.length - a.length);
+  return (text) => forms.reduce((rest, form) => rest.replaceAll(form, "[redacted]"), text);
+}

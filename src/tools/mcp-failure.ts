@@ -1,0 +1,51 @@
+import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
+import { messageOf } from "../text.js";
+import type { ToolAnswer } from "./tool.js";
+
+/*
+ * What a failed `tools/call` says about its effect. Only the failures listed here are known; any other,
+ * including any that a later SDK invents, may have been executed.
+ */
+
+/** Statuses that turn a request away before anything looks into it. */
+const refusals = new Set([400, 401, 402, 403, 404, 405, 406, 410, 413, 414, 415, 421, 429, 431]);
+
+/** The call certainly did not reach the tool. */
+export function wasNotRun(error: unknown): boolean {
+  return error instanceof SdkHttpError ? refusals.has(error.status) : neverConnected(error);
+}
+
+/** The specification says 404 for a session that the server has forgotten; many servers say 400. */
+export function isSessionRefused(error: unknown): boolean {
+  return error instanceof SdkHttpError && (error.status === 404 || error.status === 400);
+}
+
+/** The server's answer, if the error is one. */
+export function answerIn(error: unknown): ToolAnswer | undefined {
+  if (error instanceof ProtocolError) return { text: error.message, isError: true };
+  if (!(error instanceof SdkError)) return undefined;
+  if (error.code === SdkErrorCode.UnsupportedResultType) {
+    return { text: "The tool stopped to ask for input, which Rota cannot give it.", isError: true };
+  }
+  if (error.code === SdkErrorCode.InvalidResult) {
+    // An error would invite the model to call it again.
+    return { text: `[the tool ran, but its result is not valid MCP: ${error.message}]`, isError: false };
+  }
+  return undefined;
+}
+
+/** The error as one phrase; fetch keeps what happened in the innermost cause. */
+export function reasonOf(error: unknown): string {
+  if (error instanceof SdkHttpError) return `HTTP ${error.status} (${error.message.slice(0, 500)})`;
+  if (error instanceof AggregateError) return error.errors.map(reasonOf).join(", ");
+  return error instanceof Error && error.cause instanceof Error ? reasonOf(error.cause) : messageOf(error);
+}
+
+/** By the step that failed, because a code such as ETIMEDOUT can also come after the request was sent. */
+function neverConnected(error: unknown): boolean {
+  if (error instanceof AggregateError) return error.errors.every(neverConnected);
+  if (!(error instanceof Error)) return false;
+  const { syscall, code }: NodeJS.ErrnoException = error;
+  if (syscall === "connect" || syscall === "getaddrinfo" || code === "UND_ERR_CONNECT_TIMEOUT") return true;
+  return neverConnected(error.cause);
+}

@@ -1,0 +1,49 @@
+import { createInterface } from "node:readline";
+import { Readable } from "node:stream";
+import { ProtocolError, SdkHttpError, type Transport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import type { Logger } from "pino";
+import type { Endpoint, LocalEndpoint } from "./mcp-endpoint.js";
+import { StreamableTransport, sseTransport } from "./mcp-http.js";
+
+/** One way of greeting a server. */
+export interface Handshake {
+  transport(): Transport;
+  /** `auto` asks for revision 2026-07-28 and settles for an earlier one; `legacy` offers only those. */
+  mode: "auto" | "legacy";
+  /** What to try if this way failed with `error`. */
+  fallback?(error: unknown): Handshake | undefined;
+}
+
+export function firstHandshake(endpoint: Endpoint, log: Logger): Handshake {
+  if ("command" in endpoint) {
+    const transport = () => stdioTransport(endpoint, log);
+    // `auto` runs the command a second time to probe it, so it is kept for a server that needs it.
+    return {
+      transport,
+      mode: "legacy",
+      fallback: (error) => (error instanceof ProtocolError ? { transport, mode: "auto" } : undefined),
+    };
+  }
+  const sse: Handshake = { transport: () => sseTransport(endpoint), mode: "legacy" };
+  if (endpoint.transport === "sse") return sse;
+  const transport = () => new StreamableTransport(endpoint);
+  return {
+    transport,
+    mode: "auto",
+    fallback(error) {
+      if (!(error instanceof SdkHttpError)) return undefined;
+      // Some older servers fail on the probe instead of turning it down.
+      if (error.status === 500) return { transport, mode: "legacy" };
+      return endpoint.transport === undefined && [400, 404, 405].includes(error.status) ? sse : undefined;
+    },
+  };
+}
+
+function stdioTransport(endpoint: LocalEndpoint, log: Logger): Transport {
+  const transport = new StdioClientTransport({ ...endpoint, stderr: "pipe" });
+  if (transport.stderr instanceof Readable) {
+    createInterface(transport.stderr).on("line", (stderr) => log.info({ stderr }, "MCP server wrote"));
+  }
+  return transport;
+}
