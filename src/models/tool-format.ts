@@ -16,7 +16,8 @@ export function toFunctionTool(tool: ToolDefinition): LanguageModelV3FunctionToo
 export function wireName(name: string): string {
   if (/^[a-zA-Z_][\w-]{0,63}$/.test(name)) return name;
   const digest = createHash("sha256").update(name).digest("hex").slice(0, 8);
-  return `${name.replace(/^(?=[\d-])|[^\w-]/g, "_").slice(0, 55)}_${digest}`;
+  const mended = name.replace(/[^\w-]/g, "_").replace(/^(?=[\d-])/, "_");
+  return `${mended.slice(0, 55)}_${digest}`;
 }
 
 /** The object in `json`, or an empty one: providers refuse anything else, even from their own model. */

@@ -1,0 +1,4 @@
+import { providerSuite } from "../models/provider-suite.js";
+import { liveModel } from "./live-model.js";
+
+providerSuite(liveModel);
