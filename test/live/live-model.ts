@@ -1,6 +1,5 @@
 import { modelConfig, type RemoteModelConfig } from "../../src/config/models.js";
 import { check } from "../../src/config/read.js";
-import { openModel } from "../../src/models/open.js";
 
 /** The real model that the environment names. */
 export function liveModel(): RemoteModelConfig {
@@ -10,9 +9,4 @@ export function liveModel(): RemoteModelConfig {
   const config = model && check(modelConfig, keys, "ROTA_LIVE_MODEL");
   if (config && config.provider !== "scripted") return config;
   throw new Error("Set ROTA_LIVE_MODEL to <provider>/<name> of a real model. See docs/models.md.");
-}
-
-/** Stops the run with one message if the model or its key is missing. */
-export async function setup(): Promise<void> {
-  await openModel("live", liveModel());
 }
