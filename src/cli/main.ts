@@ -1,15 +1,48 @@
 #!/usr/bin/env node
 import { Command } from "commander";
-import { ConfigError } from "../config/config-error.js";
+import { addAgents } from "./agents.js";
+import { addApprovals } from "./approvals.js";
+import { addChat } from "./chat.js";
+import { addEvents } from "./events.js";
+import { exitCodes, reportError } from "./exit.js";
+import { addInit } from "./init.js";
+import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
+import { addSessions } from "./sessions.js";
+import { addTurns } from "./turns.js";
 
-const program = new Command("rota").description("Runs AI agent conversations as durable work.");
-addServe(program);
+// `| head` closes the pipe when it has seen enough.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  process.exit(error.code === "EPIPE" ? exitCodes.ok : reportError(error));
+});
+// With nobody left to read the notes, the work still goes on.
+process.stderr.on("error", () => {});
+
+// `ROTA_URL= rota …` is how a shell unsets a variable for one command.
+for (const [name, value] of Object.entries(process.env)) {
+  if (name.startsWith("ROTA_") && value === "") delete process.env[name];
+}
+
+const program = new Command("rota")
+  .description("Runs AI agent conversations as durable work.")
+  .configureHelp({ showGlobalOptions: true })
+  .exitOverride();
+for (const add of [
+  addServe,
+  addInit,
+  addRun,
+  addChat,
+  addSessions,
+  addTurns,
+  addApprovals,
+  addEvents,
+  addAgents,
+]) {
+  add(program);
+}
 
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof ConfigError)) throw error;
-  console.error(error.message);
-  process.exit(2);
+  process.exitCode = reportError(error);
 }

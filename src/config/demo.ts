@@ -5,9 +5,6 @@ const notice =
   "I am a scripted demo, not a real model. For a real one, run `rota serve --model <provider>/<name>`, " +
   "or `rota init` to write a rota.yaml.";
 
-// Spelled out because a script's patterns carry no flags.
-const refund = "[Rr][Ee][Ff][Uu][Nn][Dd]";
-
 const demo = configSchema.parse({
   models: {
     demo: {
@@ -20,13 +17,13 @@ const demo = configSchema.parse({
         },
         { when: { tool: "refund" }, text: `Done. {{result}}\n\n${notice}`, delay },
         {
-          when: { input: `^(?=[^]*${refund})\\D*(\\d{1,20})` },
+          when: { input: "^(?=[^]*refund)\\D*(\\d{1,20})" },
           text: "I can refund order {{1}}. A refund moves money, so it needs your approval first.",
           toolCalls: [{ name: "refund", arguments: { order: "{{1}}" } }],
           delay,
         },
         {
-          when: { input: refund },
+          when: { input: "refund" },
           text: "You named no order, so I will take your latest, 1042. A refund needs your approval first.",
           toolCalls: [{ name: "refund", arguments: { order: "1042" } }],
           delay,

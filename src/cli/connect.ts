@@ -1,0 +1,35 @@
+import { type Command, Option } from "commander";
+import { createRota, type Rota } from "../client/index.js";
+import { httpUrl, integer } from "./arguments.js";
+
+/** What every client command works with. */
+export interface Connection {
+  rota: Rota;
+  json: boolean;
+  patienceMs: number;
+}
+
+/** A command that talks to a server. Its options also serve its subcommands. */
+export function clientCommand(program: Command, name: string, description: string): Command {
+  return program
+    .command(name)
+    .description(description)
+    .addOption(
+      new Option("--url <url>", "the server")
+        .env("ROTA_URL")
+        .default("http://127.0.0.1:7410")
+        .argParser(httpUrl),
+    )
+    .option("--json", "print protobuf JSON, for scripts", false)
+    .option("--patience <seconds>", "how long to wait for a server that goes away", integer(0), 300);
+}
+
+export function connect(command: Command): Connection {
+  const { url, json, patience } = command.optsWithGlobals<{ url: string; json: boolean; patience: number }>();
+  const apiKey = process.env.ROTA_API_KEY?.trim();
+  if (apiKey && /[^ -~]/.test(apiKey)) command.error("error: ROTA_API_KEY must be one line of ASCII");
+  return { rota: createRota({ url, apiKey }), json, patienceMs: patience * 1000 };
+}
+
+/** For a single request, so that a server that accepts and never answers cannot hang a script. */
+export const once = { timeoutMs: 30_000 };

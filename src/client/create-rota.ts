@@ -1,0 +1,59 @@
+import { type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
+import { createConnectTransport } from "@connectrpc/connect-web";
+import { AgentService, ApprovalService, EventService, SessionService, TurnService } from "../contract.js";
+
+export type RotaOptions = { url: string; apiKey?: string } | { transport: Transport };
+
+/** The generated clients of one server. */
+export interface Rota {
+  readonly sessions: Client<typeof SessionService>;
+  readonly turns: Client<typeof TurnService>;
+  readonly approvals: Client<typeof ApprovalService>;
+  readonly events: Client<typeof EventService>;
+  readonly agents: Client<typeof AgentService>;
+  /** Whether a call has ever succeeded. Until one has, an outage is taken for a wrong address. */
+  readonly reached: boolean;
+}
+
+export function createRota(options: RotaOptions): Rota {
+  const inner = "transport" in options ? options.transport : fetchTransport(options.url, options.apiKey);
+  let reached = false;
+  const note = <T>(response: T) => {
+    reached = true;
+    return response;
+  };
+  const transport: Transport = {
+    unary: (...call) => inner.unary(...call).then(note),
+    stream: (...call) => inner.stream(...call).then(note),
+  };
+  return {
+    sessions: createClient(SessionService, transport),
+    turns: createClient(TurnService, transport),
+    approvals: createClient(ApprovalService, transport),
+    events: createClient(EventService, transport),
+    agents: createClient(AgentService, transport),
+    get reached() {
+      return reached;
+    },
+  };
+}
+
+function fetchTransport(url: string, apiKey: string | undefined): Transport {
+  return createConnectTransport({
+    baseUrl: url,
+    useBinaryFormat: true,
+    interceptors: [
+      (next) => (request) => {
+        if (apiKey) request.header.set("authorization", `Bearer ${apiKey}`);
+        return next(request);
+      },
+    ],
+    // Left alone, a refused connection is reported as "[unknown] fetch failed".
+    fetch: (input, init) =>
+      fetch(input, init).catch((error: unknown) => {
+        if (!(error instanceof TypeError)) throw error;
+        const why = (error.cause instanceof Error && error.cause.message) || error.message;
+        throw new ConnectError(`Cannot reach Rota at ${url} (${why}).`, Code.Unavailable, {}, [], error);
+      }),
+  });
+}

@@ -1,0 +1,51 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { ConnectError } from "@connectrpc/connect";
+import { v7 as uuid } from "uuid";
+import { type Approval, ErrorReason, type ResolveApprovalRequestSchema } from "../contract.js";
+import type { Rota } from "./create-rota.js";
+import { errorDetail } from "./errors.js";
+import { persist, type ReconnectOptions } from "./reconnect.js";
+
+/** ResolveApproval's `decision`, such as `{ case: "approve", value: {} }`. */
+export type Decision = Exclude<
+  MessageInitShape<typeof ResolveApprovalRequestSchema>["decision"],
+  { case: undefined } | undefined
+>;
+
+export interface ApprovalCallbacks {
+  /**
+   * Asked about one approval at a time; return nothing to leave it pending. `signal` is aborted once an
+   * answer is of no use, as when the approval is decided elsewhere or its turn is cancelled.
+   */
+  onApproval?(approval: Approval, signal: AbortSignal): Decision | undefined | Promise<Decision | undefined>;
+  /** With this, a refused decision, such as a bad edit, leads to `onApproval` again. Without, it is thrown. */
+  onRefusal?(error: ConnectError, approval: Approval): void;
+  /** Recorded as the person who decided. */
+  actor?: string;
+}
+
+/** Asks for a decision and delivers it. False if none was given. */
+export async function decide(
+  rota: Rota,
+  approval: Approval,
+  options: ApprovalCallbacks & ReconnectOptions,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { actor, silenceMs, patienceMs } = options;
+  for (;;) {
+    const decision = await options.onApproval?.(approval, signal);
+    if (!decision) return false;
+    const request = { requestId: uuid(), approvalId: approval.id, actor, decision };
+    try {
+      // The turn's stream is open meanwhile and reports any outage, so this call does not.
+      const quietly = { signal, silenceMs, patienceMs };
+      await persist(rota, (call) => rota.approvals.resolveApproval(request, call), quietly);
+      return true;
+    } catch (error) {
+      const detail = errorDetail(error);
+      if (detail?.reason === ErrorReason.APPROVAL_CLOSED) return true;
+      if (!detail || !options.onRefusal) throw error;
+      options.onRefusal(ConnectError.from(error), approval);
+    }
+  }
+}

@@ -1,0 +1,10 @@
+export { Code, ConnectError } from "@connectrpc/connect";
+export * from "../contract.js";
+export { textOf, textPart } from "../parts.js";
+export { createRota, type Rota, type RotaOptions } from "./create-rota.js";
+export type { ApprovalCallbacks, Decision } from "./decide.js";
+export { errorDetail, isTransient } from "./errors.js";
+export { followEvents } from "./follow-events.js";
+export type { ProgressCallbacks } from "./progress.js";
+export { persist, type ReconnectOptions } from "./reconnect.js";
+export { attach, type RunOptions, type RunRequest, run } from "./run.js";

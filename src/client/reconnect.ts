@@ -1,0 +1,82 @@
+import type { CallOptions, ConnectError } from "@connectrpc/connect";
+import type { Rota } from "./create-rota.js";
+import { isTransient } from "./errors.js";
+
+export interface ReconnectOptions {
+  /** Stops waiting and throws the signal's reason. The turn goes on; CancelTurn stops that. */
+  signal?: AbortSignal;
+  /** A connection that is silent for this long is dead. The default, 15 s, is three heartbeats. */
+  silenceMs?: number;
+  /** An outage that lasts this long is thrown. By default none is. */
+  patienceMs?: number;
+  /** Called once when an outage begins. */
+  onDisconnect?(error: ConnectError): void;
+  /** Called once when it ends. */
+  onReconnect?(): void;
+}
+
+export const defaultSilenceMs = 15_000;
+const firstDelayMs = 50;
+const longestDelayMs = 2000;
+
+/** Paces the attempts of one operation through outages. */
+export class Reconnector {
+  #outage: { startMs: number; delayMs: number } | undefined;
+
+  constructor(
+    private readonly rota: Rota,
+    private readonly options: ReconnectOptions,
+  ) {}
+
+  succeeded(): void {
+    if (this.#outage) this.options.onReconnect?.();
+    this.#outage = undefined;
+  }
+
+  /** Resolves when it is time to try again, or throws if trying again is of no use. */
+  async failed(error: unknown): Promise<void> {
+    const { signal, patienceMs = Number.POSITIVE_INFINITY } = this.options;
+    signal?.throwIfAborted();
+    if (!isTransient(error) || !this.rota.reached) throw error;
+    if (!this.#outage) this.options.onDisconnect?.(error);
+    const { startMs, delayMs } = this.#outage ?? { startMs: performance.now(), delayMs: firstDelayMs };
+    if (performance.now() - startMs >= patienceMs) throw error;
+    this.#outage = { startMs, delayMs: Math.min(delayMs * 2, longestDelayMs) };
+    // Jitter keeps the clients of a restarted server from arriving together.
+    await pause(delayMs * (0.5 + Math.random() / 2), signal);
+  }
+}
+
+/** Repeats a call through outages. It must be safe to repeat: a read, a cancel, or one with a `requestId`. */
+export async function persist<T>(
+  rota: Rota,
+  call: (options: CallOptions) => Promise<T>,
+  options: ReconnectOptions = {},
+): Promise<T> {
+  const reconnector = new Reconnector(rota, options);
+  for (;;) {
+    options.signal?.throwIfAborted();
+    try {
+      const response = await call({
+        signal: options.signal,
+        timeoutMs: options.silenceMs ?? defaultSilenceMs,
+      });
+      reconnector.succeeded();
+      return response;
+    } catch (error) {
+      await reconnector.failed(error);
+    }
+  }
+}
+
+function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    const wake = () => {
+      clearTimeout(timer);
+      signal?.removeEventListener("abort", wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener("abort", wake);
+  });
+}
