@@ -46,14 +46,24 @@ export function expectation(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
-/** A line for each mistake that `issue` reports in `root`, led by the key's path. */
-export function describeIssue(issue: z.core.$ZodIssue, root: unknown): string[] {
-  const line = (path: PropertyKey[], message: string) =>
-    path.length > 0 ? `${z.core.toDotPath(path)}: ${message}` : message;
-  if (issue.code === "unrecognized_keys") {
-    return issue.keys.map((key) => line([...issue.path, key], issue.message));
+/** A line for each key of `root` that `issues` find fault with, led by the key's path. */
+export function describeIssues(issues: z.core.$ZodIssue[], root: unknown): string[] {
+  const lines = new Map<string, string>();
+  const add = (path: PropertyKey[], message: string) => {
+    // With the space missed after a colon, YAML takes the value, which may be a secret, as part of the key.
+    const where = z.core.toDotPath(
+      path.map((key) => (typeof key === "string" ? key.replace(/([:=]).+/s, "$1…") : key)),
+    );
+    if (!lines.has(where)) lines.set(where, where ? `${where}: ${message}` : message);
+  };
+  for (const issue of issues) {
+    if (issue.code === "unrecognized_keys") {
+      for (const key of issue.keys) add([...issue.path, key], issue.message);
+      continue;
+    }
+    const value = issue.path.reduce((tree, key) => (Object(tree) as Record<PropertyKey, unknown>)[key], root);
+    const missing = value === undefined && issue.code !== "custom";
+    add(issue.path, missing ? `is required; ${issue.message}` : issue.message);
   }
-  const value = issue.path.reduce((tree, key) => (Object(tree) as Record<PropertyKey, unknown>)[key], root);
-  const missing = value === undefined && issue.code !== "custom";
-  return [line(issue.path, missing ? `is required; ${issue.message}` : issue.message)];
+  return [...lines.values()];
 }

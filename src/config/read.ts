@@ -5,7 +5,7 @@ import type { z } from "zod";
 import { limits } from "../limits.js";
 import { messageOf } from "../text.js";
 import { ConfigError } from "./config-error.js";
-import { describeIssue, expectation } from "./read-mistakes.js";
+import { describeIssues, expectation } from "./read-mistakes.js";
 
 const unreadable: Record<string, string> = {
   ENOENT: "no such file",
@@ -71,7 +71,7 @@ export function check<Schema extends z.ZodType>(
   }, value);
   if (filled !== value) return check(schema, filled, source);
 
-  const mistakes = issues.flatMap((issue) => describeIssue(issue, value));
+  const mistakes = describeIssues(issues, value);
   throw new ConfigError(mistakes.map((mistake) => `${source}: ${mistake}`).join("\n"));
 }
 
