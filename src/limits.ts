@@ -14,8 +14,10 @@ export const limits = {
   callsPerStep: 128,
   toolResultBytes: MiB,
   editedArgumentsBytes: 256 * KiB,
-  /** Feedback, answers, reasons and failure messages. */
+  /** Feedback, answers and reasons from callers. */
   remarkBytes: 64 * KiB,
+  /** Another system's error text, quoted in a failure, an approval or a result. */
+  noteBytes: 4 * KiB,
   requestIdCharacters: 128,
   /** User, project and external ids, and actors. */
   nameCharacters: 256,
@@ -31,5 +33,7 @@ export const limits = {
   waitMs: 3_600_000,
   /** Runs of a `retry: safe` call before its outcome is left unknown. */
   safeAttempts: 3,
+  /** Callers' commands that may be waiting for a commit. */
+  pendingCommands: 10_000,
   configBytes: 4 * MiB,
 } as const;

@@ -1,0 +1,91 @@
+import ms from "ms";
+import type { Event } from "../contract.js";
+import { limits } from "../limits.js";
+import type { Lease } from "../scheduler/lease.js";
+import { clip, messageOf } from "../text.js";
+import { unlessAborted } from "../waiting.js";
+import type { Agent } from "./catalog.js";
+import { type Judgement, judge, judgeUnanswered } from "./judge.js";
+
+/**
+ * The tool calls that one runner has in flight. A call that the head shows as started and that is not here
+ * will get no answer, whether it timed out a moment ago or its node died: one rule covers both.
+ */
+export class Calls {
+  readonly #inFlight = new Map<string, { stop: AbortController; done: Promise<void> }>();
+  readonly #whyUnanswered = new Map<string, string>();
+
+  constructor(private readonly lease: Lease) {
+    lease.signal.addEventListener("abort", () => {
+      for (const { stop } of this.#inFlight.values()) stop.abort(lease.signal.reason);
+    });
+  }
+
+  /** Resolves once every call in flight has been answered and recorded, or given up. */
+  async settled(): Promise<void> {
+    await Promise.all([...this.#inFlight.values()].map(({ done }) => done));
+  }
+
+  /** Moves on every call that is neither in flight nor with a person; if there is none, waits for a change. */
+  async advance(agent: Agent): Promise<void> {
+    const { lease } = this;
+    const due = lease.turn.calls.filter(({ id, stage }) => stage !== "asked" && !this.#inFlight.has(id));
+    if (due.length === 0) return lease.changed();
+    const tools = await unlessAborted(lease.signal, agent.toolbox.tools());
+    const judgements = due.map((call) => {
+      if (call.stage === "ready") return judge(call, tools);
+      const why = this.#whyUnanswered.get(call.id) ?? "the node that was running it stopped.";
+      return judgeUnanswered(call, tools, agent.definition, why);
+    });
+    if (lease.draining) return;
+    const verdicts = judgements.map(({ verdict }) => verdict);
+    await this.launch(await lease.send({ type: "dispatchCalls", verdicts }), judgements);
+  }
+
+  /** Runs the calls whose intent these events have just put on disk. */
+  async launch(events: readonly Event[], judgements: readonly Judgement[]): Promise<void> {
+    // A node that has been frozen may have lost the lease since, and must find out before it acts.
+    if (this.lease.held && this.lease.remainingMs <= 0) await this.lease.renew();
+    if (this.lease.signal.aborted) return;
+    for (const { payload } of events) {
+      if (payload.case !== "toolStarted") continue;
+      const { verdict, run } =
+        judgements.find((each) => each.verdict.callId === payload.value.toolCall?.id) ?? {};
+      if (!verdict || !run) continue;
+      const stop = new AbortController();
+      const done = this.#run(verdict.callId, run, stop).finally(() => {
+        this.#inFlight.delete(verdict.callId);
+        this.lease.wake();
+      });
+      this.#inFlight.set(verdict.callId, { stop, done });
+    }
+  }
+
+  async #run(
+    callId: string,
+    { entry, args }: NonNullable<Judgement["run"]>,
+    stop: AbortController,
+  ): Promise<void> {
+    const { head, turn } = this.lease;
+    const { tenant, userId, sessionId } = head;
+    const { timeoutMs } = entry.rule;
+    const timer = setTimeout(
+      () => stop.abort(new Error(`it gave no answer within ${ms(timeoutMs)}.`)),
+      timeoutMs,
+    );
+    try {
+      const context = { tenant, userId, sessionId, turnId: turn.id, callId, signal: stop.signal };
+      const { text, isError } = await unlessAborted(stop.signal, entry.tool.run(args, context));
+      clearTimeout(timer);
+      await this.lease.send({
+        type: "finishCall",
+        callId,
+        text: clip(text, limits.toolResultBytes),
+        isError,
+      });
+    } catch (error) {
+      clearTimeout(timer);
+      this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));
+    }
+  }
+}

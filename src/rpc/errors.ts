@@ -1,0 +1,45 @@
+import { Code, ConnectError } from "@connectrpc/connect";
+import { ErrorDetailSchema, ErrorReason } from "../contract.js";
+import { Refusal } from "../session/refusal.js";
+
+/** The one table from reason to canonical code. */
+const codes: Record<ErrorReason, Code> = {
+  [ErrorReason.UNSPECIFIED]: Code.Unknown,
+  [ErrorReason.INVALID_REQUEST]: Code.InvalidArgument,
+  [ErrorReason.LIMIT_EXCEEDED]: Code.ResourceExhausted,
+  [ErrorReason.INVALID_PAGE_TOKEN]: Code.InvalidArgument,
+  [ErrorReason.INVALID_TOOL_ARGUMENTS]: Code.InvalidArgument,
+  [ErrorReason.SESSION_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.TURN_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.APPROVAL_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.AGENT_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.REQUEST_ID_REUSED]: Code.AlreadyExists,
+  [ErrorReason.EXTERNAL_ID_TAKEN]: Code.AlreadyExists,
+  [ErrorReason.SESSION_BUSY]: Code.FailedPrecondition,
+  [ErrorReason.APPROVAL_CLOSED]: Code.FailedPrecondition,
+  [ErrorReason.DECISION_NOT_ALLOWED]: Code.FailedPrecondition,
+  [ErrorReason.CURSOR_OUT_OF_RANGE]: Code.OutOfRange,
+  [ErrorReason.FOREIGN_ORIGIN]: Code.PermissionDenied,
+  [ErrorReason.STORE_UNAVAILABLE]: Code.Unavailable,
+  [ErrorReason.SHUTTING_DOWN]: Code.Unavailable,
+  [ErrorReason.TOOL_UNAVAILABLE]: Code.Unavailable,
+  [ErrorReason.NEWER_VERSION]: Code.Unavailable,
+  [ErrorReason.INTERNAL]: Code.Internal,
+};
+
+/** Only a `Refusal` says anything to a caller. */
+export function toConnectError(error: unknown): ConnectError {
+  const { reason, message, metadata } =
+    error instanceof Refusal
+      ? error
+      : new Refusal(ErrorReason.INTERNAL, "The server met a fault, and its log has the cause.");
+  const detail = { desc: ErrorDetailSchema, value: { reason, metadata } };
+  return new ConnectError(message.toWellFormed(), codes[reason], undefined, [detail]);
+}
+
+export function shuttingDown(): Refusal {
+  return new Refusal(
+    ErrorReason.SHUTTING_DOWN,
+    "This node is stopping. Reconnect, and resume from your cursor.",
+  );
+}

@@ -1,0 +1,77 @@
+import { z } from "zod";
+import { ErrorReason, type EventService, type StreamEventsRequest, type Turn } from "../contract.js";
+import { isTerminal } from "../session/apply.js";
+import { Refusal } from "../session/refusal.js";
+import { hasEnded } from "../session/views.js";
+import type { Queries } from "../store/database.js";
+import { listEvents } from "../store/events.js";
+import { notFound } from "../store/not-found.js";
+import { getSession } from "../store/sessions.js";
+import { getTurn } from "../store/turns.js";
+import type { Backend } from "./backend.js";
+import { Follower } from "./following.js";
+import { paging } from "./paging.js";
+import type { Handlers } from "./route.js";
+import { checkId, invalid } from "./validate.js";
+
+export function eventService(backend: Backend): Handlers<typeof EventService> {
+  const { queries, heartbeatMs } = backend;
+  return {
+    async *streamEvents(request, call) {
+      const sessionId = await sessionIdOf(queries, call.tenant, request);
+      const follower = new Follower(backend, call, sessionId, heartbeatMs);
+      try {
+        const { subscription } = follower;
+        const { turn, after, last } = await locate(queries, call.tenant, { ...request, sessionId });
+        if (turn && hasEnded(turn) && after >= turn.lastSequence) return;
+        subscription.cursor = after;
+        subscription.advance(last);
+        if (turn) subscription.followTurn(turn, after);
+        // A client's call does not return until the first frame, so one with nothing to replay sends it empty.
+        if (after >= (turn?.lastSequence ?? last)) yield {};
+        for (;;) {
+          const events = await follower.frame();
+          yield { events };
+          if (turn && events.some(isTerminal)) return;
+        }
+      } finally {
+        follower.close();
+      }
+    },
+
+    async listEvents(request, { tenant }) {
+      const page = paging(tenant, request, z.int());
+      const sessionId = await sessionIdOf(queries, tenant, request);
+      const { turn, after } = await locate(queries, tenant, { ...request, sessionId });
+      const through = turn && hasEnded(turn) ? Number(turn.lastSequence) : undefined;
+      const filter = { sessionId, turnId: turn?.id, through };
+      const { items, next } = await listEvents(queries, filter, { ...page, after: page.after ?? after });
+      return { events: items, nextPageToken: page.tokenFor(next) };
+    },
+  };
+}
+
+type Range = Omit<StreamEventsRequest, "$typeName">;
+
+async function sessionIdOf(queries: Queries, tenant: string, { sessionId, turnId }: Range): Promise<string> {
+  if (sessionId || !turnId) return checkId("session", sessionId);
+  return (await getTurn(queries, tenant, checkId("turn", turnId))).sessionId;
+}
+
+/** Checks a range against the log. The turn is read last, so that it is no older than `last`. */
+async function locate(
+  queries: Queries,
+  tenant: string,
+  { sessionId, turnId, afterSequence }: Range,
+): Promise<{ turn?: Turn; after: number; last: number }> {
+  if (afterSequence < 0) throw invalid("after_sequence", "must not be negative");
+  const { lastSequence } = (await getSession(queries, tenant, sessionId)).session;
+  if (afterSequence > lastSequence) {
+    const message = `after_sequence is ${afterSequence}, and the session's log ends at ${lastSequence}.`;
+    throw new Refusal(ErrorReason.CURSOR_OUT_OF_RANGE, message, { last_sequence: String(lastSequence) });
+  }
+  const turn = turnId ? await getTurn(queries, tenant, checkId("turn", turnId)) : undefined;
+  if (turn && turn.sessionId !== sessionId) throw notFound("turn", turnId);
+  const after = Math.max(Number(afterSequence), Number(turn?.firstSequence ?? 0) - 1);
+  return { turn, after, last: Number(lastSequence) };
+}

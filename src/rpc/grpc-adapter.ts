@@ -1,0 +1,93 @@
+import { create, type DescMethod, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
+import { ConnectError } from "@connectrpc/connect";
+import { setTrailerStatus } from "@connectrpc/connect/protocol-grpc";
+import {
+  Metadata,
+  type Server,
+  type ServerUnaryCall,
+  type ServerWritableStream,
+  type StatusObject,
+  type sendUnaryData,
+} from "@grpc/grpc-js";
+import { messageOf } from "../text.js";
+import { toConnectError } from "./errors.js";
+import type { Route, Transport } from "./route.js";
+import { invalid } from "./validate.js";
+
+const detailsKey = "grpc-status-details-bin";
+
+/** Serves a route with grpc-js, which costs a fraction of what connect-node does for a gRPC call. */
+export function addRoute(server: Server, route: Route): void {
+  const { method } = route;
+  const path = `/${method.parent.typeName}/${method.name}`;
+  const serialize = (response: Record<string, unknown>) => {
+    const bytes = toBinary(method.output, create(method.output, response));
+    return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
+  };
+  // Requests arrive as bytes, because grpc-js would call one that does not parse an internal error.
+  const asBytes = (bytes: Buffer) => bytes;
+
+  if (route.kind === "unary") {
+    const handler = async (call: ServerUnaryCall<Buffer, object>, respond: sendUnaryData<object>) => {
+      try {
+        respond(null, await route.handle(parse(method, call.request), transportOf(call)));
+      } catch (error) {
+        respond(toStatus(error));
+      }
+    };
+    server.register(path, handler, serialize, asBytes, "unary");
+    return;
+  }
+
+  const handler = async (call: ServerWritableStream<Buffer, object>) => {
+    const transport = transportOf(call);
+    try {
+      for await (const frame of route.handle(parse(method, call.request), transport)) {
+        // Frames are large, so each is on its way before the next is read.
+        await new Promise((resolve) => {
+          call.once("cancelled", resolve);
+          call.write(frame, () => resolve(call.off("cancelled", resolve)));
+        });
+        if (call.cancelled) return;
+      }
+      call.end();
+    } catch (error) {
+      call.emit("error", toStatus(error));
+    }
+  };
+  server.register(path, handler, serialize, asBytes, "serverStream");
+}
+
+function parse(method: DescMethod, bytes: Buffer): Message {
+  try {
+    return fromBinary(method.input, bytes);
+  } catch (error) {
+    throw toConnectError(invalid("request", `is not a valid ${method.input.typeName}: ${messageOf(error)}`));
+  }
+}
+
+const left = new ConnectError("The caller has left");
+
+/** The signal is made on demand, since most calls never look at it. */
+function transportOf(call: ServerUnaryCall<Buffer, object>): Transport {
+  let controller: AbortController | undefined;
+  return {
+    get signal() {
+      if (!controller) {
+        const made = new AbortController();
+        if (call.cancelled) made.abort(left);
+        else call.once("cancelled", () => made.abort(left));
+        controller = made;
+      }
+      return controller.signal;
+    },
+  };
+}
+
+function toStatus(thrown: unknown): StatusObject {
+  const error = thrown instanceof ConnectError ? thrown : toConnectError(thrown);
+  const metadata = new Metadata();
+  const details = setTrailerStatus(new Headers(), error).get(detailsKey);
+  if (details) metadata.set(detailsKey, Buffer.from(details, "base64"));
+  return { code: error.code as number, details: error.rawMessage, metadata };
+}

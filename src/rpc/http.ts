@@ -1,0 +1,74 @@
+import { once } from "node:events";
+import { createServer, type ServerResponse } from "node:http";
+import type { AddressInfo } from "node:net";
+import { type DescMethodUnary, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
+import type { ConnectRouter, HandlerContext } from "@connectrpc/connect";
+import { codeToHttpStatus, errorToJson } from "@connectrpc/connect/protocol-connect";
+import { connectNodeAdapter } from "@connectrpc/connect-node";
+import type { Config } from "../config/schema.js";
+import { limits } from "../limits.js";
+import { within } from "../waiting.js";
+import { toConnectError } from "./errors.js";
+import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
+import { originGuard } from "./origin-guard.js";
+import type { Route } from "./route.js";
+
+/** Serves Connect and gRPC-Web, and the two health paths. */
+export async function listenHttp(
+  { host, httpPort, allowedHosts }: Config["server"],
+  routes: readonly Route[],
+  isReady: () => boolean,
+): Promise<Listener> {
+  const guard = originGuard(host, allowedHosts);
+  const connect = connectNodeAdapter({
+    routes: (router) => {
+      for (const route of routes) addRoute(router, route);
+    },
+    grpc: false,
+    readMaxBytes: limits.requestBytes,
+    // A misspelt `sessionId` would otherwise start a new session without a word.
+    jsonOptions: { ignoreUnknownFields: false },
+  });
+  // Longer than the 60 s of common load balancers, which would otherwise reuse a socket that is closing.
+  const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
+    if (request.url === "/healthz") return answer(response, 200, { status: "ok" });
+    if (request.url === "/readyz") {
+      return isReady()
+        ? answer(response, 200, { status: "ready" })
+        : answer(response, 503, { status: "not ready" });
+    }
+    const refusal = guard(request.headers);
+    if (!refusal) return connect(request, response);
+    const error = toConnectError(refusal);
+    answer(response, codeToHttpStatus(error.code), errorToJson(error, undefined));
+  });
+  await once(server.listen(httpPort, host), "listening").catch((error: unknown) => {
+    throw cannotListen(addressOf(host, httpPort), "--http-port", error);
+  });
+
+  return {
+    address: addressOf(host, (server.address() as AddressInfo).port),
+    async close() {
+      const closed = once(server.close(), "close");
+      const sweeper = setInterval(() => server.closeIdleConnections(), 10);
+      await within(closeGraceMs, closed);
+      clearInterval(sweeper);
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+function addRoute(router: ConnectRouter, { method, handle }: Route): void {
+  const implementation = (request: Message, context: HandlerContext) => {
+    context.responseHeader.set("x-accel-buffering", "no");
+    // JSON can carry text that protobuf cannot, such as a lone surrogate; this leaves what the store would.
+    return handle(fromBinary(method.input, toBinary(method.input, request)), context);
+  };
+  // Connect calls it as the method's own kind, which is the kind that the route was made for.
+  router.rpc(method as DescMethodUnary, implementation as () => Promise<Message>);
+}
+
+function answer(response: ServerResponse, status: number, body: unknown): void {
+  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+}

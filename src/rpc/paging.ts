@@ -1,0 +1,41 @@
+import type { z } from "zod";
+import { ErrorReason } from "../contract.js";
+import { digest } from "../digest.js";
+import { limits } from "../limits.js";
+import { Refusal } from "../session/refusal.js";
+import type { PageQuery } from "../store/page.js";
+import { invalid } from "./validate.js";
+
+interface ListRequest {
+  $typeName: string;
+  pageSize: number;
+  pageToken: string;
+}
+
+export interface Paging<Key> extends PageQuery<Key> {
+  tokenFor(next: Key | undefined): string;
+}
+
+/** A token holds the key to go on after, and a digest that ties it to one tenant, list and set of filters. */
+export function paging<Key>(tenant: string, request: ListRequest, key: z.ZodType<Key>): Paging<Key> {
+  const { pageSize, pageToken, ...filters } = request;
+  if (pageSize < 0) throw invalid("page_size", "must not be negative");
+  const scope = digest([tenant, filters]).slice(0, 12);
+  return {
+    size: Math.min(pageSize || limits.defaultPageSize, limits.pageSize),
+    after: pageToken ? parse(pageToken, scope, key) : undefined,
+    tokenFor: (next) =>
+      next === undefined ? "" : Buffer.from(JSON.stringify([scope, next])).toString("base64url"),
+  };
+}
+
+function parse<Key>(token: string, scope: string, key: z.ZodType<Key>): Key {
+  try {
+    const [tokenScope, after] = JSON.parse(Buffer.from(token, "base64url").toString());
+    if (tokenScope === scope) return key.parse(after);
+  } catch {
+    // Refused below, as a token of another list is.
+  }
+  const message = "page_token is not from this list. Keep the filters of the first page, or start again.";
+  throw new Refusal(ErrorReason.INVALID_PAGE_TOKEN, message);
+}

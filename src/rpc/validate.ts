@@ -1,0 +1,72 @@
+import type { DescEnum } from "@bufbuild/protobuf";
+import { ErrorReason, type NewSession, type Part } from "../contract.js";
+import { limits } from "../limits.js";
+import { textOf } from "../parts.js";
+import { Refusal } from "../session/refusal.js";
+import { plausibleId, type Resource } from "../store/not-found.js";
+
+export function invalid(field: string, problem: string): Refusal {
+  return new Refusal(ErrorReason.INVALID_REQUEST, `${field} ${problem}.`, { field });
+}
+
+export function checkId(resource: Resource, id: string): string {
+  if (!id) throw invalid(`${resource}_id`, "is required");
+  return plausibleId(resource, id);
+}
+
+export function checkLength(field: string, text: string, maxCharacters: number): void {
+  // A character is at most two code units, so only text near the limit needs counting.
+  if (text.length > maxCharacters && (text.length > 2 * maxCharacters || [...text].length > maxCharacters)) {
+    throw invalid(field, `is longer than ${maxCharacters} characters`);
+  }
+}
+
+/** For text that has a column of its own, where PostgreSQL cannot hold a NUL. */
+export function checkName(field: string, text: string, maxCharacters: number = limits.nameCharacters): void {
+  checkLength(field, text, maxCharacters);
+  if (text.includes("\0")) throw invalid(field, "must not contain a NUL character");
+}
+
+export function checkBytes(field: string, text: string, maxBytes: number): void {
+  const bytes = Buffer.byteLength(text);
+  if (bytes <= maxBytes) return;
+  const message = `${field} is ${bytes} bytes, and the limit is ${maxBytes}. Send less.`;
+  throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, { field, limit: String(maxBytes) });
+}
+
+export function checkEnum(field: string, schema: DescEnum, values: readonly number[]): void {
+  const unknown = values.find((value) => !(value in schema.value));
+  if (unknown !== undefined)
+    throw invalid(field, `has the value ${unknown}, which this server does not know`);
+}
+
+export function checkLabels(field: string, labels: Record<string, string>): void {
+  const entries = Object.entries(labels);
+  if (entries.length > limits.labels) throw invalid(field, `has more than ${limits.labels} entries`);
+  for (const [key, value] of entries) {
+    if (!key) throw invalid(field, "has an empty key");
+    checkLength(`${field} key`, key, limits.labelKeyCharacters);
+    checkLength(`${field}[${JSON.stringify(key)}]`, value, limits.labelValueCharacters);
+  }
+}
+
+export function checkNewSession(prefix: string, session: Omit<NewSession, "$typeName">): void {
+  checkName(`${prefix}agent_id`, session.agentId);
+  checkName(`${prefix}title`, session.title, limits.titleCharacters);
+  checkName(`${prefix}user_id`, session.userId);
+  checkName(`${prefix}project_id`, session.projectId);
+  checkName(`${prefix}external_id`, session.externalId);
+  checkLabels(`${prefix}labels`, session.labels);
+}
+
+export function checkInput(input: readonly Part[]): void {
+  if (input.length > limits.inputParts) throw invalid("input", `has more than ${limits.inputParts} parts`);
+  for (const [index, part] of input.entries()) {
+    if (part.kind.case !== "text" || part.providerState || part.$unknown?.length) {
+      throw invalid(`input[${index}]`, "must have text, and nothing else");
+    }
+  }
+  const text = textOf(input);
+  checkBytes("input", text, limits.inputBytes);
+  if (!text.trim()) throw invalid("input", 'needs some text, such as [{"text": "Hello"}]');
+}

@@ -1,0 +1,130 @@
+import type { Logger } from "pino";
+import type { Config } from "../config/schema.js";
+import type { Claim, RenewLease } from "../session/leases.js";
+import type { Offer } from "../store/claims.js";
+import type { Commit, Committer } from "../store/committer.js";
+import type { SessionChange } from "../store/submission.js";
+import { within } from "../waiting.js";
+import { Lease } from "./lease.js";
+
+const longestTickMs = 500;
+
+/** How long aborted runners get to record that they stopped. */
+const handBackMs = 3000;
+
+/** This node's slots: it offers the free ones to each batch, starts a runner per claim, and keeps its lease. */
+export class Scheduler {
+  readonly #running = new Map<string, Lease>();
+  readonly #runners = new Set<Promise<void>>();
+  readonly #claim: Claim;
+  readonly #terms: RenewLease;
+  readonly #ticker: NodeJS.Timeout;
+  /** The last batch left work unclaimed. */
+  #backlog = false;
+  /** Since the last offer: there is a reason to search; a slot came free. */
+  #hinted = false;
+  #freed = false;
+  #offeredAtMs = 0;
+  #draining = false;
+
+  constructor(
+    node: string,
+    private readonly config: Config["scheduler"],
+    private readonly committer: Committer,
+    private readonly run: (lease: Lease) => Promise<void>,
+    private readonly log: Logger,
+  ) {
+    this.#terms = { type: "renewLease", node, leaseMs: config.lease };
+    this.#claim = { ...this.#terms, type: "claim", maxAttempts: config.maxAttempts };
+    committer.offer = () => this.#offer();
+    committer.onCommit((commit) => this.#committed(commit));
+    this.#ticker = setInterval(() => this.#tick(), Math.min(longestTickMs, config.lease / 6));
+    this.search();
+  }
+
+  get sessionIds(): Iterable<string> {
+    return this.#running.keys();
+  }
+
+  /** Looks in the database for work that this node has not been told of. */
+  search(): void {
+    this.#hinted = true;
+    if (this.#freeSlots > 0 || !this.committer.available) this.committer.wake();
+  }
+
+  /** Another node may have written to this session. */
+  advance(sessionId: string, sequence: number): void {
+    const lease = this.#running.get(sessionId);
+    if (lease?.held && sequence > lease.head.sequence && !lease.renewing) void lease.renew();
+  }
+
+  /** Stops claiming, lets steps in flight finish within the grace period, and hands every turn back. */
+  async drain(): Promise<void> {
+    this.#draining = true;
+    for (const lease of this.#running.values()) lease.drain();
+    await within(this.config.grace, this.#idle());
+    for (const lease of this.#running.values()) lease.abort();
+    await within(handBackMs, this.#idle());
+    this.stop();
+  }
+
+  /** Lets go of everything without a word to the store. */
+  stop(): void {
+    this.#draining = true;
+    clearInterval(this.#ticker);
+    for (const lease of this.#running.values()) lease.drop();
+  }
+
+  get #freeSlots(): number {
+    return this.#draining ? 0 : this.config.slots - this.#running.size;
+  }
+
+  #offer(): Offer {
+    const backlog = this.#backlog || this.#hinted;
+    this.#hinted = false;
+    this.#freed = false;
+    this.#offeredAtMs = Date.now();
+    return { claim: this.#claim, freeSlots: this.#freeSlots, backlog, running: this.#running };
+  }
+
+  #committed({ changes, backlog }: Commit): void {
+    this.#backlog = backlog;
+    for (const change of changes) {
+      if (change.claimed) this.#start(change);
+      else this.#running.get(change.head.sessionId)?.observe(change);
+    }
+    if (backlog && this.#freed) this.search();
+  }
+
+  #start({ head }: SessionChange): void {
+    const { sessionId, turn } = head;
+    if (!turn) return;
+    const lease = new Lease(head, turn, this.#offeredAtMs, this.#terms, this.committer);
+    // A batch that was under way when the drain began may still have claimed.
+    if (this.#draining) lease.drain();
+    this.#running.set(sessionId, lease);
+    const runner = this.run(lease)
+      .catch((err: unknown) => this.log.error({ sessionId, err }, "Gave up a turn, which will be recovered"))
+      .finally(() => {
+        lease.drop();
+        this.#running.delete(sessionId);
+        this.#runners.delete(runner);
+        this.#freed = true;
+        if (this.#backlog) this.search();
+      });
+    this.#runners.add(runner);
+  }
+
+  #tick(): void {
+    for (const lease of this.#running.values()) {
+      if (lease.held && !lease.renewing && lease.remainingMs < (this.config.lease * 3) / 4)
+        void lease.renew();
+    }
+    this.search();
+  }
+
+  async #idle(): Promise<void> {
+    await this.committer.flushed();
+    while (this.#runners.size > 0) await Promise.all(this.#runners);
+  }
+}

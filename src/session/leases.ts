@@ -1,0 +1,64 @@
+/**
+ * A node runs a turn under a lease. A claim raises the session's epoch, and the runner's commands carry
+ * that epoch, so once another claim has happened the old runner can write nothing. The expiry only says
+ * when others may claim: a lease that has expired and has not been taken is as good as ever, which is
+ * what lets a node carry on after the database has been away.
+ */
+import { fromJson } from "@bufbuild/protobuf";
+import { FailureReason, PartSchema, Role } from "../contract.js";
+import { type ActiveTurn, type Head, isCancelling } from "./head.js";
+import type { Transition } from "./transition.js";
+import { failTurn, withdrawDraft } from "./turns.js";
+
+export interface RenewLease {
+  type: "renewLease";
+  node: string;
+  leaseMs: number;
+}
+
+export interface Claim extends Omit<RenewLease, "type"> {
+  type: "claim";
+  maxAttempts: number;
+}
+
+export function holdsLease(head: Head, epoch: number): boolean {
+  return head.epoch === epoch && head.turn?.lease !== undefined;
+}
+
+/** Counting the attempt that a claim would now begin. */
+export function attemptAfterClaim(turn: ActiveTurn): number {
+  return turn.losses + (turn.lease ? 2 : 1);
+}
+
+export function claim(transition: Transition, command: Claim): void {
+  const { turn } = transition;
+  transition.head = { ...transition.head, epoch: transition.head.epoch + 1 };
+  if (attemptAfterClaim(turn) > command.maxAttempts) {
+    const message = `The turn lost its node ${command.maxAttempts} times in a row, and may be what stops it.`;
+    failTurn(transition, { reason: FailureReason.TOO_MANY_ATTEMPTS, message, retryable: false });
+    return;
+  }
+  if (turn.input) {
+    transition.emit({ case: "turnStarted", value: {} });
+    transition.addMessage(
+      Role.USER,
+      turn.input.map((part) => fromJson(PartSchema, part)),
+    );
+  } else {
+    transition.emit({ case: "turnResumed", value: { recovered: turn.lease !== undefined } });
+    if (!isCancelling(turn)) withdrawDraft(transition);
+  }
+  renewLease(transition, command);
+}
+
+export function renewLease(transition: Transition, { node, leaseMs }: RenewLease | Claim): void {
+  const lease = { node, expireMs: transition.context.nowMs + leaseMs };
+  transition.head = { ...transition.head, turn: { ...transition.turn, lease } };
+}
+
+/** Hands the turn back. One that is being cancelled is kept, for its runner to end. */
+export function releaseLease(transition: Transition): void {
+  if (isCancelling(transition.turn)) return;
+  withdrawDraft(transition);
+  transition.emit({ case: "turnRequeued", value: {} });
+}

@@ -1,0 +1,57 @@
+import { create, type MessageInitShape } from "@bufbuild/protobuf";
+import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { type Event, EventSchema, type MessageSchema, type Part, type Role } from "../contract.js";
+import { apply } from "./apply.js";
+import type { ActiveTurn, Head } from "./head.js";
+
+/** What a decision takes from outside, so that it needs no clock, randomness or I/O of its own. */
+export interface Context {
+  readonly nowMs: number;
+  newId(): string;
+  /** Whether the turn that a `cancelTurn` names is in line behind the active one. */
+  readonly isQueued?: boolean;
+}
+
+type Payload = Extract<MessageInitShape<typeof EventSchema>, { $typeName?: undefined }>["payload"];
+type MessageInit = Extract<MessageInitShape<typeof MessageSchema>, { $typeName?: undefined }>;
+
+/** A decision in the making. Each event is applied as it is emitted, so later lines see its effect. */
+export class Transition {
+  readonly events: Event[] = [];
+  readonly now: Timestamp;
+  /** The active turn as it last stood, even if this decision has ended it. */
+  lastActive: ActiveTurn | undefined;
+
+  constructor(
+    public head: Head,
+    readonly context: Context,
+  ) {
+    this.now = timestampFromMs(context.nowMs);
+  }
+
+  get turn(): ActiveTurn {
+    if (!this.head.turn) throw new Error(`Session ${this.head.sessionId} has no active turn`);
+    return this.head.turn;
+  }
+
+  emit(payload: Payload, turnId = this.turn.id): void {
+    const { sessionId, sequence } = this.head;
+    const event = create(EventSchema, {
+      sessionId,
+      sequence: BigInt(sequence + 1),
+      turnId,
+      createTime: this.now,
+      payload,
+    });
+    this.events.push(event);
+    const before = this.head.turn;
+    this.head = apply(this.head, event);
+    this.lastActive = this.head.turn ?? before;
+  }
+
+  addMessage(role: Role, parts: Part[], rest?: MessageInit): void {
+    const id = rest?.id ?? this.context.newId();
+    const message = { ...rest, id, turnId: this.turn.id, role, parts, createTime: this.now };
+    this.emit({ case: "messageCompleted", value: { message } });
+  }
+}

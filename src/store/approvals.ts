@@ -1,0 +1,45 @@
+import { fromBinary } from "@bufbuild/protobuf";
+import { sql } from "kysely";
+import { type Approval, ApprovalSchema, type ApprovalState } from "../contract.js";
+import type { Queries } from "./database.js";
+import { hasLabels } from "./labels.js";
+import { notFound } from "./not-found.js";
+import { type Page, type PageQuery, readPage } from "./page.js";
+
+export async function getApproval(queries: Queries, tenant: string, id: string): Promise<Approval> {
+  const row = await queries
+    .selectFrom("approvals")
+    .select("body")
+    .where("id", "=", id)
+    .where("tenant", "=", tenant)
+    .executeTakeFirst();
+  if (!row) throw notFound("approval", id);
+  return fromBinary(ApprovalSchema, row.body);
+}
+
+export function listApprovals(
+  queries: Queries,
+  tenant: string,
+  filter: { sessionId: string; turnId: string; states: ApprovalState[]; labels: Record<string, string> },
+  page: PageQuery<string>,
+): Promise<Page<Approval, string>> {
+  let query = queries
+    .selectFrom("approvals")
+    .select(["id", "body"])
+    .where("tenant", "=", tenant)
+    .where(hasLabels(tenant, filter.labels, "turn_id", "session_id"))
+    .orderBy("id");
+  if (filter.sessionId) query = query.where("session_id", "=", filter.sessionId);
+  if (filter.turnId) query = query.where("turn_id", "=", filter.turnId);
+  if (filter.states.length > 0) {
+    // Literals, so that a planner can see that the partial index of pending approvals applies.
+    const states = [...new Set(filter.states)].map((state) => sql`state = ${sql.lit(state)}`);
+    query = query.where(sql<boolean>`(${sql.join(states, sql` or `)})`);
+  }
+  if (page.after) query = query.where("id", ">", page.after);
+  return readPage(query, page.size, {
+    bytes: sql<number>`length(body)`,
+    key: (row) => row.id,
+    item: (row) => fromBinary(ApprovalSchema, row.body),
+  });
+}

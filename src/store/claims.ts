@@ -1,0 +1,107 @@
+import { sql } from "kysely";
+import { TurnState } from "../contract.js";
+import type { ActiveTurn, Head } from "../session/head.js";
+import { attemptAfterClaim, type Claim } from "../session/leases.js";
+import type { Batch } from "./batch.js";
+import type { Queries } from "./database.js";
+import { headColumns, headFormat } from "./heads.js";
+import type { OpenSession } from "./open-session.js";
+
+/** A node's offer to take work in the batch at hand. */
+export interface Offer {
+  readonly claim: Claim;
+  readonly freeSlots: number;
+  /** Whether the database may hold work to claim. If not, it is not searched. */
+  readonly backlog: boolean;
+  /** The sessions that the node is running, which it never claims. */
+  readonly running: ReadonlyMap<string, { readonly head: Head }>;
+}
+
+type Candidate = OpenSession & { head: { turn: ActiveTurn } };
+
+/**
+ * Fills the free slots: first with turns whose lease has expired, then by priority, then by age. The batch's
+ * own sessions compete on the same terms, which is how a turn starts in the commit that accepts it.
+ * Returns whether work may be left over.
+ */
+export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean> {
+  const { freeSlots, running, claim, backlog } = offer;
+  const search = backlog && freeSlots > 0;
+  const expired = search ? await lockRunnable(batch, offer) : new Set<string>();
+  const candidates = [...batch.sessions.values()]
+    .filter((session): session is Candidate => {
+      const { turn, sessionId } = session.head;
+      return turn?.lease ? expired.has(sessionId) : turn?.state === TurnState.QUEUED;
+    })
+    .sort((a, b) => byUrgency(a.head.turn, b.head.turn));
+
+  // Last attempts run one at a time, so that a turn that kills its node takes no other down with it.
+  let onLastAttempt =
+    expired.size > 0 && [...running.values()].some(({ head }) => head.turn?.losses === claim.maxAttempts - 1);
+  let free = freeSlots;
+  let passedOver = false;
+  for (const session of candidates) {
+    const { turn, sessionId } = session.head;
+    const isLast = turn.losses > 0 && attemptAfterClaim(turn) === claim.maxAttempts;
+    if (free === 0 || running.has(sessionId) || (isLast && onLastAttempt)) {
+      passedOver = true;
+      continue;
+    }
+    await batch.execute(session, claim);
+    session.claimed = session.head.turn?.lease !== undefined;
+    if (session.claimed) free--;
+    else passedOver = true;
+    onLastAttempt ||= isLast;
+  }
+  return passedOver || (backlog && free === 0);
+}
+
+function byUrgency(a: ActiveTurn, b: ActiveTurn): number {
+  return Number(!a.lease) - Number(!b.lease) || b.priority - a.priority || (a.id < b.id ? -1 : 1);
+}
+
+/** Adds the best stored candidates to the batch, and gives the ids of those whose lease has expired. */
+async function lockRunnable(batch: Batch, { freeSlots, running }: Offer): Promise<Set<string>> {
+  const { queries, nowMs } = batch.transaction;
+  const best = (except: string[]) =>
+    queries
+      .selectFrom("runnable")
+      .innerJoin("sessions", "sessions.id", "runnable.id")
+      .select(headColumns)
+      .where("format", "<=", headFormat)
+      .$if(except.length > 0, (query) => query.where("runnable.id", "not in", except))
+      .limit(freeSlots)
+      .forUpdate()
+      .skipLocked();
+  const overdue = [...running].flatMap(([id, { head }]) =>
+    (head.turn?.lease?.expireMs ?? 0) <= nowMs ? id : [],
+  );
+  const expired = await best(overdue)
+    .where("owner", "is not", sql.lit(null))
+    .where("wake_time", "<=", nowMs)
+    .orderBy("wake_time")
+    .execute();
+  const ready = await best([...batch.sessions.keys()])
+    .where("owner", "is", sql.lit(null))
+    .orderBy("priority", "desc")
+    .orderBy("turn_id")
+    .execute();
+  await batch.open([...expired, ...ready]);
+
+  // A session that even its log cannot restore would otherwise stand first in line for ever.
+  const damaged = [...expired, ...ready].flatMap(({ id }) => (batch.unreadable.has(id) ? { id } : []));
+  if (damaged.length > 0)
+    await batch.transaction.write([{ action: "delete", table: "runnable", rows: damaged }]);
+  return new Set(expired.map(({ id }) => id));
+}
+
+/** Lets any node claim, at once, what `owner` holds; or what anyone holds, for the only node there is. */
+export async function expireLeases(
+  queries: Queries,
+  only: { owner?: string; sessionId?: string },
+): Promise<void> {
+  let query = queries.updateTable("runnable").set({ wake_time: 0 }).where("owner", "is not", sql.lit(null));
+  if (only.owner) query = query.where("owner", "=", only.owner);
+  if (only.sessionId) query = query.where("id", "=", only.sessionId);
+  await query.execute();
+}

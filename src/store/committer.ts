@@ -1,0 +1,187 @@
+/**
+ * The one write path. Every change to a session is a submission to this queue. The committer takes those
+ * that are ready, across sessions, and in one transaction locks their sessions, decides each in order,
+ * claims work for this node's free slots, and writes. Only after the commit does it tell its listeners and
+ * then answer, refusals included, so nobody learns or acts on anything that is not on disk.
+ *
+ * There is no timer: an idle server commits at once, and on a busy one the submissions that arrive during
+ * a commit share the next.
+ *
+ * When the database is away, callers are told so and may retry. A runner's command may be the only record
+ * of a tool's answer, so it keeps its place in the queue until the database is back.
+ */
+import type { Logger } from "pino";
+import { ErrorReason } from "../contract.js";
+import { limits } from "../limits.js";
+import { isRefusal, Refusal } from "../session/refusal.js";
+import { Batch } from "./batch.js";
+import { claimSessions, type Offer } from "./claims.js";
+import { CommitInDoubt, type Database, storeUnavailable, type Transaction } from "./database.js";
+import { isFromRunner, type Receipt, type SessionChange, type Submission } from "./submission.js";
+
+const retryMs = 200;
+
+export interface Commit {
+  readonly changes: readonly SessionChange[];
+  /** Whether work may have been left unclaimed. */
+  readonly backlog: boolean;
+}
+
+interface Outcome extends Commit {
+  readonly answers: readonly (Receipt | Refusal)[];
+}
+
+interface Pending {
+  readonly submission: Submission;
+  resolve(receipt: Receipt): void;
+  reject(error: unknown): void;
+}
+
+export class Committer {
+  /** Asked once a batch. The scheduler sets it. */
+  offer: () => Offer | undefined = () => undefined;
+  readonly #listeners: ((commit: Commit) => void)[] = [];
+  #queue: Pending[] = [];
+  #flushing: Promise<void> | undefined;
+  #woken = false;
+  /** How many submissions at the front of the queue were in a batch that failed, and now go one by one. */
+  #suspects = 0;
+  #outage = false;
+  #closed = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly log: Logger,
+  ) {}
+
+  get available(): boolean {
+    return !this.#outage;
+  }
+
+  onCommit(listener: (commit: Commit) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  submit(submission: Submission): Promise<Receipt> {
+    const full = this.#queue.length >= limits.pendingCommands && !isFromRunner(submission);
+    if (this.#closed || full) return Promise.reject(storeUnavailable());
+    return new Promise((resolve, reject) => {
+      this.#queue.push({ submission, resolve, reject });
+      this.#schedule();
+    });
+  }
+
+  /** Runs a batch even if nothing is submitted, for the sake of its claims. */
+  wake(): void {
+    this.#woken = true;
+    this.#schedule();
+  }
+
+  /** Resolves when the commit under way, if any, is over. */
+  async flushed(): Promise<void> {
+    await this.#flushing;
+  }
+
+  /** Waits for the commit under way, and refuses everything after it. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#flushing;
+    for (const pending of this.#queue.splice(0)) pending.reject(storeUnavailable());
+  }
+
+  #schedule(): void {
+    if (this.#flushing || this.#closed || (this.#queue.length === 0 && !this.#woken)) return;
+    // Yielding to the event loop lets the requests that have already arrived join the batch.
+    this.#flushing = new Promise((resolve) => setImmediate(resolve))
+      .then(() => this.#flush())
+      .finally(() => {
+        this.#flushing = undefined;
+        this.#schedule();
+      });
+  }
+
+  async #flush(): Promise<void> {
+    const alone = this.#suspects > 0;
+    if (alone) this.#suspects--;
+    else this.#woken = false;
+    const batch = this.#queue.splice(0, alone ? 1 : this.database.batchSize);
+    let outcome: Outcome;
+    try {
+      outcome = await this.#commit(batch, alone ? undefined : this.offer());
+    } catch (error) {
+      return this.#recover(batch, alone, error);
+    }
+    if (this.#outage) this.log.info("The database is back");
+    this.#outage = false;
+    for (const listener of this.#listeners) listener(outcome);
+    for (const [index, answer] of outcome.answers.entries()) {
+      if (answer instanceof Refusal) batch[index]?.reject(answer);
+      else batch[index]?.resolve(answer);
+    }
+  }
+
+  async #commit(batch: Pending[], offer: Offer | undefined): Promise<Outcome> {
+    const submissions = batch.map(({ submission }) => submission);
+    let outcome: Outcome | undefined;
+    try {
+      return await this.database.transaction(async (transaction) => {
+        outcome = await this.#run(transaction, submissions, offer);
+        return outcome;
+      });
+    } catch (error) {
+      if (!(error instanceof CommitInDoubt)) throw error;
+      let committed: boolean | undefined;
+      while (committed === undefined && !this.#closed) {
+        committed = await error.committed().catch((cause) => this.#sitOut(batch, cause));
+      }
+      if (committed && outcome) return outcome;
+      throw storeUnavailable(error);
+    }
+  }
+
+  async #run(
+    transaction: Transaction,
+    submissions: Submission[],
+    offer: Offer | undefined,
+  ): Promise<Outcome> {
+    const batch = new Batch(transaction);
+    await batch.lock(submissions);
+    const answers: (Receipt | Refusal)[] = [];
+    for (const submission of submissions) answers.push(await batch.submit(submission).catch(asAnswer));
+    const backlog = offer ? await claimSessions(batch, offer) : true;
+    await batch.save();
+    for (const [sessionId, err] of batch.unreadable)
+      this.log.error({ sessionId, err }, "Cannot read a session");
+    return { answers, changes: [...batch.sessions.values()], backlog };
+  }
+
+  async #recover(batch: Pending[], alone: boolean, error: unknown): Promise<void> {
+    if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) {
+      this.#queue.unshift(...batch);
+      await this.#sitOut([], error);
+    } else if (alone) {
+      batch[0]?.reject(error);
+    } else {
+      this.log.error({ err: error }, "A batch failed; its commands are tried one by one");
+      this.#queue.unshift(...batch);
+      this.#suspects = batch.length;
+    }
+  }
+
+  /** Tells the waiting callers that the database is away, and pauses before the next try. */
+  async #sitOut(inFlight: Pending[], error: unknown): Promise<undefined> {
+    if (!this.#outage) this.log.error({ err: error }, "The database is unavailable");
+    this.#outage = true;
+    for (const pending of [...inFlight, ...this.#queue]) {
+      if (!isFromRunner(pending.submission)) pending.reject(storeUnavailable());
+    }
+    this.#queue = this.#queue.filter(({ submission }) => isFromRunner(submission));
+    await new Promise((resolve) => setTimeout(resolve, retryMs));
+  }
+}
+
+/** One submission's refusal is its answer; anything else is trouble for the whole transaction. */
+function asAnswer(error: unknown): Refusal {
+  if (error instanceof Refusal && error.reason !== ErrorReason.STORE_UNAVAILABLE) return error;
+  throw error;
+}

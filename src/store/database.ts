@@ -1,0 +1,61 @@
+import type { Kysely, RawBuilder } from "kysely";
+import { ErrorReason } from "../contract.js";
+import { Refusal } from "../session/refusal.js";
+import type { Tables } from "./tables.js";
+
+export type Queries = Kysely<Tables>;
+
+/** All that differs between SQLite and PostgreSQL. Every query is written once, against this. */
+export interface Database {
+  /** For reads outside a transaction. */
+  readonly queries: Queries;
+  readonly ddl: Ddl;
+  /** The most commands that share a commit. */
+  readonly batchSize: number;
+  /**
+   * Runs `work`, perhaps more than once, and commits. If this rejects nothing was stored, unless it is
+   * with a `CommitInDoubt`.
+   */
+  transaction<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
+  close(): Promise<void>;
+}
+
+export interface Transaction {
+  readonly queries: Queries;
+  readonly nowMs: number;
+  write(writes: readonly Write[]): Promise<void>;
+}
+
+/**
+ * A change to many rows of one table, which all have the same columns. All but `insert` find rows by
+ * `id`. No row is named twice in one call, so a dialect may send them all as one statement.
+ */
+export interface Write {
+  readonly action: "insert" | "upsert" | "update" | "delete";
+  readonly table: keyof Tables;
+  readonly rows: readonly object[];
+}
+
+/** The words that migrations need. */
+export interface Ddl {
+  /** Text that sorts by its bytes. */
+  readonly key: RawBuilder<unknown>;
+  readonly bytes: RawBuilder<unknown>;
+  /** Ends the definition of a table whose rows should be stored in key order. */
+  readonly clustered: RawBuilder<unknown>;
+  /** Keeps other nodes from migrating until the transaction ends. */
+  lock(queries: Queries): Promise<void>;
+}
+
+/** The connection broke after COMMIT was sent. */
+export class CommitInDoubt extends Error {
+  /** `committed` finds out by reading, and rejects while the database cannot be reached. */
+  constructor(readonly committed: () => Promise<boolean>) {
+    super("The outcome of a commit is unknown");
+  }
+}
+
+export function storeUnavailable(cause?: unknown): Refusal {
+  const message = "The database is unavailable. Retry, with the same request_id if the call takes one.";
+  return new Refusal(ErrorReason.STORE_UNAVAILABLE, message, {}, { cause });
+}

@@ -1,0 +1,129 @@
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { sql } from "kysely";
+import { type Event, EventSchema, type Message } from "../contract.js";
+import { limits } from "../limits.js";
+import { timeOf } from "../session/apply.js";
+import type { Queries } from "./database.js";
+import { itemOverheadBytes, type Page, type PageQuery, readPage } from "./page.js";
+import { prepared } from "./prepared.js";
+import type { EventRow } from "./tables.js";
+
+/** An event and about how many bytes it takes on the wire. */
+export interface SizedEvent {
+  readonly event: Event;
+  readonly size: number;
+}
+
+export function sized(event: Event, row: Pick<EventRow, "body">): SizedEvent {
+  return { event, size: row.body.length + itemOverheadBytes };
+}
+
+export function eventToRow(tenant: string, event: Event): EventRow {
+  return {
+    session_id: event.sessionId,
+    sequence: Number(event.sequence),
+    tenant,
+    turn_id: event.turnId,
+    create_time: timeOf(event),
+    is_message: event.payload.case === "messageCompleted" ? 1 : 0,
+    body: toBinary(EventSchema, create(EventSchema, { payload: event.payload })),
+  };
+}
+
+const bytes = sql<number>`length(body)`;
+const isMessage = sql<boolean>`is_message = 1`;
+
+/** The events of a session, or of one of its turns, after a sequence and through another. */
+export function listEvents(
+  queries: Queries,
+  filter: { sessionId: string; turnId?: string; through?: number },
+  page: PageQuery<number>,
+): Promise<Page<Event, number>> {
+  const { sessionId, turnId, through } = filter;
+  let query = queries
+    .selectFrom("events")
+    .select(["sequence", "turn_id", "create_time", "body"])
+    .where("session_id", "=", sessionId)
+    .where("sequence", ">", page.after ?? 0)
+    .orderBy("sequence");
+  if (turnId) query = query.where("turn_id", "=", turnId);
+  if (through !== undefined) query = query.where("sequence", "<=", through);
+  return readPage(query, page.size, {
+    bytes,
+    key: (row) => row.sequence,
+    item: (row) =>
+      Object.assign(fromBinary(EventSchema, row.body), {
+        sessionId,
+        sequence: BigInt(row.sequence),
+        turnId: row.turn_id,
+        createTime: timestampFromMs(row.create_time),
+      }),
+  });
+}
+
+/** Every event after a sequence. */
+export async function* readLog(
+  queries: Queries,
+  sessionId: string,
+  afterSequence: number,
+): AsyncGenerator<Event> {
+  let after: number | undefined = afterSequence;
+  while (after !== undefined) {
+    const page: Page<Event, number> = await listEvents(
+      queries,
+      { sessionId },
+      { size: limits.pageSize, after },
+    );
+    yield* page.items;
+    after = page.next;
+  }
+}
+
+export function listMessages(
+  queries: Queries,
+  filter: { sessionId: string; through: number; newestFirst: boolean },
+  page: PageQuery<number>,
+): Promise<Page<Message, number>> {
+  let query = queries
+    .selectFrom("events")
+    .select(["sequence", "body"])
+    .where("session_id", "=", filter.sessionId)
+    .where(isMessage)
+    .where("sequence", "<=", filter.through)
+    .orderBy("sequence", filter.newestFirst ? "desc" : "asc");
+  if (page.after !== undefined) query = query.where("sequence", filter.newestFirst ? "<" : ">", page.after);
+  return readPage(query, page.size, {
+    bytes,
+    key: (row) => row.sequence,
+    item: (row) => messageFromRow(row),
+  });
+}
+
+const selectMessages = prepared<
+  { sessionId: string; after: number; through: number },
+  Pick<EventRow, "body">
+>((queries, parameter) =>
+  queries
+    .selectFrom("events")
+    .select("body")
+    .where("session_id", "=", parameter("sessionId"))
+    .where(isMessage)
+    .where("sequence", ">", parameter("after"))
+    .where("sequence", "<=", parameter("through"))
+    .orderBy("sequence"),
+);
+
+/** All the messages in a range of sequences, for a model request. */
+export async function readMessages(
+  queries: Queries,
+  range: { sessionId: string; after: number; through: number },
+): Promise<Message[]> {
+  return (await selectMessages(queries, range)).map(messageFromRow);
+}
+
+function messageFromRow(row: Pick<EventRow, "body">): Message {
+  const { payload } = fromBinary(EventSchema, row.body);
+  if (payload.case === "messageCompleted" && payload.value.message) return payload.value.message;
+  throw new Error("A stored message is damaged");
+}

@@ -1,0 +1,21 @@
+import { validate } from "uuid";
+import { ErrorReason } from "../contract.js";
+import { Refusal } from "../session/refusal.js";
+
+const reasons = {
+  session: ErrorReason.SESSION_NOT_FOUND,
+  turn: ErrorReason.TURN_NOT_FOUND,
+  approval: ErrorReason.APPROVAL_NOT_FOUND,
+};
+
+export type Resource = keyof typeof reasons;
+
+export function notFound(resource: Resource, id: string): Refusal {
+  return new Refusal(reasons[resource], `There is no ${resource} ${JSON.stringify(id.slice(0, 256))}.`);
+}
+
+/** Keeps text that cannot be an id away from the database. */
+export function plausibleId(resource: Resource, id: string): string {
+  if (!validate(id)) throw notFound(resource, id);
+  return id;
+}

@@ -1,0 +1,75 @@
+import { type RawBuilder, sql } from "kysely";
+import { ApprovalState, TurnState } from "../contract.js";
+import type { Ddl } from "./database.js";
+
+export interface Migration {
+  /**
+   * The oldest schema version whose code can still run once this is applied. A migration that only adds
+   * keeps the figure of the one before it, which is what lets an upgrade roll.
+   */
+  readonly oldestReader: number;
+  statements(ddl: Ddl): RawBuilder<unknown>[];
+}
+
+/** Version n is the nth entry. tables.ts says what the columns hold. */
+export const migrations: readonly Migration[] = [
+  {
+    oldestReader: 1,
+    statements: ({ key, bytes, clustered }) => [
+      sql`create table sessions (
+        id ${key} not null primary key, tenant text not null, agent_id text not null, user_id text not null,
+        project_id text not null, external_id text, title text not null, labels text not null,
+        create_time bigint not null, update_time bigint not null, last_sequence bigint not null,
+        resume_sequence bigint not null, active_turn_id text not null, epoch bigint not null, head text not null
+      )`,
+      sql`create index sessions_by_tenant on sessions (tenant, id)`,
+      sql`create index sessions_by_user on sessions (tenant, user_id, id) where user_id <> ''`,
+      sql`create unique index sessions_by_external_id on sessions (tenant, external_id)
+        where external_id is not null`,
+
+      sql`create table runnable (
+        id ${key} not null primary key, tenant text not null, priority integer not null, turn_id ${key} not null,
+        owner text, wake_time bigint, format integer not null
+      ) ${clustered}`,
+      sql`create index runnable_ready on runnable (priority desc, turn_id) where owner is null`,
+      sql`create index runnable_leased on runnable (wake_time) where owner is not null`,
+
+      sql`create table events (
+        session_id ${key} not null, sequence bigint not null, tenant text not null, turn_id text not null,
+        create_time bigint not null, is_message smallint not null, body ${bytes} not null,
+        primary key (session_id, sequence)
+      ) ${clustered}`,
+      sql`create index events_messages on events (session_id, sequence) where is_message = 1`,
+
+      sql`create table turns (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null, agent_id text not null,
+        first_sequence bigint not null, state smallint not null, spec ${bytes} not null, status ${bytes} not null
+      )`,
+      sql`create index turns_by_tenant on turns (tenant, id)`,
+      sql`create index turns_by_session on turns (session_id, id)`,
+      sql`create index turns_queued on turns (session_id, first_sequence)
+        where state = ${sql.lit(TurnState.QUEUED)}`,
+
+      sql`create table approvals (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null, turn_id ${key} not null,
+        state smallint not null, body ${bytes} not null
+      )`,
+      sql`create index approvals_by_tenant on approvals (tenant, id)`,
+      sql`create index approvals_by_session on approvals (session_id, id)`,
+      sql`create index approvals_pending on approvals (tenant, id)
+        where state = ${sql.lit(ApprovalState.PENDING)}`,
+
+      sql`create table labels (id ${key} not null, tenant text not null, label text not null)`,
+      sql`create index labels_by_label on labels (tenant, label, id)`,
+      sql`create index labels_by_owner on labels (id)`,
+
+      sql`create table requests (
+        tenant text not null, request_id text not null, digest text not null, resource_id text not null,
+        create_time bigint not null, primary key (tenant, request_id)
+      ) ${clustered}`,
+
+      sql`create table agent_revisions (id ${key} not null primary key, definition text not null)`,
+      sql`create table nodes (id ${key} not null primary key, last_batch text not null, seen_time bigint not null)`,
+    ],
+  },
+];

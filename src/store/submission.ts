@@ -1,0 +1,41 @@
+import type { NewSession } from "../contract.js";
+import type { CallerCommand, Decision, RunnerCommand } from "../session/decide.js";
+import type { Head } from "../session/head.js";
+import type { SizedEvent } from "./events.js";
+
+export type Submission = FromCaller | FromRunner;
+
+export interface FromCaller {
+  readonly tenant: string;
+  readonly sessionId: string;
+  /** Creates the session first. If the command is refused, the session is not created. */
+  readonly create?: Omit<NewSession, "$typeName">;
+  readonly command: CallerCommand;
+  readonly request?: { readonly id: string; readonly digest: string; readonly resourceId: string };
+}
+
+export interface FromRunner {
+  readonly tenant: string;
+  readonly sessionId: string;
+  readonly epoch: number;
+  readonly command: RunnerCommand;
+}
+
+export type Receipt =
+  | ({ readonly outcome: "applied" } & Decision)
+  /** The request id had been used before, and made this resource. */
+  | { readonly outcome: "repeated"; readonly resourceId: string }
+  /** The runner no longer holds the lease. */
+  | { readonly outcome: "fenced" };
+
+/** What one commit did to one session. */
+export interface SessionChange {
+  readonly head: Head;
+  readonly events: readonly SizedEvent[];
+  /** This node has just taken its lease. */
+  readonly claimed: boolean;
+}
+
+export function isFromRunner(submission: Submission): submission is FromRunner {
+  return "epoch" in submission;
+}

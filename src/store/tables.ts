@@ -1,0 +1,98 @@
+/** The rows, as both databases hold them. Times are milliseconds since 1970 on the database's clock. */
+export interface Tables {
+  sessions: SessionRow;
+  runnable: RunnableRow;
+  events: EventRow;
+  turns: TurnRow;
+  approvals: ApprovalRow;
+  labels: LabelRow;
+  requests: RequestRow;
+  agent_revisions: { id: string; definition: string };
+  nodes: { id: string; last_batch: string; seen_time: number };
+  migrations: { version: number; oldest_reader: number };
+}
+
+export interface SessionRow {
+  id: string;
+  tenant: string;
+  agent_id: string;
+  user_id: string;
+  project_id: string;
+  external_id: string | null;
+  title: string;
+  /** A JSON object. */
+  labels: string;
+  create_time: number;
+  update_time: number;
+  last_sequence: number;
+  /** Where a reader of the transcript picks up the stream: before the draft's first delta, if there is one. */
+  resume_sequence: number;
+  active_turn_id: string;
+  epoch: number;
+  /** The rest of the head, as JSON. */
+  head: string;
+}
+
+/** One for each session that needs a node or has one. Its id is the session's. */
+export interface RunnableRow {
+  id: string;
+  tenant: string;
+  priority: number;
+  turn_id: string;
+  /** The node that holds the lease; null while the session waits for a slot. */
+  owner: string | null;
+  /** When the lease expires. */
+  wake_time: number | null;
+  /** The head's format, so that a node does not claim what it cannot read. */
+  format: number;
+}
+
+export interface EventRow {
+  session_id: string;
+  sequence: number;
+  tenant: string;
+  turn_id: string;
+  create_time: number;
+  is_message: 0 | 1;
+  /** An `Event` that has only its payload. */
+  body: Uint8Array;
+}
+
+export interface TurnRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  agent_id: string;
+  first_sequence: number;
+  state: number;
+  /** Two halves of a `Turn`, so that a change of state needs no read: what was submitted, and the rest. */
+  spec: Uint8Array;
+  status: Uint8Array;
+}
+
+export interface ApprovalRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  turn_id: string;
+  state: number;
+  /** An `Approval`. */
+  body: Uint8Array;
+}
+
+/** One label of the session or turn `id`. */
+export interface LabelRow {
+  id: string;
+  tenant: string;
+  /** The key and value as a JSON array. */
+  label: string;
+}
+
+export interface RequestRow {
+  tenant: string;
+  /** The caller's id as a JSON string, which any text column can hold. */
+  request_id: string;
+  digest: string;
+  resource_id: string;
+  create_time: number;
+}

@@ -1,0 +1,24 @@
+import { createClient } from "@connectrpc/connect";
+import { createConnectTransport } from "@connectrpc/connect-node";
+import {
+  AgentService,
+  ApprovalService,
+  EventService,
+  SessionService,
+  TurnService,
+} from "../../src/contract.js";
+
+export function clientsOver(transport) {
+  return {
+    sessions: createClient(SessionService, transport),
+    turns: createClient(TurnService, transport),
+    approvals: createClient(ApprovalService, transport),
+    events: createClient(EventService, transport),
+    agents: createClient(AgentService, transport),
+  };
+}
+
+/** With no pooled sockets, so that none is left over from a server that has been killed. */
+export function clientsFor(baseUrl) {
+  return clientsOver(createConnectTransport({ baseUrl, httpVersion: "1.1", nodeOptions: { agent: false } }));
+}

@@ -1,0 +1,37 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { onTestFinished } from "vitest";
+import { clientsFor } from "./clients.js";
+import { ServerProcess } from "./server-process.js";
+import { freshStorage, scratchFolder } from "./storage.js";
+
+/** The built `rota serve` as a process of its own, which a test can kill and start again. */
+export async function spawnRota(config = {}) {
+  const storage = await freshStorage();
+  const file = join(scratchFolder(), "rota.yaml");
+  const server = new ServerProcess(file);
+  const start = async (next = config) => {
+    writeFileSync(file, JSON.stringify({ ...next, server: { ...storage, ...next.server } }));
+    await server.start();
+  };
+  onTestFinished(() => server.kill("SIGKILL"));
+  await start();
+
+  return {
+    url: server.url,
+    grpcAddress: server.grpcAddress,
+    storage,
+    ...clientsFor(server.url),
+    get log() {
+      return server.log;
+    },
+    start,
+    signal: (signal) => server.signal(signal),
+    /** Resolves with the exit code once the process has ended. */
+    kill: (signal = "SIGKILL") => server.kill(signal),
+    async crash(next = config) {
+      await server.kill("SIGKILL");
+      await start(next);
+    },
+  };
+}

@@ -1,0 +1,57 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createInterface } from "node:readline";
+import { fileURLToPath } from "node:url";
+
+export const cli = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+
+/** `rota serve` on free ports, which it keeps when it is started again. */
+export class ServerProcess {
+  url = "";
+  grpcAddress = "";
+  log = "";
+  #child;
+  #exited;
+
+  constructor(configFile) {
+    this.configFile = configFile;
+  }
+
+  get pid() {
+    return this.#child.pid;
+  }
+
+  start() {
+    const port = (address) => address.split(":").at(-1) || "0";
+    const flags = [
+      "--http-port",
+      port(this.url),
+      "--grpc-port",
+      port(this.grpcAddress),
+      "--log-level",
+      "info",
+    ];
+    this.#child = spawn(process.execPath, [cli, "serve", "--config", this.configFile, ...flags], {
+      stdio: ["ignore", "ignore", "pipe"],
+    });
+    this.#exited = once(this.#child, "close");
+    return new Promise((resolve, reject) => {
+      this.#exited.then(() => reject(new Error(`The server did not start:\n${this.log.slice(-2000)}`)));
+      createInterface(this.#child.stderr).on("line", (line) => {
+        this.log += `${line}\n`;
+        if (!line.includes("Rota is ready")) return;
+        ({ url: this.url, grpcAddress: this.grpcAddress } = JSON.parse(line));
+        resolve();
+      });
+    });
+  }
+
+  signal(signal) {
+    this.#child.kill(signal);
+  }
+
+  async kill(signal) {
+    this.#child?.kill(signal);
+    return (await this.#exited)?.[0];
+  }
+}
