@@ -6,7 +6,7 @@ import type { Terminal } from "./terminal.js";
 export function showApproval(terminal: Terminal, { kind, toolCall, reason }: Approval): void {
   const name = literal(toolCall?.name ?? "");
   const unknown = kind === ApprovalKind.UNKNOWN_OUTCOME;
-  terminal.note(unknown ? `? Outcome unknown: ${name}` : `? Approval needed: ${name}`, ["bold", "yellow"]);
+  terminal.note(unknown ? `? Outcome unknown: ${name}` : `? Approval needed: ${name}`, "bold");
   const json = printableArguments(toolCall?.argumentsJson ?? "", 2);
   const lines = json.split("\n");
   terminal.note(lines.map((line) => `│ ${line}`).join("\n"), "yellow");

@@ -4,7 +4,8 @@ import { printable } from "./printable.js";
 
 const { stdin, stdout, stderr } = process;
 
-type Style = Parameters<typeof styleText>[0];
+/** One at a time: given a list, Node 20 colours even a pipe. */
+type Style = "bold" | "dim" | "green" | "red" | "yellow";
 
 interface AskOptions {
   signal?: AbortSignal;

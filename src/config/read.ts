@@ -33,7 +33,9 @@ function parseYaml(text: string, path: string): unknown {
     const { line, col } = lineCounter.linePos(offset);
     return new ConfigError(`${path}: line ${line}, column ${col}: ${message}`);
   };
-  const document = parseDocument(text, { merge: true, stringKeys: true, prettyErrors: false, lineCounter });
+  // YAML counts a lone CR as a line break and this parser does not, so one comment would swallow the file.
+  const source = text.replace(/\r\n?/g, "\n");
+  const document = parseDocument(source, { merge: true, stringKeys: true, prettyErrors: false, lineCounter });
   const [error] = [...document.errors, ...document.warnings];
   if (error?.code === "MULTIPLE_DOCS") throw mistake(error.pos[0], "expected one document, got a second");
   if (error?.code === "DUPLICATE_KEY") throw mistake(error.pos[0], "duplicate key");

@@ -1,0 +1,98 @@
+import { expect, test } from "vitest";
+import { deadUrl } from "../client/relay.js";
+import { startRota } from "../support/rota.js";
+import { launch, rota } from "./launch.js";
+
+const echo = {
+  models: {
+    main: {
+      provider: "scripted" as const,
+      replies: [
+        { when: { input: "^say (.*)" }, reasoning: "Hm.", text: "{{1}}" },
+        { when: { input: "^call (.*)" }, toolCalls: [{ name: "send", arguments: { to: "{{1}}" } }] },
+        { when: { input: "^ramble" }, text: "word ".repeat(1000), delay: "10ms" },
+      ],
+    },
+  },
+  agents: {
+    main: {
+      model: "main",
+      approval: "required" as const,
+      functions: { send: { description: "", run: () => "" } },
+    },
+  },
+};
+
+test("run reads standard input, and prints only the answer on stdout", async () => {
+  const { url } = await startRota(echo);
+  expect(await rota({ url, input: "say hello" }, "run")).toEqual({
+    code: 0,
+    stdout: "hello\n",
+    stderr: "Hm.\n",
+  });
+});
+
+test("a script runs a turn, approves its call and follows it to the end", async () => {
+  const server = await startRota({});
+  const waiting = await rota(server, "run", "--json", "Refund", "order", "9");
+  expect(waiting.code).toBe(3);
+  const { id, pendingApprovals } = JSON.parse(waiting.stdout);
+  const follower = rota(server, "turns", "follow", id, "--json");
+  expect((await rota(server, "approvals")).stdout).toMatch(/tool_call +pending +refund \{"order":"9"\}/);
+  expect((await rota(server, "approvals", "approve", pendingApprovals[0].id)).stdout).toMatch(
+    /state +approved/,
+  );
+
+  const { code, stdout } = await follower;
+  const events = stdout
+    .trimEnd()
+    .split("\n")
+    .map((line) => JSON.parse(line));
+  expect(code).toBe(0);
+  expect(events.at(-1).turnCompleted.outputText).toContain("Refunded order 9");
+  expect(JSON.parse((await rota(server, "events", "--turn", id, "--json")).stdout)).toEqual({ events });
+});
+
+test("a list goes past the first page", async () => {
+  const agents = Object.fromEntries(
+    Array.from({ length: 1001 }, (_, index) => [`a${index}`, { model: "main" }]),
+  );
+  const { stdout } = await rota(await startRota({ ...echo, agents }), "agents", "--json");
+  expect(JSON.parse(stdout).agents).toHaveLength(1001);
+});
+
+test("each way of going wrong has its own exit code, and no stack", async () => {
+  const server = await startRota(echo);
+  const results = await Promise.all([
+    rota(server, "run", "unscripted"),
+    rota(server, "turns", "--state", "asleep"),
+    rota(server, "agents", "get", "nobody"),
+    rota({ url: await deadUrl() }, "run", "say hello"),
+  ]);
+  expect(results.map(({ code }) => code)).toEqual([1, 2, 5, 6]);
+  for (const { stderr } of results) expect(stderr).toMatch(/^(.+\n){1,2}$/);
+});
+
+test("Ctrl-C cancels a run, and a closed pipe ends one quietly", async () => {
+  const server = await startRota(echo);
+  const [interrupted, piped] = [launch(server, "run", "ramble"), launch(server, "run", "ramble")];
+  await Promise.all([interrupted.sees("word"), piped.sees("word")]);
+  interrupted.child.kill("SIGINT");
+  piped.child.stdout.destroy();
+  expect((await interrupted.ended).code).toBe(4);
+  expect(await piped.ended).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("outside text cannot control the terminal or hide part of a call", async () => {
+  const server = await startRota(echo);
+  const tricks = "a\u001b[2J\u009b\u0008\u202eb";
+  const turns = await Promise.all([
+    rota(server, "run", `say ${tricks}`),
+    rota(server, "run", `call ${tricks}\u200b`),
+  ]);
+  const lists = await Promise.all([rota(server, "sessions"), rota(server, "turns", "--json")]);
+  for (const { stdout, stderr } of [...turns, ...lists])
+    expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
+  expect(turns[1].stderr).toContain(String.raw`"to": "a\u001b[2J\u009b\b\u202eb\u200b"`);
+  expect(JSON.parse(lists[1].stdout).turns).toContainEqual(expect.objectContaining({ outputText: tricks }));
+});
