@@ -1,8 +1,12 @@
 import type { Command } from "commander";
-import { AgentSchema } from "../client/index.js";
+import { type Agent, AgentSchema } from "../client/index.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, listCommand } from "./listing.js";
 import { printList, printRecord, type View } from "./output.js";
+
+export function modelOf({ provider, model }: Agent): string {
+  return provider === model ? model : `${provider}/${model}`;
+}
 
 const view: View<typeof AgentSchema> = {
   schema: AgentSchema,
@@ -10,7 +14,7 @@ const view: View<typeof AgentSchema> = {
   row: (agent) => ({
     id: agent.id,
     default: agent.isDefault ? "yes" : "",
-    model: `${agent.provider}/${agent.model}`,
+    model: modelOf(agent),
     description: agent.description,
   }),
   fields: (agent) => ({ ...view.row(agent), revision: agent.revision }),

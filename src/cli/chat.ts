@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { ErrorReason, errorDetail, type RunRequest, type Turn, TurnState } from "../client/index.js";
+import { modelOf } from "./agents.js";
 import { nonEmpty } from "./arguments.js";
 import { type Connection, clientCommand, connect, once } from "./connect.js";
 import { converse, promptForApprovals, turnRequest } from "./converse.js";
@@ -70,8 +71,10 @@ async function greet(
   const agent = agentId
     ? (await rota.agents.getAgent({ agentId }, once)).agent
     : (await rota.agents.listAgents({ pageSize: 1 }, once)).agents[0];
-  const model = agent?.provider === agent?.model ? agent?.model : `${agent?.provider}/${agent?.model}`;
-  terminal.note(literal(`Talking to ${agent?.id} (${model}). Ctrl-C cancels a turn; Ctrl-D leaves.`));
+  if (agent)
+    terminal.note(
+      literal(`Talking to ${agent.id} (${modelOf(agent)}). Ctrl-C cancels a turn; Ctrl-D leaves.`),
+    );
   if (!session) return undefined;
 
   const recent = { sessionId: session.id, newestFirst: true, pageSize: recalledMessages };

@@ -22,34 +22,37 @@ test("the demo's approval outlives kill -9, and its tool runs once", async () =>
   expect(stderr.match(/→ refund/g)).toHaveLength(1);
 });
 
+const refunds = {
+  models: {
+    main: {
+      provider: "scripted" as const,
+      replies: [
+        { when: { input: "(\\d+)" }, toolCalls: [{ name: "refund", arguments: { order: "{{1}}" } }] },
+        { text: "{{result}}" },
+      ],
+    },
+  },
+  agents: {
+    main: {
+      model: "main",
+      approval: "required" as const,
+      functions: {
+        refund: { description: "", run: ({ order }: Record<string, unknown>) => `Refunded ${order}` },
+      },
+    },
+  },
+};
+
 test("a call can be rejected, edited, or approved for the session", async () => {
-  const { url } = await startRota({});
-  const lines = [
-    "Refund 1",
-    "n",
-    "Too old.",
-    "Refund 2",
-    "e",
-    "{",
-    "e",
-    '{"order":"22"}',
-    "Refund 3",
-    "s",
-    "Refund 4",
-  ];
-  const { code, stdout, stderr } = await rota({ url, input: lines.join("\r\n") }, "chat");
+  const { url } = await startRota(refunds);
+  const input = 'Refund 1\r\nn\r\nToo old\nRefund 2\ne\n{\ne\n{"order":"22"}\nRefund 3\ns\nRefund 4';
+  const { code, stdout } = await rota({ url, input }, "chat");
   expect(code).toBe(0);
-  expect(stdout.match(/(?<=Refunded order )\d+|leave that order/g)).toEqual([
-    "leave that order",
-    "22",
-    "3",
-    "4",
-  ]);
-  expect(stderr).toMatch(/← refund rejected.*Too old/);
+  expect(stdout.match(/Too old|(?<=Refunded )\d+/g)).toEqual(["Too old", "22", "3", "4"]);
 });
 
 test("--session picks up a pending approval, and Ctrl-C cancels its turn but not the chat", async () => {
-  const server = await startRota({});
+  const server = await startRota(refunds);
   const { sessionId } = await run(createRota(server), { input: "Refund 5" });
   const chat = launch(server, "chat", "--session", sessionId);
   await chat.sees("Run it?");

@@ -1,4 +1,7 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { expect, onTestFinished, test } from "vitest";
 import { deadUrl } from "../client/relay.js";
 import { startRota } from "../support/rota.js";
 import { launch, rota } from "./launch.js";
@@ -95,4 +98,16 @@ test("outside text cannot control the terminal or hide part of a call", async ()
     expect(stdout + stderr).not.toMatch(/[^\P{Cc}\n]|\u202e/u);
   expect(turns[1].stderr).toContain(String.raw`"to": "a\u001b[2J\u009b\b\u202eb\u200b"`);
   expect(JSON.parse(lists[1].stdout).turns).toContainEqual(expect.objectContaining({ outputText: tricks }));
+});
+
+test("ROTA_API_KEY travels as a bearer token", async () => {
+  const server = createServer((_, response) => response.writeHead(401).end()).listen(0, "127.0.0.1");
+  onTestFinished(() => void server.close());
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const [[request], { code }] = await Promise.all([
+    once(server, "request"),
+    rota({ url, env: { ROTA_API_KEY: "key" } }, "agents"),
+  ]);
+  expect([request.headers.authorization, code]).toEqual(["Bearer key", 5]);
 });

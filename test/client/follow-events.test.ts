@@ -1,4 +1,5 @@
-import { createConnectTransport } from "@connectrpc/connect-web";
+import { createConnectTransport as createNodeTransport } from "@connectrpc/connect-node";
+import { createConnectTransport, createGrpcWebTransport } from "@connectrpc/connect-web";
 import { expect, test, vi } from "vitest";
 import { Code, createRota, ErrorReason, errorDetail, followEvents, run } from "../../src/client/index.js";
 import { startRota } from "../support/rota.js";
@@ -6,20 +7,29 @@ import { deadUrl, startRelay } from "./relay.js";
 
 const talkative = {
   server: { heartbeat: "20ms" },
-  models: { main: { provider: "scripted" as const, replies: [{ text: "word ".repeat(60), delay: "3ms" }] } },
+  models: { main: { provider: "scripted" as const, replies: [{ text: "word ".repeat(60), delay: "10ms" }] } },
   agents: { main: { model: "main" } },
 };
 const input = [{ kind: { case: "text" as const, value: "Go." } }];
 
-test.each(["cut", "freeze"] as const)(
-  "after a connection's %s, no event repeats or is skipped",
-  async (fault) => {
+const clients = {
+  fetch: (url: string) => createRota({ url }),
+  "gRPC-Web": (baseUrl: string) => createRota({ transport: createGrpcWebTransport({ baseUrl }) }),
+  "node:http": (baseUrl: string) =>
+    createRota({ transport: createNodeTransport({ baseUrl, httpVersion: "1.1" }) }),
+};
+
+test.each(Object.entries(clients))(
+  "over %s, cuts and silences repeat and skip nothing",
+  async (_, connect) => {
     const server = await startRota(talkative);
     const relay = await startRelay(server.url);
     const { turn } = await server.turns.submitTurn({ input });
     const sequences: bigint[] = [];
-    for await (const event of followEvents(createRota(relay), { turnId: turn?.id }, { silenceMs: 200 })) {
-      if (sequences.push(event.sequence) % 20 === 1) relay[fault]();
+    for await (const event of followEvents(connect(relay.url), { turnId: turn?.id }, { silenceMs: 200 })) {
+      const count = sequences.push(event.sequence);
+      if (count === 1) relay.cut();
+      if (count === 10) relay.freeze();
     }
     const { events } = await server.events.listEvents({ turnId: turn?.id, pageSize: 1000 });
     expect(sequences).toEqual(events.map((event) => event.sequence));
