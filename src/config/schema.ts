@@ -10,7 +10,10 @@ const name = z
 
 const serverName = z
   .string()
-  .regex(/^(?!.*__)[a-zA-Z][\w-]{0,31}$/, "expected a letter, then up to 31 letters, digits, - or single _");
+  .regex(
+    /^(?!.*_(_|$))[a-zA-Z][\w-]{0,31}$/,
+    "expected a letter, then up to 31 letters, digits, - or single inner _",
+  );
 
 const port = z.int().min(0).max(65_535);
 

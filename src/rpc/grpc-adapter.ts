@@ -11,7 +11,7 @@ import {
 } from "@grpc/grpc-js";
 import { messageOf } from "../text.js";
 import { toConnectError } from "./errors.js";
-import type { Route, Transport } from "./route.js";
+import type { Response, Route, Transport } from "./route.js";
 import { invalid } from "./validate.js";
 
 const detailsKey = "grpc-status-details-bin";
@@ -20,7 +20,7 @@ const detailsKey = "grpc-status-details-bin";
 export function addRoute(server: Server, route: Route): void {
   const { method } = route;
   const path = `/${method.parent.typeName}/${method.name}`;
-  const serialize = (response: Record<string, unknown>) => {
+  const serialize = (response: Response) => {
     const bytes = toBinary(method.output, create(method.output, response));
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   };
@@ -28,7 +28,7 @@ export function addRoute(server: Server, route: Route): void {
   const asBytes = (bytes: Buffer) => bytes;
 
   if (route.kind === "unary") {
-    const handler = async (call: ServerUnaryCall<Buffer, object>, respond: sendUnaryData<object>) => {
+    const handler = async (call: ServerUnaryCall<Buffer, Response>, respond: sendUnaryData<Response>) => {
       try {
         respond(null, await route.handle(parse(method, call.request), transportOf(call)));
       } catch (error) {
@@ -39,7 +39,7 @@ export function addRoute(server: Server, route: Route): void {
     return;
   }
 
-  const handler = async (call: ServerWritableStream<Buffer, object>) => {
+  const handler = async (call: ServerWritableStream<Buffer, Response>) => {
     const transport = transportOf(call);
     try {
       for await (const frame of route.handle(parse(method, call.request), transport)) {
@@ -69,7 +69,7 @@ function parse(method: DescMethod, bytes: Buffer): Message {
 const left = new ConnectError("The caller has left");
 
 /** The signal is made on demand, since most calls never look at it. */
-function transportOf(call: ServerUnaryCall<Buffer, object>): Transport {
+function transportOf(call: ServerUnaryCall<Buffer, Response>): Transport {
   let controller: AbortController | undefined;
   return {
     get signal() {

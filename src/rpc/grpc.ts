@@ -1,15 +1,13 @@
 import { promisify } from "node:util";
-import { type DescFile, toBinary } from "@bufbuild/protobuf";
-import { FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
-import { ReflectionService } from "@grpc/reflection";
-import { HealthImplementation, service as healthService } from "grpc-health-check";
+import { HealthImplementation } from "grpc-health-check";
 import type { Config } from "../config/schema.js";
 import { file_rota_v1_error } from "../contract.js";
 import { limits } from "../limits.js";
 import { within } from "../waiting.js";
 import { addRoute } from "./grpc-adapter.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
+import { reflection } from "./reflection.js";
 import type { Route } from "./route.js";
 
 export interface GrpcListener extends Listener {
@@ -54,17 +52,3 @@ export async function listenGrpc(
     },
   };
 }
-
-function reflection(roots: DescFile[]): ReflectionService {
-  const files = new Set(roots);
-  for (const file of files) for (const dependency of file.dependencies) files.add(dependency);
-  const fileDescriptorProtos = [...files].map(({ proto }) =>
-    Buffer.from(toBinary(FileDescriptorProtoSchema, proto)),
-  );
-  const format = "Protocol Buffer 3 DescriptorProto";
-  const rota = { format, type: {}, fileDescriptorProtos } as unknown as PackageDefinition[string];
-  const health = healthService.Check?.requestType;
-  return new ReflectionService({ rota, ...(health && { health }) });
-}
-
-type PackageDefinition = ConstructorParameters<typeof ReflectionService>[0];

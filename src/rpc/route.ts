@@ -36,7 +36,7 @@ export type Handlers<Service extends DescService> = {
       : never;
 };
 
-type Response = MessageInitShape<DescMessage>;
+export type Response = MessageInitShape<DescMessage>;
 
 /** One RPC as a listener serves it. It fails only with a `ConnectError` that is fit to send. */
 export type Route =

@@ -1,0 +1,29 @@
+import { Command } from "commander";
+import { toolTurn } from "./tool-turn.js";
+
+const program = new Command("npm run bench --").description(
+  "Measures the service, with an instant model and tool.",
+);
+
+program
+  .command("tool-turn", { isDefault: true })
+  .description("one tool call and a streamed answer, over gRPC")
+  .option("--seconds <n>", "how long each measurement lasts", Number, 5)
+  .option("--rounds <n>", "how many fresh servers to take the median of", Number, 3)
+  .option("--json", "end with the figures as one line of JSON")
+  .action(async (options) => {
+    const rounds = [];
+    for (let round = 1; round <= options.rounds; round++) {
+      rounds.push(await toolTurn(options));
+      console.error(`round ${round}: ${JSON.stringify(rounds.at(-1))}`);
+    }
+    const figures = Object.fromEntries(Object.keys(rounds[0]).map((key) => [key, median(rounds, key)]));
+    if (options.json) console.log(JSON.stringify(figures));
+    else console.table(figures);
+  });
+
+function median(rounds, key) {
+  return rounds.map((round) => round[key]).sort((a, b) => a - b)[Math.floor(rounds.length / 2)];
+}
+
+await program.parseAsync();

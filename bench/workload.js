@@ -1,0 +1,21 @@
+const deltas = Array.from({ length: 20 }, (_, n) => `delta ${String(n).padStart(3, "0")} `);
+
+/** 200 characters. */
+export const answer = deltas.join("");
+
+/** Step 1 calls a tool that does nothing; step 2 streams the answer as 20 deltas. */
+export const toolTurnConfig = {
+  models: {
+    instant: {
+      provider: "scripted",
+      replies: [{ when: { tool: "noop" }, text: deltas }, { toolCalls: [{ name: "noop" }] }],
+    },
+  },
+  agents: {
+    bench: {
+      model: "instant",
+      approval: "never",
+      functions: { noop: { description: "Does nothing", run: () => "ok" } },
+    },
+  },
+};
