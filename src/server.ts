@@ -7,6 +7,7 @@ import { withDemo } from "./config/demo.js";
 import { check } from "./config/read.js";
 import { type Config, configSchema, type RotaConfig } from "./config/schema.js";
 import { Feed } from "./events/feed.js";
+import "./fast-utf8.js";
 import { createLog } from "./log.js";
 import { shuttingDown } from "./rpc/errors.js";
 import { listenGrpc } from "./rpc/grpc.js";

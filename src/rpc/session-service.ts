@@ -25,7 +25,7 @@ export function sessionService({ queries, committer, catalog }: Backend): Handle
         command: { type: "createSession", revisions: catalog.revisions },
         request: requestRecord(CreateSessionRequestSchema, request, sessionId),
       });
-      const id = receipt.outcome === "repeated" ? receipt.resourceId : sessionId;
+      const id = "repeatOf" in receipt ? receipt.repeatOf : sessionId;
       return { session: (await getSession(queries, tenant, id)).session };
     },
 

@@ -20,12 +20,12 @@ import {
   invalid,
 } from "./validate.js";
 
-/** The checked submission for SubmitTurn or RunTurn, and the id that its turn will have. */
+/** The checked submission for SubmitTurn or RunTurn. */
 export function turnSubmission(
   { catalog }: Backend,
   tenant: string,
   request: SubmitTurnRequest | RunTurnRequest,
-): FromCaller & { turnId: string } {
+): FromCaller {
   const { agentId, input, labels, priority, ifBusy } = request;
   checkName("agent_id", agentId);
   checkInput(input);
@@ -46,7 +46,6 @@ export function turnSubmission(
   return {
     tenant,
     sessionId,
-    turnId,
     create: session,
     command: {
       type: "submitTurn",

@@ -2,7 +2,7 @@ import { durationMs } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
 import { type Turn, type TurnService, TurnState, TurnStateSchema } from "../contract.js";
 import { limits } from "../limits.js";
-import { hasEnded } from "../session/views.js";
+import { hasEnded, queuedTurn } from "../session/views.js";
 import type { FromCaller } from "../store/submission.js";
 import { getTurn, listTurns } from "../store/turns.js";
 import type { Backend } from "./backend.js";
@@ -15,10 +15,10 @@ import { checkBytes, checkEnum, checkId, checkLabels, checkName, invalid } from 
 export function turnService(backend: Backend): Handlers<typeof TurnService> {
   const { queries, committer, heartbeatMs } = backend;
 
-  async function submit(submission: FromCaller & { turnId: string }): Promise<Turn> {
+  async function submit(submission: FromCaller): Promise<Turn> {
     const receipt = await committer.submit(submission);
-    const turnId = receipt.outcome === "repeated" ? receipt.resourceId : submission.turnId;
-    return getTurn(queries, submission.tenant, turnId);
+    if ("repeatOf" in receipt) return getTurn(queries, submission.tenant, receipt.repeatOf);
+    return queuedTurn(receipt.events);
   }
 
   return {

@@ -50,7 +50,7 @@ export class Lease {
   async send(command: RunnerCommand): Promise<readonly Event[]> {
     const { tenant, sessionId } = this.head;
     const receipt = await this.committer.submit({ tenant, sessionId, epoch: this.#epoch, command });
-    return receipt.outcome === "applied" ? receipt.events : [];
+    return "events" in receipt ? receipt.events : [];
   }
 
   /** Also brings in what other nodes have done to the session. */

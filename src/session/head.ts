@@ -70,8 +70,18 @@ export interface Question {
   readonly createMs: number;
 }
 
-export function emptyHead(session: Pick<Head, "sessionId" | "tenant" | "agentId" | "userId">): Head {
-  return { ...session, sequence: 0, epoch: 0, queued: 0, grants: [] };
+export function emptyHead(tenant: string, sessionId: string, agentId: string, userId: string): Head {
+  return {
+    tenant,
+    sessionId,
+    agentId,
+    userId,
+    turn: undefined,
+    sequence: 0,
+    epoch: 0,
+    queued: 0,
+    grants: [],
+  };
 }
 
 /** Whether nothing can happen until someone answers. This alone decides that a turn waits. */

@@ -1,6 +1,6 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { type Event, EventSchema, type MessageSchema, type Part, type Role } from "../contract.js";
+import { type Event, EventSchema, MessageSchema, type Part, type Role } from "../contract.js";
 import { apply } from "./apply.js";
 import type { ActiveTurn, Head } from "./head.js";
 
@@ -50,8 +50,9 @@ export class Transition {
   }
 
   addMessage(role: Role, parts: Part[], rest?: MessageInit): void {
-    const id = rest?.id ?? this.context.newId();
-    const message = { ...rest, id, turnId: this.turn.id, role, parts, createTime: this.now };
+    const message = create(MessageSchema, rest);
+    message.id ||= this.context.newId();
+    Object.assign(message, { turnId: this.turn.id, role, parts, createTime: this.now });
     this.emit({ case: "messageCompleted", value: { message } });
   }
 }

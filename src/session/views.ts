@@ -39,11 +39,26 @@ export function pendingApprovals(sessionId: string, turn: ActiveTurn): Approval[
 }
 
 /** The fields of a turn that never change, from its `turn_queued` event. */
-export function turnSpec({ turnId, sessionId, sequence, createTime, payload }: Event): Turn {
-  if (payload.case !== "turnQueued") throw new Error(`Event ${sequence} does not begin a turn`);
+export function turnSpec({
+  turnId: id,
+  sessionId,
+  sequence: firstSequence,
+  createTime,
+  payload,
+}: Event): Turn {
+  if (payload.case !== "turnQueued") throw new Error(`Event ${firstSequence} does not begin a turn`);
   const { agentId, agentRevision, input, labels, priority } = payload.value;
-  const spec = { agentId, agentRevision, input, labels, priority };
-  return create(TurnSchema, { ...spec, id: turnId, sessionId, firstSequence: sequence, createTime });
+  return create(TurnSchema, {
+    id,
+    sessionId,
+    agentId,
+    agentRevision,
+    input,
+    labels,
+    priority,
+    firstSequence,
+    createTime,
+  });
 }
 
 /**
@@ -51,30 +66,42 @@ export function turnSpec({ turnId, sessionId, sequence, createTime, payload }: E
  * if it is terminal; a turn that has never been active has none.
  */
 export function turnStatus(active: ActiveTurn | undefined, last: Event): Turn {
-  const status = create(TurnSchema, {
-    lastSequence: last.sequence,
-    stepCount: active?.steps,
-    usage: toUsage(active?.tokens ?? noTokens),
-    startTime: active?.startMs === undefined ? undefined : timestampFromMs(active.startMs),
-  });
-  const { payload, createTime: endTime } = last;
+  const status = create(TurnSchema);
+  status.lastSequence = last.sequence;
+  status.stepCount = active?.steps ?? 0;
+  status.usage = toUsage(active?.tokens ?? noTokens);
+  if (active?.startMs !== undefined) status.startTime = timestampFromMs(active.startMs);
+  return Object.assign(status, ending(last) ?? standing(last.sessionId, active));
+}
+
+/** A turn as it was accepted, from the events of the command that submitted it. */
+export function queuedTurn([queued]: readonly Event[]): Turn {
+  if (!queued) throw new Error("Submitting a turn caused no event");
+  const { state, usage, lastSequence } = turnStatus(undefined, queued);
+  return Object.assign(turnSpec(queued), { state, usage, lastSequence });
+}
+
+function ending({ payload, createTime: endTime }: Event): Partial<Turn> | undefined {
   switch (payload.case) {
     case "turnCompleted":
-      return { ...status, endTime, state: TurnState.COMPLETED, outputText: payload.value.outputText };
+      return { endTime, state: TurnState.COMPLETED, outputText: payload.value.outputText };
     case "turnFailed":
-      return { ...status, endTime, state: TurnState.FAILED, failure: payload.value.failure };
+      return { endTime, state: TurnState.FAILED, failure: payload.value.failure };
     case "turnCancelled":
-      return { ...status, endTime, state: TurnState.CANCELLED, cancelReason: payload.value.reason };
+      return { endTime, state: TurnState.CANCELLED, cancelReason: payload.value.reason };
     default:
-      if (!active) return { ...status, state: TurnState.QUEUED };
-      return {
-        ...status,
-        state: active.state,
-        waitReason: active.state === TurnState.WAITING ? WaitReason.APPROVAL : WaitReason.UNSPECIFIED,
-        cancelReason: active.cancelReason ?? "",
-        pendingApprovals: pendingApprovals(last.sessionId, active),
-      };
+      return undefined;
   }
+}
+
+function standing(sessionId: string, active: ActiveTurn | undefined): Partial<Turn> {
+  if (!active) return { state: TurnState.QUEUED };
+  return {
+    state: active.state,
+    waitReason: active.state === TurnState.WAITING ? WaitReason.APPROVAL : WaitReason.UNSPECIFIED,
+    cancelReason: active.cancelReason ?? "",
+    pendingApprovals: pendingApprovals(sessionId, active),
+  };
 }
 
 /** Whether an event changes what `turnStatus` gives. */

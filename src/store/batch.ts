@@ -63,11 +63,12 @@ export class Batch {
   async submit(submission: Submission): Promise<Receipt> {
     if (isFromRunner(submission)) {
       const session = this.#find(submission);
-      if (!holdsLease(session.head, submission.epoch)) return { outcome: "fenced" };
-      return { outcome: "applied", ...(await this.execute(session, submission.command)) };
+      return holdsLease(session.head, submission.epoch)
+        ? this.execute(session, submission.command)
+        : { events: [] };
     }
-    const resourceId = this.#uniqueness.check(submission);
-    if (resourceId) return { outcome: "repeated", resourceId };
+    const repeatOf = this.#uniqueness.check(submission);
+    if (repeatOf) return { repeatOf };
 
     const { tenant, sessionId, create, command } = submission;
     const session = create ? newSession(tenant, sessionId, create) : this.#find(submission);
@@ -78,7 +79,7 @@ export class Batch {
     }
     const request = this.#uniqueness.take(submission, this.transaction.nowMs);
     if (request) this.#changes.requests.push(request);
-    return { outcome: "applied", ...decision };
+    return decision;
   }
 
   async execute(session: OpenSession, command: Command): Promise<Decision> {
@@ -124,6 +125,6 @@ function newSession(
   sessionId: string,
   created: NonNullable<FromCaller["create"]>,
 ): OpenSession {
-  const head = emptyHead({ sessionId, tenant, agentId: created.agentId, userId: created.userId });
+  const head = emptyHead(tenant, sessionId, created.agentId, created.userId);
   return { head, created, events: [], claimed: false };
 }

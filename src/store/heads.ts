@@ -54,12 +54,7 @@ export function runnableRow({ sessionId, tenant, turn }: Head): RunnableRow | un
 
 /** The head in a row. One that is damaged is rebuilt from the session's log. */
 export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head> {
-  const empty = emptyHead({
-    sessionId: row.id,
-    tenant: row.tenant,
-    agentId: row.agent_id,
-    userId: row.user_id,
-  });
+  const empty = emptyHead(row.tenant, row.id, row.agent_id, row.user_id);
   const stored = parse(row.head);
   if (!stored) return rebuild(queries, { ...empty, epoch: row.epoch + 1 });
   if (stored.format > headFormat) {

@@ -25,6 +25,8 @@ export function openSqlite(dataDir: string): Database {
     lock.exec("pragma journal_mode = memory; begin exclusive");
     const connection = new Sqlite(join(dataDir, "rota.db"));
     connection.exec("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on");
+    // The same few pages are written again and again, so rarer checkpoints copy far fewer of them.
+    connection.pragma("wal_autocheckpoint = 4000");
     return sqliteDatabase(connection, () => lock?.close());
   } catch (error) {
     lock?.close();

@@ -1,5 +1,5 @@
-import type { NewSession } from "../contract.js";
-import type { CallerCommand, Decision, RunnerCommand } from "../session/decide.js";
+import type { Event, NewSession } from "../contract.js";
+import type { CallerCommand, RunnerCommand } from "../session/decide.js";
 import type { Head } from "../session/head.js";
 import type { SizedEvent } from "./events.js";
 
@@ -22,11 +22,10 @@ export interface FromRunner {
 }
 
 export type Receipt =
-  | ({ readonly outcome: "applied" } & Decision)
+  /** What the command caused. A runner that has lost its lease causes nothing. */
+  | { readonly events: readonly Event[] }
   /** The request id had been used before, and made this resource. */
-  | { readonly outcome: "repeated"; readonly resourceId: string }
-  /** The runner no longer holds the lease. */
-  | { readonly outcome: "fenced" };
+  | { readonly repeatOf: string };
 
 /** What one commit did to one session. */
 export interface SessionChange {

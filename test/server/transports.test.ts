@@ -150,6 +150,10 @@ test("reflection lists the services and gives descriptors that a client can buil
   const files = answers
     .flatMap((answer) => answer.fileDescriptorResponse.fileDescriptorProto)
     .map((bytes) => fromBinary(FileDescriptorProtoSchema, bytes));
-  const registry = createFileRegistry(files[0], (name) => files.find((each) => each.name === name));
-  expect(registry.getService("rota.v1.TurnService").method.runTurn.methodKind).toBe("server_streaming");
+  const load = (name) =>
+    createFileRegistry(
+      files.find((file) => file.name === name),
+      load,
+    ).getFile(name);
+  expect(load(files[0].name).services[0].method.runTurn.methodKind).toBe("server_streaming");
 });

@@ -99,7 +99,7 @@ export const SubmitTurnRequestSchema: GenMessage<SubmitTurnRequest> = /*@__PURE_
  */
 export type SubmitTurnResponse = Message<"rota.v1.SubmitTurnResponse"> & {
   /**
-   * The turn as it now stands.
+   * The turn as it was accepted; for a repeat, as it now stands.
    *
    * @generated from field: rota.v1.Turn turn = 1;
    */
