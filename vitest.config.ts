@@ -1,10 +1,25 @@
 import { defineConfig } from "vitest/config";
+import { mutantPlugin } from "./test/proof/mutant-plugin.js";
+
+const project = (name, test) => ({ extends: true, test: { name, ...test } });
 
 export default defineConfig({
+  plugins: [mutantPlugin(process.env.ROTA_MUTANT)],
   test: {
-    include: ["test/**/*.test.ts"],
     testTimeout: 30_000,
     hookTimeout: 30_000,
     maxWorkers: 2,
+    projects: [
+      project("node", { include: ["test/**/*.test.ts"], exclude: ["test/servers/**"] }),
+      project("postgres", {
+        include: ["test/{behaviour,servers}/*.test.ts"],
+        globalSetup: "test/support/postgres-setup.ts",
+      }),
+      project("chaos", {
+        include: ["test/proof/*.chaos.ts"],
+        testTimeout: 3_600_000,
+        fileParallelism: false,
+      }),
+    ],
   },
 });

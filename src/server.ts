@@ -1,23 +1,16 @@
 import { hostname } from "node:os";
 import type { Logger } from "pino";
-import { Catalog } from "./agent/catalog.js";
-import { Runner } from "./agent/runner.js";
 import { ConfigError } from "./config/config-error.js";
 import { withDemo } from "./config/demo.js";
 import { check } from "./config/read.js";
 import { type Config, configSchema, type RotaConfig } from "./config/schema.js";
-import { Feed } from "./events/feed.js";
 import "./fast-utf8.js";
 import { createLog } from "./log.js";
-import { shuttingDown } from "./rpc/errors.js";
+import { assembleNode, type OnClose } from "./node.js";
 import { listenGrpc } from "./rpc/grpc.js";
 import { listenHttp } from "./rpc/http.js";
 import { isLoopback } from "./rpc/origin-guard.js";
-import { allRoutes } from "./rpc/routes.js";
-import type { Lease } from "./scheduler/lease.js";
-import { Scheduler } from "./scheduler/scheduler.js";
-import { expireLeases } from "./store/claims.js";
-import { Committer } from "./store/committer.js";
+import type { Database } from "./store/database.js";
 import { migrate } from "./store/migrate.js";
 import { openSqlite } from "./store/sqlite.js";
 
@@ -64,34 +57,19 @@ export async function startServer(input: RotaConfig = {}, options: StartOptions 
   }
 }
 
-/** The one place that wires the parts. They stop in the opposite order. */
-async function start(config: Config, log: Logger, onClose: (stop: () => unknown) => void) {
-  const database = openSqlite(config.server.dataDir);
+async function start(config: Config, log: Logger, onClose: OnClose) {
+  const database = await openDatabase(config, log);
   onClose(() => database.close());
   await migrate(database);
-  const { queries } = database;
-
-  const catalog = new Catalog(queries);
-  onClose(() => catalog.close());
-  await catalog.load(config, log);
-
-  const committer = new Committer(database, log);
-  onClose(() => committer.close());
-  const feed = new Feed(queries);
-  committer.onCommit(({ changes }) => feed.publish(changes));
+  const node = await assembleNode(database, config, log, onClose);
 
   let ready = false;
-  const routes = allRoutes({ queries, committer, feed, catalog, heartbeatMs: config.server.heartbeat }, log);
-  const http = await listenHttp(config.server, routes, () => ready && committer.available);
+  const http = await listenHttp(config.server, node.routes, () => ready && node.committer.available);
   onClose(() => http.close());
-  const grpc = await listenGrpc(config.server, routes);
+  const grpc = await listenGrpc(config.server, node.routes);
   onClose(() => grpc.close());
-  onClose(() => feed.close(shuttingDown()));
-
-  await expireLeases(queries, {});
-  const run = (lease: Lease) => new Runner(lease, catalog, queries, log).run();
-  const scheduler = new Scheduler(`${hostname()}/${http.address}`, config.scheduler, committer, run, log);
-  onClose(() => scheduler.drain());
+  // Holding the port shows that no earlier process of this name is still at work.
+  await node.work(`${hostname()}/${http.address}`);
 
   const setReady = (value: boolean) => {
     ready = value;
@@ -99,10 +77,19 @@ async function start(config: Config, log: Logger, onClose: (stop: () => unknown)
   };
   setReady(true);
   onClose(() => {
-    log.info("Stopping");
     setReady(false);
+    log.info("Stopping");
   });
   const url = `http://${http.address}`;
-  log.info({ url, grpcAddress: grpc.address, agents: [...catalog.current.keys()] }, "Rota is ready");
+  log.info({ url, grpcAddress: grpc.address, agents: Object.keys(config.agents) }, "Rota is ready");
   return { url, grpcAddress: grpc.address };
+}
+
+async function openDatabase({ server, scheduler }: Config, log: Logger): Promise<Database> {
+  if (!server.databaseUrl) return openSqlite(server.dataDir);
+  const { openPostgres } = await import("./store/postgres.js");
+  return openPostgres(
+    { url: server.databaseUrl, poolSize: server.databaseConnections, leaseMs: scheduler.lease },
+    log,
+  );
 }

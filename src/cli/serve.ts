@@ -8,6 +8,10 @@ export function addServe(program: Command): void {
   const options = [
     new Option("--config <file>", "the configuration (default: rota.yaml, if it exists)").argParser(nonEmpty),
     new Option("--data-dir <folder>", "where the database is kept (default: .rota)").argParser(nonEmpty),
+    new Option(
+      "--database-url <url>",
+      "postgres://…, in place of the data folder; nodes that share it are one service",
+    ),
     new Option("--host <address>", "the address to bind (default: 127.0.0.1)").argParser(nonEmpty),
     new Option("--http-port <port>", "for Connect and gRPC-Web (default: 7410)").argParser(port),
     new Option("--grpc-port <port>", "for gRPC (default: 7411)").argParser(port),

@@ -22,6 +22,11 @@ const serverConfig = z.strictObject({
   httpPort: port.default(7410),
   grpcPort: port.default(7411),
   dataDir: z.string().min(1).default(".rota"),
+  databaseUrl: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, "expected a URL such as postgres://user:password@host/database")
+    .optional(),
+  databaseConnections: z.int().min(2).max(1000).default(10),
   /** Host names to answer to besides loopback's, such as a proxy's. */
   allowedHosts: z.array(z.string().min(1)).default([]),
   /** Needed to bind beyond loopback, because anyone who reaches the ports can then run agents. */

@@ -9,6 +9,9 @@ import { Lease } from "./lease.js";
 
 const longestTickMs = 500;
 
+/** Every lease runs out in a long outage. Their holders get this long to renew them before anyone takes over. */
+const renewAfterOutageMs = 1500;
+
 /** How long aborted runners get to record that they stopped. */
 const handBackMs = 3000;
 
@@ -25,6 +28,7 @@ export class Scheduler {
   #hinted = false;
   #freed = false;
   #offeredAtMs = 0;
+  #outageSeenMs = 0;
   #draining = false;
 
   constructor(
@@ -84,7 +88,9 @@ export class Scheduler {
     this.#hinted = false;
     this.#freed = false;
     this.#offeredAtMs = Date.now();
-    return { claim: this.#claim, freeSlots: this.#freeSlots, backlog, running: this.#running };
+    if (!this.committer.available) this.#outageSeenMs = this.#offeredAtMs;
+    const takeOver = this.#offeredAtMs - this.#outageSeenMs > renewAfterOutageMs;
+    return { claim: this.#claim, freeSlots: this.#freeSlots, backlog, takeOver, running: this.#running };
   }
 
   #committed({ changes, backlog }: Commit): void {

@@ -4,7 +4,7 @@ import { promote, timeOf } from "../session/apply.js";
 import { type Command, type Decision, decide } from "../session/decide.js";
 import { emptyHead, type Head } from "../session/head.js";
 import { holdsLease } from "../session/leases.js";
-import { isRefusal } from "../session/refusal.js";
+import { isRefusal, Refusal } from "../session/refusal.js";
 import { Changes } from "./changes.js";
 import type { Transaction, Write } from "./database.js";
 import { type HeadRow, headColumns, headFromRow } from "./heads.js";
@@ -18,7 +18,7 @@ import { Uniqueness } from "./uniqueness.js";
 export class Batch {
   readonly sessions = new Map<string, OpenSession>();
   /** Why each locked session that is not in `sessions` could not be read. */
-  readonly unreadable = new Map<string, unknown>();
+  readonly unreadable = new Map<string, { refusal: Refusal; epoch: number }>();
   readonly #changes = new Changes();
   readonly #uniqueness = new Uniqueness();
 
@@ -54,14 +54,23 @@ export class Batch {
         this.sessions.set(row.id, { head, stored, events: [], claimed: false });
       } catch (error) {
         if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) throw error;
-        this.unreadable.set(row.id, error);
+        const message = `Session ${row.id} is damaged beyond what its log can restore. Start a new one.`;
+        const refusal =
+          error instanceof Refusal ? error : new Refusal(ErrorReason.INTERNAL, message, {}, { cause: error });
+        this.unreadable.set(row.id, { refusal, epoch: row.epoch });
       }
     }
   }
 
-  /** Throws a `Refusal` only before it has changed anything. */
+  /** A command that is refused has changed nothing. */
   async submit(submission: Submission): Promise<Receipt> {
     if (isFromRunner(submission)) {
+      if (this.unreadable.get(submission.sessionId)?.epoch === submission.epoch) {
+        // This node cannot go on with the session, so it hands it back without touching it.
+        await this.write([
+          { action: "update", table: "runnable", rows: [{ id: submission.sessionId, wake_time: 0 }] },
+        ]);
+      }
       const session = this.#find(submission);
       return holdsLease(session.head, submission.epoch)
         ? this.execute(session, submission.command)
@@ -93,28 +102,28 @@ export class Batch {
 
   save(): Promise<void> {
     const sessions = sessionWrites(this.sessions.values(), this.#changes.profiles, this.transaction.nowMs);
-    return this.#write([...sessions, ...this.#changes.writes()]);
+    return this.write([...sessions, ...this.#changes.writes()]);
   }
 
   #find({ tenant, sessionId }: Submission): OpenSession {
     const session = this.sessions.get(sessionId);
     if (session?.head.tenant === tenant) return session;
-    throw this.unreadable.get(sessionId) ?? notFound("session", sessionId);
+    throw this.unreadable.get(sessionId)?.refusal ?? notFound("session", sessionId);
   }
 
   async #isQueued(head: Head, turnId: string): Promise<boolean> {
     if (head.queued === 0 || head.turn?.id === turnId) return false;
-    await this.#write(this.#changes.takeTurns());
+    await this.write(this.#changes.takeTurns());
     return (await getTurn(this.transaction.queries, head.tenant, turnId)).state === TurnState.QUEUED;
   }
 
   async #promote(head: Head): Promise<Head> {
-    await this.#write(this.#changes.takeTurns());
+    await this.write(this.#changes.takeTurns());
     const next = await oldestQueuedTurn(this.transaction.queries, head.sessionId);
     return next ? promote(head, next.id, timeOf(next), next) : { ...head, queued: 0 };
   }
 
-  async #write(writes: Write[]): Promise<void> {
+  async write(writes: Write[]): Promise<void> {
     const needed = writes.filter(({ rows }) => rows.length > 0);
     if (needed.length > 0) await this.transaction.write(needed);
   }

@@ -4,7 +4,7 @@ import type { ActiveTurn, Head } from "../session/head.js";
 import { attemptAfterClaim, type Claim } from "../session/leases.js";
 import type { Batch } from "./batch.js";
 import type { Queries } from "./database.js";
-import { headColumns, headFormat } from "./heads.js";
+import { headColumns, headFormat, runnableRow } from "./heads.js";
 import type { OpenSession } from "./open-session.js";
 
 /** A node's offer to take work in the batch at hand. */
@@ -13,6 +13,8 @@ export interface Offer {
   readonly freeSlots: number;
   /** Whether the database may hold work to claim. If not, it is not searched. */
   readonly backlog: boolean;
+  /** Whether to take leases that have run out, besides those that were given up. */
+  readonly takeOver: boolean;
   /** The sessions that the node is running, which it never claims. */
   readonly running: ReadonlyMap<string, { readonly head: Head }>;
 }
@@ -61,7 +63,7 @@ function byUrgency(a: ActiveTurn, b: ActiveTurn): number {
 }
 
 /** Adds the best stored candidates to the batch, and gives the ids of those whose lease has expired. */
-async function lockRunnable(batch: Batch, { freeSlots, running }: Offer): Promise<Set<string>> {
+async function lockRunnable(batch: Batch, { freeSlots, running, takeOver }: Offer): Promise<Set<string>> {
   const { queries, nowMs } = batch.transaction;
   const best = (except: string[]) =>
     queries
@@ -78,7 +80,7 @@ async function lockRunnable(batch: Batch, { freeSlots, running }: Offer): Promis
   );
   const expired = await best(overdue)
     .where("owner", "is not", sql.lit(null))
-    .where("wake_time", "<=", nowMs)
+    .where("wake_time", "<=", takeOver ? nowMs : 0)
     .orderBy("wake_time")
     .execute();
   const ready = await best([...batch.sessions.keys()])
@@ -88,20 +90,17 @@ async function lockRunnable(batch: Batch, { freeSlots, running }: Offer): Promis
     .execute();
   await batch.open([...expired, ...ready]);
 
-  // A session that even its log cannot restore would otherwise stand first in line for ever.
-  const damaged = [...expired, ...ready].flatMap(({ id }) => (batch.unreadable.has(id) ? { id } : []));
-  if (damaged.length > 0)
-    await batch.transaction.write([{ action: "delete", table: "runnable", rows: damaged }]);
+  // A row that can never be claimed would stand first in line for ever.
+  const stuck = [...expired, ...ready].filter(({ id }) => {
+    const head = batch.sessions.get(id)?.stored;
+    return batch.unreadable.has(id) || (head && !runnableRow(head));
+  });
+  await batch.write([{ action: "delete", table: "runnable", rows: stuck.map(({ id }) => ({ id })) }]);
   return new Set(expired.map(({ id }) => id));
 }
 
-/** Lets any node claim, at once, what `owner` holds; or what anyone holds, for the only node there is. */
-export async function expireLeases(
-  queries: Queries,
-  only: { owner?: string; sessionId?: string },
-): Promise<void> {
-  let query = queries.updateTable("runnable").set({ wake_time: 0 }).where("owner", "is not", sql.lit(null));
-  if (only.owner) query = query.where("owner", "=", only.owner);
-  if (only.sessionId) query = query.where("id", "=", only.sessionId);
-  await query.execute();
+/** Lets any node claim at once what `owner` holds; with no owner, what anyone holds. */
+export async function expireLeases(queries: Queries, owner: string | undefined): Promise<void> {
+  const query = queries.updateTable("runnable").set({ wake_time: 0 }).where("owner", "is not", sql.lit(null));
+  await (owner === undefined ? query : query.where("owner", "=", owner)).execute();
 }

@@ -150,8 +150,9 @@ export class Committer {
     for (const submission of submissions) answers.push(await batch.submit(submission).catch(asAnswer));
     const backlog = offer ? await claimSessions(batch, offer) : true;
     await batch.save();
-    for (const [sessionId, err] of batch.unreadable)
-      this.log.error({ sessionId, err }, "Cannot read a session");
+    for (const [sessionId, { refusal }] of batch.unreadable) {
+      this.log.warn({ sessionId, err: refusal.cause }, refusal.message);
+    }
     return { answers, changes: [...batch.sessions.values()], backlog };
   }
 

@@ -10,6 +10,8 @@ export interface Database {
   /** For reads outside a transaction. */
   readonly queries: Queries;
   readonly ddl: Ddl;
+  /** Present if other nodes may share the database. */
+  readonly broadcast?: Broadcast;
   /** The most commands that share a commit. */
   readonly batchSize: number;
   /**
@@ -34,6 +36,13 @@ export interface Write {
   readonly action: "insert" | "upsert" | "update" | "delete";
   readonly table: keyof Tables;
   readonly rows: readonly object[];
+}
+
+/** Short messages to every node, the sender included. Any of them may be lost. */
+export interface Broadcast {
+  send(message: string): Promise<void>;
+  /** Returns a function that stops the listening. */
+  listen(onMessage: (message: string) => void): () => void;
 }
 
 /** The words that migrations need. */

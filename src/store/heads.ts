@@ -68,7 +68,11 @@ export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head>
 function parse(text: string): StoredHead | undefined {
   try {
     const stored: StoredHead = JSON.parse(text);
-    return stored.format >= 1 ? stored : undefined;
+    if (stored.format > headFormat) return stored;
+    const { turn, grants, queued } = stored;
+    const turnIsWhole =
+      !turn || (turn.state in TurnState && Array.isArray(turn.input ?? []) && Array.isArray(turn.calls));
+    return turnIsWhole && Array.isArray(grants) && queued >= 0 ? stored : undefined;
   } catch {
     return undefined;
   }

@@ -69,7 +69,7 @@ export const migrations: readonly Migration[] = [
       ) ${clustered}`,
 
       sql`create table agent_revisions (id ${key} not null primary key, definition text not null)`,
-      sql`create table nodes (id ${key} not null primary key, last_batch text not null, seen_time bigint not null)`,
+      sql`create table commit_marks (id ${key} not null primary key, mark text not null, write_time bigint not null)`,
     ],
   },
 ];

@@ -8,7 +8,8 @@ export interface Tables {
   labels: LabelRow;
   requests: RequestRow;
   agent_revisions: { id: string; definition: string };
-  nodes: { id: string; last_batch: string; seen_time: number };
+  /** Each running node's latest transaction, from which it learns whether one in doubt was committed. */
+  commit_marks: { id: string; mark: string; write_time: number };
   migrations: { version: number; oldest_reader: number };
 }
 

@@ -6,8 +6,8 @@ import { ServerProcess } from "./server-process.js";
 import { freshStorage, scratchFolder } from "./storage.js";
 
 /** The built `rota serve` as a process of its own, which a test can kill and start again. */
-export async function spawnRota(config = {}) {
-  const storage = await freshStorage();
+export async function spawnRota(config = {}, shared = undefined) {
+  const storage = shared ?? (await freshStorage());
   const file = join(scratchFolder(), "rota.yaml");
   const server = new ServerProcess(file);
   const start = async (next = config) => {
@@ -24,6 +24,9 @@ export async function spawnRota(config = {}) {
     ...clientsFor(server.url),
     get log() {
       return server.log;
+    },
+    get pid() {
+      return server.pid;
     },
     start,
     signal: (signal) => server.signal(signal),

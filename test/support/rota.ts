@@ -1,12 +1,13 @@
 import { onTestFinished } from "vitest";
 import { startServer } from "../../src/index.js";
 import { clientsFor } from "./clients.js";
+import { freePort } from "./ports.js";
 import { freshStorage } from "./storage.js";
 
 /** The shipped server in the test's process, on an empty store, with generated clients over real sockets. */
-export async function startRota(config = {}) {
-  const storage = await freshStorage();
-  let ports = { httpPort: 0, grpcPort: 0 };
+export async function startRota(config = {}, shared = undefined) {
+  const storage = shared ?? (await freshStorage());
+  const ports = { httpPort: await freePort(), grpcPort: await freePort() };
   const start = (next) =>
     startServer({
       ...next,
@@ -16,7 +17,6 @@ export async function startRota(config = {}) {
   let server = await start(config);
   onTestFinished(() => server.close());
   const { url, grpcAddress } = server;
-  ports = { httpPort: Number(new URL(url).port), grpcPort: Number(grpcAddress.split(":").at(-1)) };
 
   return {
     url,

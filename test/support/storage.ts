@@ -1,7 +1,9 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import Sqlite from "better-sqlite3";
+import { inject, onTestFinished } from "vitest";
+import { createDatabase, query } from "./postgres.js";
 
 export function scratchFolder() {
   const folder = mkdtempSync(join(tmpdir(), "rota-test-"));
@@ -9,7 +11,25 @@ export function scratchFolder() {
   return folder;
 }
 
-/** The `server` keys for an empty store that lasts as long as the test. */
+/** The `server` keys for an empty store: on PostgreSQL if this run has one, and else on SQLite. */
 export async function freshStorage() {
-  return { dataDir: join(scratchFolder(), "data") };
+  const postgresUrl = inject("postgresUrl");
+  if (!postgresUrl) return { dataDir: join(scratchFolder(), "data") };
+  const databaseUrl = await createDatabase(postgresUrl);
+  onTestFinished(() =>
+    query(postgresUrl, `drop database ${new URL(databaseUrl).pathname.slice(1)} with (force)`),
+  );
+  return { databaseUrl };
+}
+
+/** Runs a statement behind the server's back, to look at the store or to damage it. */
+export async function inStore({ dataDir, databaseUrl }, text) {
+  if (databaseUrl) return query(databaseUrl, text);
+  const connection = new Sqlite(join(dataDir, "rota.db"));
+  try {
+    const statement = connection.prepare(text);
+    return statement.reader ? statement.all() : statement.run();
+  } finally {
+    connection.close();
+  }
 }

@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { freePort } from "./ports.js";
 
 export const cli = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
 
@@ -12,6 +13,7 @@ export class ServerProcess {
   log = "";
   #child;
   #exited;
+  #ports;
 
   constructor(configFile) {
     this.configFile = configFile;
@@ -21,16 +23,9 @@ export class ServerProcess {
     return this.#child.pid;
   }
 
-  start() {
-    const port = (address) => address.split(":").at(-1) || "0";
-    const flags = [
-      "--http-port",
-      port(this.url),
-      "--grpc-port",
-      port(this.grpcAddress),
-      "--log-level",
-      "info",
-    ];
+  async start() {
+    this.#ports ??= ["--http-port", `${await freePort()}`, "--grpc-port", `${await freePort()}`];
+    const flags = [...this.#ports, "--log-level", "info"];
     this.#child = spawn(process.execPath, [cli, "serve", "--config", this.configFile, ...flags], {
       stdio: ["ignore", "ignore", "pipe"],
     });
