@@ -10,7 +10,7 @@ import { functionTool } from "../tools/function-tool.js";
 import { openMcpServer } from "../tools/mcp-server.js";
 import type { Tool, ToolServer } from "../tools/tool.js";
 import { type Definition, define } from "./definition.js";
-import { Policy } from "./policy.js";
+import { Policy, tightened } from "./policy.js";
 import { Toolbox } from "./toolbox.js";
 
 /** An agent ready to run a turn. */
@@ -69,6 +69,7 @@ export class Catalog {
       const functions = Object.entries(agent.functions).map(([name, each]) => functionTool(name, each));
       this.current.set(id, { id, description: agent.description, revision, definition, model, functions });
       this.revisions.set(id, revision);
+      await this.#watchRules(id, revision, log);
     }
     await storeRevisions(
       this.queries,
@@ -110,6 +111,20 @@ export class Catalog {
     await Promise.all([...this.#servers.values()].map((server) => server.close()));
   }
 
+  /** Warns of rules that match nothing, as soon as the servers are listed and whenever a list changes. */
+  async #watchRules(agentId: string, agentRevision: string, log: Logger): Promise<void> {
+    const agent = await this.agent({ agentId, agentRevision });
+    if (!agent || agent.definition.rules.length === 0) return;
+    const policy = new Policy(agent.definition);
+    agent.toolbox.on("gathered", ({ byName, unreachable }) => {
+      const tools = [...byName.values()].map(({ tool }) => tool);
+      for (const rule of policy.unmatched(tools, [...unreachable.keys()])) {
+        log.warn({ agent: agentId, rule }, "A tool rule matches no tool");
+      }
+    });
+    void agent.toolbox.tools();
+  }
+
   /** The pinned definition holds, but for what the operator has since taken away: tools, models, permission. */
   #build(definition: Definition, current: Current): Agent {
     const pinnedPolicy = new Policy(definition);
@@ -118,10 +133,9 @@ export class Catalog {
       ([name]) => definition.mcpServers.includes(name) && current.definition.mcpServers.includes(name),
     );
     const functions = current.functions.filter(({ name }) => definition.functions.includes(name));
-    const toolbox = new Toolbox(functions, servers, (tool) => {
-      const now = currentPolicy.ruleFor(tool);
-      return now.approval === "deny" ? now : pinnedPolicy.ruleFor(tool);
-    });
+    const toolbox = new Toolbox(functions, servers, (tool) =>
+      tightened(pinnedPolicy.ruleFor(tool), currentPolicy.ruleFor(tool)),
+    );
     const named = this.#models.get(definition.model.name);
     const model =
       named?.provider === definition.model.provider

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { digest } from "../digest.js";
 import { messageOf } from "../text.js";
 import type { Tool, ToolServer } from "../tools/tool.js";
@@ -22,19 +23,22 @@ export interface Tools {
 type Listing = readonly Tool[] | string;
 
 /** Gathers an agent's tools from its functions and servers, again only when a server's list changes. */
-export class Toolbox {
+export class Toolbox extends EventEmitter<{ gathered: [Tools] }> {
   #latest: { listings: Listing[]; tools: Tools } | undefined;
 
   constructor(
     private readonly functions: readonly Tool[],
     private readonly servers: readonly (readonly [string, ToolServer])[],
     private readonly ruleFor: (tool: Tool) => EffectiveRule,
-  ) {}
+  ) {
+    super();
+  }
 
   async tools(): Promise<Tools> {
     const listings = await Promise.all(this.servers.map(([, server]) => server.list().catch(messageOf)));
     if (!this.#latest?.listings.every((listing, index) => listing === listings[index])) {
       this.#latest = { listings, tools: this.#gather(listings) };
+      this.emit("gathered", this.#latest.tools);
     }
     return this.#latest.tools;
   }

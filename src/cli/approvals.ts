@@ -10,10 +10,10 @@ import {
 import { label, nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { localActor } from "./converse.js";
-import { collect, listCommand, stateOption } from "./listing.js";
+import { collect, listCommand, requireKnown, stateOption } from "./listing.js";
 import { nameOf, printList, printRecord, timeOf, type View } from "./output.js";
 import { literal, printableArguments } from "./printable.js";
-import { describeCall } from "./show-turn.js";
+import { describeCall, describeState } from "./show-turn.js";
 
 const view: View<typeof ApprovalSchema> = {
   schema: ApprovalSchema,
@@ -21,7 +21,7 @@ const view: View<typeof ApprovalSchema> = {
   row: (approval) => ({
     id: approval.id,
     kind: nameOf(ApprovalKindSchema, approval.kind),
-    state: nameOf(ApprovalStateSchema, approval.state),
+    state: describeState(approval),
     call: describeCall(approval.toolCall),
   }),
   fields: (approval) => ({
@@ -29,7 +29,7 @@ const view: View<typeof ApprovalSchema> = {
     session: approval.sessionId,
     turn: approval.turnId,
     kind: nameOf(ApprovalKindSchema, approval.kind),
-    state: nameOf(ApprovalStateSchema, approval.state),
+    state: describeState(approval),
     reason: approval.reason,
     tool: literal(approval.toolCall?.name ?? ""),
     arguments: printableArguments(approval.toolCall?.argumentsJson ?? "", 2),
@@ -61,8 +61,8 @@ export function addApprovals(program: Command): void {
   const approvals = clientCommand(program, "approvals", "list and decide approvals");
 
   listCommand(approvals, "list pending approvals, oldest first")
-    .option("--session <id>", "only this session's")
-    .option("--turn <id>", "only this turn's")
+    .option("--session <id>", "only this session's", nonEmpty)
+    .option("--turn <id>", "only this turn's", nonEmpty)
     .addOption(stateOption(ApprovalStateSchema).conflicts("all"))
     .option("--all", "in any state")
     .option("--label <key=value>", "only with this label on the turn or session; may be repeated", label)
@@ -75,6 +75,7 @@ export function addApprovals(program: Command): void {
         (page) => rota.approvals.listApprovals({ ...filter, ...page }, once),
         flags.limit,
       );
+      if (found.length === 0) await requireKnown(rota, flags);
       printList(view, found, json);
     });
 

@@ -1,7 +1,7 @@
 import { toJson } from "@bufbuild/protobuf";
 import type { Command } from "commander";
 import { type Event, EventSchema, followEvents } from "../client/index.js";
-import { integer } from "./arguments.js";
+import { integer, nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, listCommand } from "./listing.js";
 import { printJson, printJsonList, timeOf } from "./output.js";
@@ -47,8 +47,8 @@ export function addEvents(program: Command): void {
 
 function withCursor(command: Command): Command {
   return command
-    .option("--session <id>", "this session's events")
-    .option("--turn <id>", "this turn's events")
+    .option("--session <id>", "this session's events", nonEmpty)
+    .option("--turn <id>", "this turn's events", nonEmpty)
     .option("--after <sequence>", "start after this event", integer(0), 0);
 }
 

@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addAgents } from "./agents.js";
 import { addApprovals } from "./approvals.js";
@@ -23,8 +24,11 @@ for (const [name, value] of Object.entries(process.env)) {
   if (name.startsWith("ROTA_") && value === "") delete process.env[name];
 }
 
+const { version }: { version: string } = createRequire(import.meta.url)("../../../package.json");
+
 const program = new Command("rota")
   .description("Runs AI agent conversations as durable work.")
+  .version(version)
   .configureHelp({ showGlobalOptions: true })
   .exitOverride();
 for (const add of [

@@ -3,6 +3,8 @@ import type { Overrides } from "../config/load.js";
 import { boolean, httpUrl, integer, nonEmpty } from "./arguments.js";
 import { onInterrupt } from "./interrupt.js";
 
+const parentCheckMs = 250;
+
 export function addServe(program: Command): void {
   const port = integer(0, 65_535);
   const options = [
@@ -31,12 +33,18 @@ export function addServe(program: Command): void {
 }
 
 async function serve(overrides: Overrides): Promise<void> {
+  const parentId = process.ppid;
   // Loaded here so that client commands do not pay for the server.
   const { loadConfig } = await import("../config/load.js");
   const { config, source } = await loadConfig(overrides);
   const { startServer } = await import("../server.js");
 
-  const stopping = new Promise<void>((stop) => onInterrupt(["SIGINT", "SIGTERM"], stop));
+  const stopping = new Promise<void>((stop) => {
+    onInterrupt(["SIGINT", "SIGTERM", "SIGHUP"], stop);
+    // npm passes a signal to its `sh -c`, which dies without passing it on.
+    if (process.env.npm_lifecycle_event)
+      setInterval(() => process.ppid !== parentId && stop(), parentCheckMs).unref();
+  });
   const server = await startServer(config, { source });
   await stopping;
   await server.close();

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { type Message, MessageSchema, type Part, RoleSchema, SessionSchema } from "../client/index.js";
-import { label } from "./arguments.js";
+import { label, nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, listCommand } from "./listing.js";
 import { labelsOf, nameOf, printJsonList, printList, printRecord, timeOf, type View } from "./output.js";
@@ -43,8 +43,8 @@ export function addSessions(program: Command): void {
   const sessions = clientCommand(program, "sessions", "list and read conversations");
 
   listCommand(sessions, "list sessions, newest first")
-    .option("--agent <id>", "only this agent's")
-    .option("--user <id>", "only this user's")
+    .option("--agent <id>", "only this agent's", nonEmpty)
+    .option("--user <id>", "only this user's", nonEmpty)
     .option("--label <key=value>", "only with this label; may be repeated", label)
     .action(async (flags: ListFlags) => {
       const { rota, json } = connect(sessions);

@@ -1,4 +1,5 @@
 import {
+  type Approval,
   ApprovalStateSchema,
   EventSchema,
   type ReconnectOptions,
@@ -24,6 +25,11 @@ export function describeResult({ name, isError, outcome, content }: ToolResult):
   return `${literal(name)}${isError ? ` ${nameOf(ToolOutcomeSchema, outcome)}` : ""}: ${textOf(content)}`;
 }
 
+/** A retry is stored as approved, which would hide that the call may have run twice. */
+export function describeState({ state, decision }: Approval): string {
+  return decision.case === "retry" ? "retried" : nameOf(ApprovalStateSchema, state);
+}
+
 export function showOutages(terminal: Terminal, { patienceMs }: Connection): ReconnectOptions {
   return {
     patienceMs,
@@ -45,17 +51,22 @@ export function showProgress(terminal: Terminal, json: boolean): RunOptions {
       terminal.note(`← ${excerpt(describeResult(result), 200)}`, result.isError ? "red" : "dim"),
     onEvent({ payload }) {
       if (payload.case === "messageCompleted" && payload.value.message?.model) terminal.endLine();
+      if (payload.case === "turnExcluded") {
+        const turn = literal(payload.value.turnId);
+        terminal.note(`The provider refused turn ${turn}, so the model will no longer see it.`, "yellow");
+      }
       if (payload.case !== "approvalResolved" || !payload.value.approval) return;
-      const { toolCall, state, actor } = payload.value.approval;
+      const { toolCall, actor } = payload.value.approval;
       const by = actor && ` by ${actor}`;
-      terminal.note(literal(`${toolCall?.name}: ${nameOf(ApprovalStateSchema, state)}${by}`));
+      terminal.note(literal(`${toolCall?.name}: ${describeState(payload.value.approval)}${by}`));
     },
   };
 }
 
-/** Explains a turn that stopped without an answer. */
+/** Explains a turn that stopped without a whole answer. */
 export function showOutcome(terminal: Terminal, turn: Turn): void {
   terminal.endLine();
+  if (turn.outputIncomplete) terminal.note("The answer was cut short by a length limit.", "yellow");
   if (turn.state === TurnState.FAILED) {
     terminal.note(`The turn failed: ${excerpt(turn.failure?.message ?? "", 2000)}`, "red");
   }

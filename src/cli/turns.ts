@@ -1,10 +1,10 @@
 import type { Command } from "commander";
 import { attach, TurnSchema, type TurnState, TurnStateSchema, textOf } from "../client/index.js";
-import { label } from "./arguments.js";
+import { label, nonEmpty } from "./arguments.js";
 import { howToDecide, showApproval } from "./ask-approval.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { exitCodeOf } from "./exit.js";
-import { collect, listCommand, stateOption } from "./listing.js";
+import { collect, listCommand, requireKnown, stateOption } from "./listing.js";
 import { labelsOf, nameOf, printList, printRecord, timeOf, type View } from "./output.js";
 import { describeCall, showOutages, showOutcome, showProgress } from "./show-turn.js";
 import { Terminal } from "./terminal.js";
@@ -38,6 +38,7 @@ const view: View<typeof TurnSchema> = {
     ended: timeOf(turn.endTime),
     input: textOf(turn.input),
     output: turn.outputText,
+    "cut short": turn.outputIncomplete ? "by a length limit" : "",
   }),
 };
 
@@ -53,8 +54,8 @@ export function addTurns(program: Command): void {
   const turns = clientCommand(program, "turns", "list, follow and cancel turns");
 
   listCommand(turns, "list turns, newest first")
-    .option("--session <id>", "only this session's")
-    .option("--agent <id>", "only this agent's")
+    .option("--session <id>", "only this session's", nonEmpty)
+    .option("--agent <id>", "only this agent's", nonEmpty)
     .addOption(stateOption(TurnStateSchema))
     .option("--label <key=value>", "only with this label; may be repeated", label)
     .action(async (flags: ListFlags) => {
@@ -70,6 +71,7 @@ export function addTurns(program: Command): void {
         (page) => rota.turns.listTurns({ ...filter, ...page }, once),
         flags.limit,
       );
+      if (found.length === 0) await requireKnown(rota, flags);
       printList(view, found, json);
     });
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { ToolContext } from "../tools/tool.js";
 import { duration } from "./duration.js";
+import { inputSchema } from "./input-schema.js";
 
 /** A tool that runs in the server's own process. */
 export interface FunctionTool {
@@ -16,7 +17,7 @@ export interface FunctionTool {
 
 const functionTool = z.strictObject({
   description: z.string(),
-  inputSchema: z.record(z.string(), z.unknown()).optional(),
+  inputSchema: inputSchema.optional(),
   run: z.custom<FunctionTool["run"]>(
     (value) => typeof value === "function",
     "expected a function; function tools are given to startServer, not in a file",

@@ -1,3 +1,5 @@
+import { type AgentConfig, agentConfig } from "./agents.js";
+import { ConfigError } from "./config-error.js";
 import { type Config, configSchema } from "./schema.js";
 
 const delay = "25ms";
@@ -5,7 +7,7 @@ const notice =
   "I am a scripted demo, not a real model. For a real one, run `rota serve --model <provider>/<name>`, " +
   "or `rota init` to write a rota.yaml.";
 
-const demo = configSchema.parse({
+const { models } = configSchema.parse({
   models: {
     demo: {
       provider: "scripted",
@@ -32,29 +34,37 @@ const demo = configSchema.parse({
       ],
     },
   },
-  agents: {
-    demo: {
-      model: "demo",
-      description: "A scripted agent that pretends to refund orders.",
-      functions: {
-        refund: {
-          description: "Pretends to refund an order.",
-          inputSchema: {
-            type: "object",
-            properties: { order: { type: "string" } },
-            required: ["order"],
-            additionalProperties: false,
-          },
-          run: ({ order }: Record<string, unknown>) => `Refunded order ${order} (pretend: no money moved).`,
-        },
+});
+
+const agent: AgentConfig = {
+  ...agentConfig.parse({
+    model: "demo",
+    description: "A scripted agent that pretends to refund orders.",
+    tools: { refund: { approval: "required" } },
+  }),
+  // Added after the check, which would load ajv at every start-up.
+  functions: {
+    refund: {
+      description: "Pretends to refund an order.",
+      inputSchema: {
+        type: "object",
+        properties: { order: { type: "string" } },
+        required: ["order"],
+        additionalProperties: false,
       },
-      tools: { refund: { approval: "required" } },
+      run: ({ order }: Record<string, unknown>) => `Refunded order ${order} (pretend: no money moved).`,
     },
   },
-});
+};
 
 /** Gives a configuration with no agents one that needs no key and no network. */
 export function withDemo(config: Config): Config {
   if (Object.keys(config.agents).length > 0) return config;
-  return { ...config, models: { ...config.models, ...demo.models }, agents: demo.agents };
+  const [model] = Object.keys(config.models);
+  const servers = Object.keys(config.mcpServers);
+  if (model === undefined && servers.length === 0) return { ...config, models, agents: { demo: agent } };
+  const uses = `model: ${model ?? "<name>"}${servers.length > 0 ? `, mcpServers: [${servers.join(", ")}]` : ""}`;
+  throw new ConfigError(
+    `The configuration has ${model ? "models" : "mcpServers"} but no agents; add one, such as agents: { assistant: { ${uses} } }`,
+  );
 }

@@ -19,7 +19,7 @@ export interface Overrides extends ServerSettings {
 /** The argument of `startServer`, and the name under which to report its mistakes. */
 export async function loadConfig(overrides: Overrides): Promise<{ config: RotaConfig; source: string }> {
   const { config: named, model, baseUrl, slots, ...server } = overrides;
-  const path = named ?? (existsSync("rota.yaml") ? "rota.yaml" : undefined);
+  const path = named ?? usualFile();
   const file = path === undefined ? {} : await readConfig(path);
   const config: RotaConfig = {
     ...file,
@@ -31,6 +31,14 @@ export async function loadConfig(overrides: Overrides): Promise<{ config: RotaCo
     config: model === undefined ? config : withModel(config, model, baseUrl),
     source: path ?? "config",
   };
+}
+
+function usualFile(): string | undefined {
+  if (existsSync("rota.yaml")) return "rota.yaml";
+  if (!existsSync("rota.yml")) return undefined;
+  throw new ConfigError(
+    "rota.yml: is not read by default; rename it to rota.yaml, or pass --config rota.yml",
+  );
 }
 
 /** Anchors paths to the file's folder, so that the file means the same from any working directory. */

@@ -13,7 +13,13 @@ const remote = {
     .url({ protocol: /^https?$/, error: "expected an http or https URL" })
     .regex(/^[^?#]*$/, "expected a URL with no query or fragment, because a path is added to it")
     .optional(),
-  apiKeyEnv: z.string().min(1).optional(),
+  apiKeyEnv: z
+    .string()
+    .regex(
+      /^[a-zA-Z_]\w*$/,
+      "expected the name of an environment variable, such as OPENAI_API_KEY, not the key itself",
+    )
+    .optional(),
   /** False for a server that refuses to stream. */
   stream: z.boolean().default(true),
   temperature: z.number().min(0).max(2).optional(),

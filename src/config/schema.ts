@@ -3,6 +3,7 @@ import { agentConfig } from "./agents.js";
 import { duration } from "./duration.js";
 import { mcpServerConfig } from "./mcp-servers.js";
 import { modelConfig } from "./models.js";
+import { mayMatchServer, toolMatcher } from "./tool-pattern.js";
 
 const name = z
   .string()
@@ -62,6 +63,14 @@ export const configSchema = z
       refer("models", agent.model, ["agents", id, "model"]);
       for (const [index, server] of agent.mcpServers.entries()) {
         refer("mcpServers", server, ["agents", id, "mcpServers", index]);
+      }
+      const functions = Object.keys(agent.functions);
+      for (const pattern of Object.keys(agent.tools).filter(Boolean)) {
+        if (functions.some(toolMatcher(pattern))) continue;
+        if (agent.mcpServers.some((server) => mayMatchServer(pattern, server))) continue;
+        const known = [...functions, ...agent.mcpServers.map((server) => `${server}__<tool>`)];
+        const message = `expected a name or glob that matches one of this agent's tools (${known.join(", ") || "it has none"})`;
+        context.addIssue({ code: "custom", path: ["agents", id, "tools", pattern], message });
       }
     }
   });

@@ -46,5 +46,11 @@ function apiKeyOf(name: string, { provider, apiKeyEnv }: RemoteModelConfig): str
       `The API key in ${variable}, for the model "${name}", holds a line break or a character outside ASCII.`,
     );
   }
+  // Some keys are also valid names, so only one in the usual style of a variable is repeated.
+  if (apiKeyEnv && !/^[A-Z][A-Z\d]{0,15}(_[A-Z\d]{1,15})*$/.test(apiKeyEnv)) {
+    throw new ConfigError(
+      `models.${name}.apiKeyEnv: expected the name of an environment variable that is set, not the key itself`,
+    );
+  }
   throw new ConfigError(`The model "${name}" needs an API key: set ${variables.join(" or ")}.`);
 }

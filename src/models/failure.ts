@@ -22,7 +22,7 @@ const failure = z.object({
 
 /** What an AI SDK package threw or streamed, as an error that is safe to store and show. */
 export function toModelError(error: unknown, secrets: readonly string[]): ModelError {
-  const reason = clip(secrets.reduce(redact, reasonOf(error)), reasonBytes);
+  const reason = clip(secrets.reduce(redact, wrongPathOf(error) + reasonOf(error)), reasonBytes);
   const { statusCode, code } = failure.safeParse(error).data ?? {};
   const status = statusCode ?? code;
   if (status !== undefined) {
@@ -34,6 +34,12 @@ export function toModelError(error: unknown, secrets: readonly string[]): ModelE
     return new ModelError(`The model request could not be made: ${reason}`, false);
   }
   return new ModelError(`The model request failed: ${reason}`, true);
+}
+
+/** These statuses usually mean a wrong base URL, which the path shows at a glance. */
+function wrongPathOf(error: unknown): string {
+  if (!APICallError.isInstance(error) || ![404, 405].includes(error.statusCode ?? 0)) return "";
+  return URL.canParse(error.url) ? `POST ${new URL(error.url).pathname}: ` : "";
 }
 
 function reasonOf(error: unknown): string {

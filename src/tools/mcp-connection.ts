@@ -74,6 +74,7 @@ export class McpConnection extends EventEmitter<Events> {
 
   /** Sends the call at most once. */
   async call(tool: McpTool, args: Record<string, unknown>, context: ToolContext): Promise<CallOutcome> {
+    if (context.signal.aborted) return { kind: "not-run", reason: reasonOf(context.signal.reason) };
     if (this.#retired) return { kind: "session-expired", reason: "the connection was lost" };
     this.#callsInFlight++;
     try {

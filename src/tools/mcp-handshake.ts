@@ -1,10 +1,8 @@
-import { createInterface } from "node:readline";
-import { Readable } from "node:stream";
 import { ProtocolError, SdkHttpError, type Transport } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import type { Logger } from "pino";
-import type { Endpoint, LocalEndpoint } from "./mcp-endpoint.js";
+import type { Endpoint } from "./mcp-endpoint.js";
 import { StreamableTransport, sseTransport } from "./mcp-http.js";
+import { stdioTransport } from "./mcp-stdio.js";
 
 /** One way of greeting a server. */
 export interface Handshake {
@@ -18,7 +16,7 @@ export interface Handshake {
 export function firstHandshake(endpoint: Endpoint, log: Logger): Handshake {
   if ("command" in endpoint) {
     const transport = () => stdioTransport(endpoint, log);
-    // `auto` runs the command a second time to probe it, so it is kept for a server that needs it.
+    // The probe of `auto` can end an older server, so it is kept for one that needs it.
     return {
       transport,
       mode: "legacy",
@@ -38,12 +36,4 @@ export function firstHandshake(endpoint: Endpoint, log: Logger): Handshake {
       return endpoint.transport === undefined && [400, 404, 405].includes(error.status) ? sse : undefined;
     },
   };
-}
-
-function stdioTransport(endpoint: LocalEndpoint, log: Logger): Transport {
-  const transport = new StdioClientTransport({ ...endpoint, stderr: "pipe" });
-  if (transport.stderr instanceof Readable) {
-    createInterface(transport.stderr).on("line", (stderr) => log.info({ stderr }, "MCP server wrote"));
-  }
-  return transport;
 }

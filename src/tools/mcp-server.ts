@@ -84,6 +84,7 @@ class McpServer implements ToolServer {
     const { readOnlyHint = false, idempotentHint = false } = tool.annotations ?? {};
     return {
       name,
+      originalName: `${this.#name}__${tool.name}`,
       description: tool.description ?? tool.title ?? "",
       inputSchema: tool.inputSchema,
       ...(this.#trustHints && { hints: { readOnly: readOnlyHint, idempotent: idempotentHint } }),
@@ -101,6 +102,7 @@ class McpServer implements ToolServer {
     return {
       text: `The call was not run: MCP server ${this.#name} is unavailable: ${reason}`,
       isError: true,
+      notRun: true,
     };
   }
 

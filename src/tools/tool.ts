@@ -7,6 +7,8 @@ export interface ToolDefinition {
 }
 
 export interface Tool extends ToolDefinition {
+  /** `<server>__<tool>` as the server spells it, which `name` may not be able to. Rules match either. */
+  originalName?: string;
   /** What a trusted server says of its own tool; it stands in for a rule that the agent lacks. */
   hints?: { readOnly: boolean; idempotent: boolean };
   /**
@@ -32,6 +34,8 @@ export interface ToolContext {
 export interface ToolAnswer {
   text: string;
   isError: boolean;
+  /** The call never reached the tool, so this says nothing about any earlier attempt. */
+  notRun?: true;
 }
 
 /** A server whose tools may change, or be out of reach. */

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { expect, onTestFinished, test } from "vitest";
 import { deadUrl } from "../client/relay.js";
 import { startRota } from "../support/rota.js";
+import { openShop } from "../support/shop.js";
 import { launch, rota } from "./launch.js";
 
 const echo = {
@@ -110,4 +111,34 @@ test("ROTA_API_KEY travels as a bearer token", async () => {
     rota({ url, env: { ROTA_API_KEY: "key" } }, "agents"),
   ]);
   expect([request.headers.authorization, code]).toEqual(["Bearer key", 5]);
+});
+
+test("- stands for standard input, and input that is not sent is mentioned", async () => {
+  const { url } = await startRota(echo);
+  const [sent, unsent] = await Promise.all([
+    rota({ url, input: "the diff" }, "run", "--json", "say", "this", "-"),
+    rota({ url, input: "the diff" }, "run", "say this"),
+  ]);
+  expect(JSON.parse(sent.stdout).input).toEqual([{ text: "say this\n\nthe diff" }]);
+  expect(unsent).toMatchObject({ stdout: "this\n", stderr: expect.stringContaining("input is not sent") });
+});
+
+test("an answer that was cut short says so", async () => {
+  const { rota: server } = await openShop(() => ["The total is 12", { finish: "length" }]);
+  expect((await rota(server, "run", "go")).stderr).toContain("cut short");
+});
+
+test("a filter or command that means nothing is refused", async () => {
+  const server = await startRota(echo);
+  const results = await Promise.all([
+    rota(server, "turns", "ls", "--session", "01900000-0000-7000-8000-000000000000"),
+    rota(server, "approvals", "--turn", ""),
+    rota(server, "turns", "some-id"),
+  ]);
+  expect(results.map(({ code }) => code)).toEqual([5, 2, 2]);
+  expect(results[2].stderr).toContain("get <turn>");
+});
+
+test("--version prints the version", async () => {
+  expect(await rota({}, "--version")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+/) });
 });

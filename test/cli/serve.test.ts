@@ -1,7 +1,10 @@
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { join } from "node:path";
-import { expect, test } from "vitest";
+import { join, resolve } from "node:path";
+import { createInterface } from "node:readline";
+import { expect, onTestFinished, test } from "vitest";
 import { deadUrl } from "../client/relay.js";
 import { folderWith } from "../config/folder.js";
 import { launch, rota } from "./launch.js";
@@ -43,4 +46,43 @@ test("a model with no key stops start-up, naming the variable", async () => {
   );
   expect(code).toBe(2);
   expect(stderr).toMatch(/^.*OPENAI_API_KEY.*\n$/);
+});
+
+test("a rota.yml is not passed over for the demo", async () => {
+  const { code, stderr } = await rota({ cwd: await folderWith({ "rota.yml": "" }), env: anyPorts }, "serve");
+  expect([code, stderr]).toEqual([2, expect.stringMatching(/^rota.yml: .*rename it.*\n$/)]);
+});
+
+test("under npm the server stops when its shell is killed", async () => {
+  const script = ['"$0" "$1" serve; exit', process.execPath, resolve("dist/src/cli/main.js")];
+  const env = { ...anyPorts, npm_lifecycle_event: "start" };
+  const shell = spawn("/bin/sh", ["-c", ...script], { cwd: await folderWith(), env });
+  onTestFinished(() => void shell.kill());
+  let log = "";
+  createInterface(shell.stderr).on("line", (line) => {
+    log += line;
+    if (line.includes("Rota is ready")) shell.kill("SIGTERM");
+  });
+  await once(shell, "close");
+  expect(log).toContain("Stopping");
+});
+
+test("a second signal leaves no busy MCP child behind", async () => {
+  const config = {
+    models: { main: { provider: "scripted", replies: [{ toolCalls: [{ name: "child__hang" }] }] } },
+    mcpServers: { child: { command: process.execPath, args: [resolve("test/tools/stdio-server.mjs")] } },
+    agents: { main: { model: "main", mcpServers: ["child"], approval: "never" } },
+  };
+  const cwd = await folderWith({ "rota.yaml": JSON.stringify(config) });
+  const url = await deadUrl();
+  const server = launch({ cwd, env: anyPorts }, "serve", "--http-port", new URL(url).port);
+  await server.sees(url);
+  launch({ url }, "run", "go");
+  await server.sees("busy as");
+  const pressing = setInterval(() => server.child.kill("SIGINT"), 100);
+  const { code, stderr } = await server.ended.finally(() => clearInterval(pressing));
+  expect(code).toBe(130);
+  const pid = /busy as (\d+)/.exec(stderr)?.[1] ?? "";
+  // Until something reaps it, a killed orphan is still listed, in state Z.
+  await expect.poll(() => spawnSync("ps", ["-o", "stat=", "-p", pid]).stdout.toString()).toMatch(/^\s*(Z|$)/);
 });

@@ -115,3 +115,8 @@ test("a compatible server needs no key", async () => {
   await ask({ ...settings(), apiKeyEnv: undefined }, [user("hi")]);
   expect(requests[0]?.headers).not.toHaveProperty("authorization");
 });
+
+test("a 404 names the path that was requested", async () => {
+  const { settings } = await wireServer((response) => response.writeHead(404).end("404 page not found"));
+  await expect(ask(settings(), [user("hi")])).rejects.toThrow("404: POST /v1/chat/completions: ");
+});

@@ -3,7 +3,7 @@ import { startToolDouble } from "../support/tool-double.js";
 import { type Exchange, startOlderServer } from "./older-server.js";
 import { never, ok, openServer } from "./open-server.js";
 
-const notRun = { text: expect.stringContaining("The call was not run"), isError: true };
+const notRun = { text: expect.stringContaining("The call was not run"), isError: true, notRun: true };
 
 function reply({ message, response }: Exchange, body: object): void {
   response.writeHead(200, { "content-type": "application/json" });

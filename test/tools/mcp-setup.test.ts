@@ -72,3 +72,8 @@ test("a child that speaks only revision 2026-07-28 is understood", async () => {
 test("a command that does not exist says so", async () => {
   await expect(openServer({ command: `${script}.missing` }).names()).rejects.toThrow("ENOENT");
 });
+
+test("a child leads a process group of its own, out of reach of a terminal's Ctrl-C", async () => {
+  const group = -Number((await openServer(child).run("pid")).text);
+  expect(process.kill(group, 0)).toBe(true);
+});

@@ -10,6 +10,10 @@ serveStdio(
     server.registerTool("pid", {}, () => say(`${process.pid}`));
     server.registerTool("env", {}, () => say(JSON.stringify(process.env)));
     server.registerTool("crash", {}, () => process.exit(1));
+    server.registerTool("hang", {}, () => {
+      console.error(`busy as ${process.pid}`);
+      return new Promise(() => setInterval(() => {}, 1000));
+    });
     return server;
   },
   { legacy: process.argv[2] ?? "serve" },
