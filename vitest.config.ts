@@ -9,6 +9,7 @@ export default defineConfig({
     testTimeout: 30_000,
     hookTimeout: 30_000,
     maxWorkers: 2,
+    reporters: ["default", "./test/support/no-skips.ts"],
     projects: [
       project("node", { include: ["test/**/*.test.ts"], exclude: ["test/servers/**"] }),
       project("postgres", {

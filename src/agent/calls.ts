@@ -1,11 +1,15 @@
+import { once } from "node:events";
 import ms from "ms";
 import type { Event } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
 import { clip, messageOf } from "../text.js";
-import { unlessAborted } from "../waiting.js";
+import { unlessAborted, within } from "../waiting.js";
 import type { Agent } from "./catalog.js";
 import { type Judgement, judge, judgeUnanswered } from "./judge.js";
+import { outageOf } from "./toolbox.js";
+
+const retryPauseMs = 1000;
 
 /**
  * The tool calls that one runner has in flight. A call that the head shows as started and that is not here
@@ -33,8 +37,9 @@ export class Calls {
     if (due.length === 0) return lease.changed();
     const tools = await unlessAborted(lease.signal, agent.toolbox.tools());
     const judgements = due.map((call) => {
-      if (call.stage === "ready") return judge(call, tools);
-      const why = this.#whyUnanswered.get(call.id) ?? "the node that was running it stopped.";
+      const outage = call.attempts > 0 ? outageOf(tools, call.name) : undefined;
+      if (call.stage === "ready" && !outage) return judge(call, tools);
+      const why = outage ?? this.#whyUnanswered.get(call.id) ?? "the node that was running it stopped.";
       return judgeUnanswered(call, tools, agent.definition, why);
     });
     if (lease.draining) return;
@@ -53,7 +58,7 @@ export class Calls {
         judgements.find((each) => each.verdict.callId === payload.value.toolCall?.id) ?? {};
       if (!verdict || !run) continue;
       const stop = new AbortController();
-      const done = this.#run(verdict.callId, run, stop).finally(() => {
+      const done = this.#run(verdict.callId, payload.value.attempt, run, stop).finally(() => {
         this.#inFlight.delete(verdict.callId);
         this.lease.wake();
       });
@@ -63,6 +68,7 @@ export class Calls {
 
   async #run(
     callId: string,
+    attempt: number,
     { entry, args }: NonNullable<Judgement["run"]>,
     stop: AbortController,
   ): Promise<void> {
@@ -75,7 +81,8 @@ export class Calls {
     );
     try {
       const context = { tenant, userId, sessionId, turnId: turn.id, callId, signal: stop.signal };
-      const { text, isError } = await unlessAborted(stop.signal, entry.tool.run(args, context));
+      const { text, isError, notRun } = await unlessAborted(stop.signal, entry.tool.run(args, context));
+      if (notRun && attempt > 1) throw new Error(`an earlier attempt got no answer. ${text}`);
       clearTimeout(timer);
       await this.lease.send({
         type: "finishCall",
@@ -86,6 +93,9 @@ export class Calls {
     } catch (error) {
       clearTimeout(timer);
       this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));
+      // A server that has just dropped a call needs a moment to come back.
+      const again = entry.rule.retrySafe && attempt < limits.safeAttempts && !stop.signal.aborted;
+      if (again) await within(attempt * retryPauseMs, once(stop.signal, "abort"));
     }
   }
 }

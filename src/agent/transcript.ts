@@ -1,9 +1,9 @@
-import type { Message, Part } from "../contract.js";
+import type { Event, Message, Part } from "../contract.js";
 import { textOf, textPart } from "../parts.js";
 import type { Lease } from "../scheduler/lease.js";
 import type { TextRun } from "../session/steps.js";
 import type { Queries } from "../store/database.js";
-import { readLog, readMessages } from "../store/events.js";
+import { readContext, readLog } from "../store/events.js";
 import { clip } from "../text.js";
 import { extend } from "./draft.js";
 import { bytesPerToken, partsOfRuns } from "./reply.js";
@@ -21,9 +21,7 @@ export class Transcript {
       for (const { event } of events) {
         if (Number(event.sequence) !== this.#through + 1) return;
         this.#through++;
-        const { payload } = event;
-        if (payload.case === "messageCompleted" && payload.value.message)
-          this.#messages.push(payload.value.message);
+        this.#take(event.payload);
       }
     };
   }
@@ -32,9 +30,8 @@ export class Transcript {
   async messages(contextTokens: number | undefined): Promise<readonly Message[]> {
     const { sessionId, sequence: through } = this.lease.head;
     if (this.#through < through) {
-      this.#messages = this.#messages.concat(
-        await readMessages(this.queries, { sessionId, after: this.#through, through }),
-      );
+      const unseen = await readContext(this.queries, { sessionId, after: this.#through, through });
+      for (const payload of unseen) this.#take(payload);
       this.#through = through;
     }
     if (contextTokens === undefined) return this.#messages;
@@ -55,6 +52,12 @@ export class Transcript {
       if (payload.case === "reasoningDelta") extend(runs, "reasoning", payload.value.text);
     }
     return partsOfRuns(runs);
+  }
+
+  #take({ case: kind, value }: Event["payload"]): void {
+    if (kind === "messageCompleted" && value.message) this.#messages.push(value.message);
+    if (kind === "turnExcluded")
+      this.#messages = this.#messages.filter(({ turnId }) => turnId !== value.turnId);
   }
 }
 

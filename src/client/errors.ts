@@ -19,6 +19,8 @@ export function isTransient(error: unknown): error is ConnectError {
     [Code.Unavailable, Code.Aborted, Code.DeadlineExceeded].includes(error.code) ||
     // This is how fetch reports a connection that broke while a body was being read.
     error.cause instanceof TypeError ||
+    // And this is how Node reports any failure of a socket, such as EPIPE, which Connect calls internal.
+    (error.cause instanceof Error && "syscall" in error.cause) ||
     cutShort.test(error.rawMessage)
   );
 }

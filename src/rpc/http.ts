@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { createServer, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type DescMethodUnary, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
 import type { ConnectRouter, HandlerContext } from "@connectrpc/connect";
@@ -7,11 +7,13 @@ import { codeToHttpStatus, errorToJson } from "@connectrpc/connect/protocol-conn
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import type { Config } from "../config/schema.js";
 import { limits } from "../limits.js";
+import type { Refusal } from "../session/refusal.js";
 import { within } from "../waiting.js";
 import { toConnectError } from "./errors.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
 import { originGuard } from "./origin-guard.js";
 import type { Route } from "./route.js";
+import { invalid } from "./validate.js";
 
 /** Serves Connect and gRPC-Web, and the two health paths. */
 export async function listenHttp(
@@ -20,6 +22,9 @@ export async function listenHttp(
   isReady: () => boolean,
 ): Promise<Listener> {
   const guard = originGuard(host, allowedHosts);
+  const kinds = new Map(
+    routes.map(({ method, kind }) => [`/${method.parent.typeName}/${method.name}`, kind]),
+  );
   const connect = connectNodeAdapter({
     routes: (router) => {
       for (const route of routes) addRoute(router, route);
@@ -31,13 +36,14 @@ export async function listenHttp(
   });
   // Longer than the 60 s of common load balancers, which would otherwise reuse a socket that is closing.
   const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
-    if (request.url === "/healthz") return answer(response, 200, { status: "ok" });
-    if (request.url === "/readyz") {
+    const [path] = (request.url ?? "").split("?");
+    if (path === "/healthz") return answer(response, 200, { status: "ok" });
+    if (path === "/readyz") {
       return isReady()
         ? answer(response, 200, { status: "ready" })
         : answer(response, 503, { status: "not ready" });
     }
-    const refusal = guard(request.headers);
+    const refusal = guard(request.headers) ?? misuse(kinds.get(path ?? ""), request);
     if (!refusal) return connect(request, response);
     const error = toConnectError(refusal);
     answer(response, codeToHttpStatus(error.code), errorToJson(error, undefined));
@@ -57,6 +63,20 @@ export async function listenHttp(
       await closed;
     },
   };
+}
+
+/** The slips that people make with curl, which Connect would answer with a bare status. */
+function misuse(kind: Route["kind"] | undefined, { method, headers }: IncomingMessage): Refusal | undefined {
+  const type = headers["content-type"] ?? "";
+  if (!kind) return undefined;
+  if (method !== "POST" || !/^application\/(json|proto|connect|grpc)/i.test(type)) {
+    return invalid("content-type", "must be given on a POST, such as application/json");
+  }
+  if (kind === "unary" || !/^application\/(json|proto)/i.test(type)) return undefined;
+  return invalid(
+    "content-type",
+    "must be application/connect+json for a stream; with plain JSON use SubmitTurn, WaitTurn and ListEvents",
+  );
 }
 
 function addRoute(router: ConnectRouter, { method, handle }: Route): void {

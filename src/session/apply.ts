@@ -100,6 +100,7 @@ function applyToTurn(turn: ActiveTurn, event: Event): ActiveTurn {
     case "turnCompleted":
     case "turnFailed":
     case "turnCancelled":
+    case "turnExcluded":
     case "sessionUpdated":
     case undefined:
       return turn;

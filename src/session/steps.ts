@@ -37,5 +37,5 @@ export function completeStep(transition: Transition, { deltas, message, verdicts
   appendDeltas(transition, { messageId: message.id, deltas });
   transition.addMessage(Role.ASSISTANT, message.parts, message);
   if (transition.turn.calls.length > 0) dispatchCalls(transition, verdicts);
-  else completeTurn(transition, textOf(message.parts));
+  else completeTurn(transition, textOf(message.parts), message.incomplete);
 }

@@ -1,4 +1,12 @@
-import { BusyPolicy, ErrorReason, type Failure, type Part, Role, ToolOutcome } from "../contract.js";
+import {
+  BusyPolicy,
+  ErrorReason,
+  type Failure,
+  FailureReason,
+  type Part,
+  Role,
+  ToolOutcome,
+} from "../contract.js";
 import { cancelApprovals } from "./approvals.js";
 import { isCancelling } from "./head.js";
 import { Refusal } from "./refusal.js";
@@ -80,18 +88,25 @@ export function finishCancel(transition: Transition, { shown }: FinishCancel): v
   endCancelled(transition, cancelReason);
 }
 
-export function completeTurn(transition: Transition, outputText: string): void {
+export function completeTurn(transition: Transition, outputText: string, outputIncomplete: boolean): void {
   const { cancelReason, tokens } = transition.turn;
   if (cancelReason !== undefined) endCancelled(transition, cancelReason);
-  else transition.emit({ case: "turnCompleted", value: { outputText, usage: toUsage(tokens) } });
+  else
+    transition.emit({
+      case: "turnCompleted",
+      value: { outputText, outputIncomplete, usage: toUsage(tokens) },
+    });
 }
 
 export function failTurn(transition: Transition, failure: FailureInit): void {
-  const { cancelReason, tokens } = transition.turn;
+  const { id, cancelReason, tokens, steps } = transition.turn;
   if (cancelReason !== undefined) {
     endCancelled(transition, cancelReason);
   } else {
     closeEverything(transition, "the turn failed");
+    if (failure.reason === FailureReason.MODEL_ERROR && !failure.retryable && steps === 0) {
+      transition.emit({ case: "turnExcluded", value: { turnId: id } });
+    }
     transition.emit({ case: "turnFailed", value: { failure, usage: toUsage(tokens) } });
   }
 }

@@ -84,7 +84,12 @@ export function queuedTurn([queued]: readonly Event[]): Turn {
 function ending({ payload, createTime: endTime }: Event): Partial<Turn> | undefined {
   switch (payload.case) {
     case "turnCompleted":
-      return { endTime, state: TurnState.COMPLETED, outputText: payload.value.outputText };
+      return {
+        endTime,
+        state: TurnState.COMPLETED,
+        outputText: payload.value.outputText,
+        outputIncomplete: payload.value.outputIncomplete,
+      };
     case "turnFailed":
       return { endTime, state: TurnState.FAILED, failure: payload.value.failure };
     case "turnCancelled":
@@ -112,6 +117,7 @@ export function changesTurn({ payload }: Event): boolean {
     case "messageWithdrawn":
     case "toolStarted":
     case "toolFinished":
+    case "turnExcluded":
     case "sessionUpdated":
       return false;
     case "messageCompleted":

@@ -19,6 +19,8 @@ export function sized(event: Event, row: Pick<EventRow, "body">): SizedEvent {
   return { event, size: row.body.length + itemOverheadBytes };
 }
 
+const contextOf: Record<string, number> = { messageCompleted: 1, turnExcluded: 2 };
+
 export function eventToRow(tenant: string, event: Event): EventRow {
   return {
     session_id: event.sessionId,
@@ -26,13 +28,13 @@ export function eventToRow(tenant: string, event: Event): EventRow {
     tenant,
     turn_id: event.turnId,
     create_time: timeOf(event),
-    is_message: event.payload.case === "messageCompleted" ? 1 : 0,
+    context: contextOf[event.payload.case ?? ""] ?? 0,
     body: toBinary(EventSchema, create(EventSchema, { payload: event.payload })),
   };
 }
 
 const bytes = sql<number>`length(body)`;
-const isMessage = sql<boolean>`is_message = 1`;
+const shapesContext = sql<boolean>`context > 0`;
 
 /** The events of a session, or of one of its turns, after a sequence and through another. */
 export function listEvents(
@@ -89,7 +91,8 @@ export function listMessages(
     .selectFrom("events")
     .select(["sequence", "body"])
     .where("session_id", "=", filter.sessionId)
-    .where(isMessage)
+    .where(shapesContext)
+    .where("context", "=", 1)
     .where("sequence", "<=", filter.through)
     .orderBy("sequence", filter.newestFirst ? "desc" : "asc");
   if (page.after !== undefined) query = query.where("sequence", filter.newestFirst ? "<" : ">", page.after);
@@ -100,26 +103,28 @@ export function listMessages(
   });
 }
 
-const selectMessages = prepared<
-  { sessionId: string; after: number; through: number },
-  Pick<EventRow, "body">
->((queries, parameter) =>
-  queries
-    .selectFrom("events")
-    .select("body")
-    .where("session_id", "=", parameter("sessionId"))
-    .where(isMessage)
-    .where("sequence", ">", parameter("after"))
-    .where("sequence", "<=", parameter("through"))
-    .orderBy("sequence"),
+const selectContext = prepared<{ sessionId: string; after: number; through: number }, Pick<EventRow, "body">>(
+  (queries, parameter) =>
+    queries
+      .selectFrom("events")
+      .select("body")
+      .where("session_id", "=", parameter("sessionId"))
+      .where(shapesContext)
+      .where("sequence", ">", parameter("after"))
+      .where("sequence", "<=", parameter("through"))
+      .orderBy("sequence"),
 );
 
-/** All the messages in a range of sequences, for a model request. */
-export async function readMessages(
+/** The payloads in a range of sequences that a model request is built from. */
+export async function readContext(
   queries: Queries,
   range: { sessionId: string; after: number; through: number },
-): Promise<Message[]> {
-  return (await selectMessages(queries, range)).map(messageFromRow);
+): Promise<Event["payload"][]> {
+  return (await selectContext(queries, range)).map(({ body }) => {
+    const { payload } = fromBinary(EventSchema, body);
+    if (!payload.case) throw new Error("A stored event is damaged");
+    return payload;
+  });
 }
 
 function messageFromRow(row: Pick<EventRow, "body">): Message {

@@ -36,10 +36,10 @@ export const migrations: readonly Migration[] = [
 
       sql`create table events (
         session_id ${key} not null, sequence bigint not null, tenant text not null, turn_id text not null,
-        create_time bigint not null, is_message smallint not null, body ${bytes} not null,
+        create_time bigint not null, context smallint not null, body ${bytes} not null,
         primary key (session_id, sequence)
       ) ${clustered}`,
-      sql`create index events_messages on events (session_id, sequence) where is_message = 1`,
+      sql`create index events_context on events (session_id, sequence) where context > 0`,
 
       sql`create table turns (
         id ${key} not null primary key, tenant text not null, session_id ${key} not null, agent_id text not null,

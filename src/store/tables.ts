@@ -54,7 +54,8 @@ export interface EventRow {
   tenant: string;
   turn_id: string;
   create_time: number;
-  is_message: 0 | 1;
+  /** 1 for a message, 2 for another event that shapes what a model is sent, and 0 for the rest. */
+  context: number;
   /** An `Event` that has only its payload. */
   body: Uint8Array;
 }

@@ -154,3 +154,19 @@ test("a function tool is told who its call is for", async () => {
     callId: payloads(await logOf(rota, turn), "toolStarted")[0].toolCall.id,
   });
 });
+
+test("an input that the provider refuses is left out of the session's later requests", async () => {
+  const respond = ({ body }) =>
+    JSON.stringify(body).includes("enormous") ? [{ status: 400, message: "no" }] : ["done"];
+  const { rota, model } = await openShop(respond);
+  const { sessionId } = await ask(rota, "before");
+  expect((await ask(rota, "enormous", { sessionId })).state).toBe(TurnState.FAILED);
+  expect((await ask(rota, "after", { sessionId })).outputText).toBe("done");
+  expect(model.requests.at(-1).messages.map(({ content }) => content)).toEqual(["before", "done", "after"]);
+  expect(await messagesOf(rota, { sessionId })).toHaveLength(5);
+});
+
+test("an answer cut off at the token limit says so", async () => {
+  const { rota } = await openShop(() => ["The total is 12", { finish: "length" }]);
+  expect(await ask(rota, "go")).toMatchObject({ outputText: "The total is 12", outputIncomplete: true });
+});

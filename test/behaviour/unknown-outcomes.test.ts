@@ -94,3 +94,23 @@ test("cancelling a turn that asks about an unknown outcome leaves it unknown", a
   await rota.turns.cancelTurn({ turnId: turn.id });
   expect(await outcomesOf(rota, turn)).toEqual(["UNKNOWN"]);
 });
+
+test.each(["safe", "unsafe"])(
+  "a rerun of an %s tool that cannot connect leaves the outcome unknown",
+  async (retry) => {
+    const { rota, shop } = await open({ retry });
+    const turn = await submit(rota, "charge");
+    await shop.called(1);
+    await shop.stop();
+    await resolve(rota, (await stopped(rota, turn)).pendingApprovals[0], "retry");
+    const [again] = (await stopped(rota, turn)).pendingApprovals;
+    expect(again).toMatchObject({
+      kind: ApprovalKind.UNKNOWN_OUTCOME,
+      toolCall: { id: shop.calls[0].callId },
+    });
+    await shop.start();
+    await resolve(rota, again, "answer", { text: "it went through" });
+    expect((await ended(rota, turn)).state).toBe(TurnState.COMPLETED);
+    expect(shop.calls).toHaveLength(1);
+  },
+);

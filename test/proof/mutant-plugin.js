@@ -1,1 +1,64 @@
-export const mutantPlugin = () => undefined;
+/** For each guarantee, an edit to the source that takes its mechanism out. */
+export const mutants = {
+  G1: {
+    without: "reading the outcome of a commit in doubt",
+    file: "src/store/committer.ts",
+    edit: ["if (committed && outcome) return outcome;", "if (outcome) return outcome;"],
+  },
+  G2: {
+    without: "checking that buffered events follow the cursor",
+    file: "src/events/subscription.ts",
+    edit: ["gap < 0 ? ahead.length : gap", "ahead.length"],
+  },
+  G3: {
+    without: "queueing behind the active turn",
+    file: "src/session/apply.ts",
+    edit: ["if (head.turn) return { ...head, queued: head.queued + 1 };", ""],
+  },
+  G4: {
+    without: "the retry rule",
+    file: "src/agent/judge.ts",
+    edit: ["entry?.rule.retrySafe &&", ""],
+  },
+  G5: {
+    without: "asking before a gated call",
+    file: "src/session/calls.ts",
+    edit: ["approved || granted || !needsApproval", "true"],
+  },
+  G6: {
+    without: "closing open calls when a turn ends",
+    file: "src/session/turns.ts",
+    edit: ["for (const call of transition.turn.calls)", "for (const call of [])"],
+  },
+  G7: {
+    without: "recording request ids",
+    file: "src/rpc/request-id.ts",
+    edit: ["if (!id) return undefined;", "return undefined;"],
+  },
+  G8: {
+    without: "comparing epochs",
+    file: "src/session/leases.ts",
+    edit: ["head.epoch === epoch &&", ""],
+  },
+  G9: {
+    without: "forgetting a session that nobody follows",
+    file: "src/events/feed.ts",
+    edit: ["this.#bySession.delete(sessionId)", "undefined"],
+  },
+};
+
+/** Applies one mutant to the source as the test runner loads it. */
+export function mutantPlugin(name) {
+  if (!name) return undefined;
+  const { file, edit } = mutants[name];
+  return {
+    name: "mutant",
+    enforce: "pre",
+    transform(source, id) {
+      if (!id.endsWith(file)) return undefined;
+      if (!source.includes(edit[0]))
+        throw new Error(`${file} no longer has the code that mutant ${name} edits`);
+      return source.replace(...edit);
+    },
+  };
+}

@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/event.proto.
  */
 export const file_rota_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIukHCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEiQKCnRleHRfZGVsdGEYHiABKAsyDi5yb3RhLnYxLkRlbHRhSAASKQoPcmVhc29uaW5nX2RlbHRhGB8gASgLMg4ucm90YS52MS5EZWx0YUgAEjYKEW1lc3NhZ2VfY29tcGxldGVkGCAgASgLMhkucm90YS52MS5NZXNzYWdlQ29tcGxldGVkSAASNgoRbWVzc2FnZV93aXRoZHJhd24YISABKAsyGS5yb3RhLnYxLk1lc3NhZ2VXaXRoZHJhd25IABIsCgx0b29sX3N0YXJ0ZWQYKCABKAsyFC5yb3RhLnYxLlRvb2xTdGFydGVkSAASLgoNdG9vbF9maW5pc2hlZBgpIAEoCzIVLnJvdGEudjEuVG9vbEZpbmlzaGVkSAASOAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhoucm90YS52MS5BcHByb3ZhbFJlcXVlc3RlZEgAEjYKEWFwcHJvdmFsX3Jlc29sdmVkGDMgASgLMhkucm90YS52MS5BcHByb3ZhbFJlc29sdmVkSAASMgoPc2Vzc2lvbl91cGRhdGVkGDwgASgLMhcucm90YS52MS5TZXNzaW9uVXBkYXRlZEgAQgkKB3BheWxvYWQixgEKClR1cm5RdWV1ZWQSEAoIYWdlbnRfaWQYASABKAkSFgoOYWdlbnRfcmV2aXNpb24YAiABKAkSHAoFaW5wdXQYAyADKAsyDS5yb3RhLnYxLlBhcnQSEAoIcHJpb3JpdHkYBCABKAUSLwoGbGFiZWxzGAUgAygLMh8ucm90YS52MS5UdXJuUXVldWVkLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLVHVyblN0YXJ0ZWQiMgoLVHVybldhaXRpbmcSIwoGcmVhc29uGAEgASgOMhMucm90YS52MS5XYWl0UmVhc29uIg4KDFR1cm5SZXF1ZXVlZCIgCgtUdXJuUmVzdW1lZBIRCglyZWNvdmVyZWQYASABKAgiIAoOVHVybkNhbmNlbGxpbmcSDgoGcmVhc29uGAEgASgJIkMKDVR1cm5Db21wbGV0ZWQSEwoLb3V0cHV0X3RleHQYASABKAkSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlIk4KClR1cm5GYWlsZWQSIQoHZmFpbHVyZRgBIAEoCzIQLnJvdGEudjEuRmFpbHVyZRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2UiPgoNVHVybkNhbmNlbGxlZBIOCgZyZWFzb24YASABKAkSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlIikKBURlbHRhEhIKCm1lc3NhZ2VfaWQYASABKAkSDAoEdGV4dBgCIAEoCSI1ChBNZXNzYWdlQ29tcGxldGVkEiEKB21lc3NhZ2UYASABKAsyEC5yb3RhLnYxLk1lc3NhZ2UiJgoQTWVzc2FnZVdpdGhkcmF3bhISCgptZXNzYWdlX2lkGAEgASgJIkQKC1Rvb2xTdGFydGVkEiQKCXRvb2xfY2FsbBgBIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDwoHYXR0ZW1wdBgCIAEoBSJZCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSJQoHb3V0Y29tZRgDIAEoDjIULnJvdGEudjEuVG9vbE91dGNvbWUiOAoRQXBwcm92YWxSZXF1ZXN0ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIjcKEEFwcHJvdmFsUmVzb2x2ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIrQBCg5TZXNzaW9uVXBkYXRlZBINCgV0aXRsZRgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkLkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message, file_rota_v1_turn]);
+  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIpkICgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiQKCnRleHRfZGVsdGEYHiABKAsyDi5yb3RhLnYxLkRlbHRhSAASKQoPcmVhc29uaW5nX2RlbHRhGB8gASgLMg4ucm90YS52MS5EZWx0YUgAEjYKEW1lc3NhZ2VfY29tcGxldGVkGCAgASgLMhkucm90YS52MS5NZXNzYWdlQ29tcGxldGVkSAASNgoRbWVzc2FnZV93aXRoZHJhd24YISABKAsyGS5yb3RhLnYxLk1lc3NhZ2VXaXRoZHJhd25IABIsCgx0b29sX3N0YXJ0ZWQYKCABKAsyFC5yb3RhLnYxLlRvb2xTdGFydGVkSAASLgoNdG9vbF9maW5pc2hlZBgpIAEoCzIVLnJvdGEudjEuVG9vbEZpbmlzaGVkSAASOAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhoucm90YS52MS5BcHByb3ZhbFJlcXVlc3RlZEgAEjYKEWFwcHJvdmFsX3Jlc29sdmVkGDMgASgLMhkucm90YS52MS5BcHByb3ZhbFJlc29sdmVkSAASMgoPc2Vzc2lvbl91cGRhdGVkGDwgASgLMhcucm90YS52MS5TZXNzaW9uVXBkYXRlZEgAQgkKB3BheWxvYWQixgEKClR1cm5RdWV1ZWQSEAoIYWdlbnRfaWQYASABKAkSFgoOYWdlbnRfcmV2aXNpb24YAiABKAkSHAoFaW5wdXQYAyADKAsyDS5yb3RhLnYxLlBhcnQSEAoIcHJpb3JpdHkYBCABKAUSLwoGbGFiZWxzGAUgAygLMh8ucm90YS52MS5UdXJuUXVldWVkLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLVHVyblN0YXJ0ZWQiMgoLVHVybldhaXRpbmcSIwoGcmVhc29uGAEgASgOMhMucm90YS52MS5XYWl0UmVhc29uIg4KDFR1cm5SZXF1ZXVlZCIgCgtUdXJuUmVzdW1lZBIRCglyZWNvdmVyZWQYASABKAgiIAoOVHVybkNhbmNlbGxpbmcSDgoGcmVhc29uGAEgASgJIl4KDVR1cm5Db21wbGV0ZWQSEwoLb3V0cHV0X3RleHQYASABKAkSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlEhkKEW91dHB1dF9pbmNvbXBsZXRlGAMgASgIIk4KClR1cm5GYWlsZWQSIQoHZmFpbHVyZRgBIAEoCzIQLnJvdGEudjEuRmFpbHVyZRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2UiPgoNVHVybkNhbmNlbGxlZBIOCgZyZWFzb24YASABKAkSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlIh8KDFR1cm5FeGNsdWRlZBIPCgd0dXJuX2lkGAEgASgJIikKBURlbHRhEhIKCm1lc3NhZ2VfaWQYASABKAkSDAoEdGV4dBgCIAEoCSI1ChBNZXNzYWdlQ29tcGxldGVkEiEKB21lc3NhZ2UYASABKAsyEC5yb3RhLnYxLk1lc3NhZ2UiJgoQTWVzc2FnZVdpdGhkcmF3bhISCgptZXNzYWdlX2lkGAEgASgJIkQKC1Rvb2xTdGFydGVkEiQKCXRvb2xfY2FsbBgBIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDwoHYXR0ZW1wdBgCIAEoBSJZCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSJQoHb3V0Y29tZRgDIAEoDjIULnJvdGEudjEuVG9vbE91dGNvbWUiOAoRQXBwcm92YWxSZXF1ZXN0ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIjcKEEFwcHJvdmFsUmVzb2x2ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIrQBCg5TZXNzaW9uVXBkYXRlZBINCgV0aXRsZRgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkLkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message, file_rota_v1_turn]);
 
 /**
  * One fact in a session's log. It is stored before anyone sees it.
@@ -131,6 +131,14 @@ export type Event = Message<"rota.v1.Event"> & {
      */
     value: TurnCancelled;
     case: "turnCancelled";
+  } | {
+    /**
+     * A turn's messages are no longer sent to the model.
+     *
+     * @generated from field: rota.v1.TurnExcluded turn_excluded = 19;
+     */
+    value: TurnExcluded;
+    case: "turnExcluded";
   } | {
     /**
      * More of an assistant message's text.
@@ -374,6 +382,13 @@ export type TurnCompleted = Message<"rota.v1.TurnCompleted"> & {
    * @generated from field: rota.v1.Usage usage = 2;
    */
   usage?: Usage | undefined;
+
+  /**
+   * Set when a length limit cut `output_text` short.
+   *
+   * @generated from field: bool output_incomplete = 3;
+   */
+  outputIncomplete: boolean;
 };
 
 /**
@@ -440,6 +455,28 @@ export const TurnCancelledSchema: GenMessage<TurnCancelled> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 9);
 
 /**
+ * A turn left the model's context, because the provider refused its input and would refuse every later
+ * request that held it. Its messages stay in the transcript.
+ *
+ * @generated from message rota.v1.TurnExcluded
+ */
+export type TurnExcluded = Message<"rota.v1.TurnExcluded"> & {
+  /**
+   * The turn that left.
+   *
+   * @generated from field: string turn_id = 1;
+   */
+  turnId: string;
+};
+
+/**
+ * Describes the message rota.v1.TurnExcluded.
+ * Use `create(TurnExcludedSchema)` to create a new message.
+ */
+export const TurnExcludedSchema: GenMessage<TurnExcluded> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 10);
+
+/**
  * A preview of part of a message.
  *
  * @generated from message rota.v1.Delta
@@ -465,7 +502,7 @@ export type Delta = Message<"rota.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 10);
+  messageDesc(file_rota_v1_event, 11);
 
 /**
  * A message joined the transcript.
@@ -486,7 +523,7 @@ export type MessageCompleted = Message<"rota.v1.MessageCompleted"> & {
  * Use `create(MessageCompletedSchema)` to create a new message.
  */
 export const MessageCompletedSchema: GenMessage<MessageCompleted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 11);
+  messageDesc(file_rota_v1_event, 12);
 
 /**
  * A model call was abandoned.
@@ -507,7 +544,7 @@ export type MessageWithdrawn = Message<"rota.v1.MessageWithdrawn"> & {
  * Use `create(MessageWithdrawnSchema)` to create a new message.
  */
 export const MessageWithdrawnSchema: GenMessage<MessageWithdrawn> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 12);
+  messageDesc(file_rota_v1_event, 13);
 
 /**
  * The intent to run a tool call is stored.
@@ -535,7 +572,7 @@ export type ToolStarted = Message<"rota.v1.ToolStarted"> & {
  * Use `create(ToolStartedSchema)` to create a new message.
  */
 export const ToolStartedSchema: GenMessage<ToolStarted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 13);
+  messageDesc(file_rota_v1_event, 14);
 
 /**
  * A tool call is over. Every call gets exactly one.
@@ -570,7 +607,7 @@ export type ToolFinished = Message<"rota.v1.ToolFinished"> & {
  * Use `create(ToolFinishedSchema)` to create a new message.
  */
 export const ToolFinishedSchema: GenMessage<ToolFinished> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 14);
+  messageDesc(file_rota_v1_event, 15);
 
 /**
  * An approval was opened.
@@ -591,7 +628,7 @@ export type ApprovalRequested = Message<"rota.v1.ApprovalRequested"> & {
  * Use `create(ApprovalRequestedSchema)` to create a new message.
  */
 export const ApprovalRequestedSchema: GenMessage<ApprovalRequested> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 15);
+  messageDesc(file_rota_v1_event, 16);
 
 /**
  * An approval was decided or cancelled.
@@ -612,7 +649,7 @@ export type ApprovalResolved = Message<"rota.v1.ApprovalResolved"> & {
  * Use `create(ApprovalResolvedSchema)` to create a new message.
  */
 export const ApprovalResolvedSchema: GenMessage<ApprovalResolved> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 16);
+  messageDesc(file_rota_v1_event, 17);
 
 /**
  * A session's title or labels changed.
@@ -647,5 +684,5 @@ export type SessionUpdated = Message<"rota.v1.SessionUpdated"> & {
  * Use `create(SessionUpdatedSchema)` to create a new message.
  */
 export const SessionUpdatedSchema: GenMessage<SessionUpdated> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 17);
+  messageDesc(file_rota_v1_event, 18);
 

@@ -1,0 +1,232 @@
+/**
+ * One checker per guarantee. Each reads a history, taken once everything has settled, and gives what it finds
+ * wrong. A history holds what is stored and what the outside world saw:
+ *
+ *   logs      each session's events
+ *   turns     every turn, as listed
+ *   accepted  {requestId, input, turnId} for each answer to a submit
+ *   decided   each approval that ResolveApproval returned
+ *   cancelled each turn that CancelTurn returned
+ *   streams   {sessionId, after, events} for each reader, across its reconnects
+ *   endings   the turn as read the moment that its terminal event was seen
+ *   effects   {callId, args} for each time that a tool ran, by the tool's own count
+ *   answered  the ids of the calls to which a tool gave an answer
+ *   residue   what is held for sessions that are idle or waiting
+ *   rules     {safe, gated}: the names of the tools with those rules
+ */
+import { equals } from "@bufbuild/protobuf";
+import {
+  ApprovalKind,
+  ApprovalSchema,
+  EventSchema,
+  Role,
+  ToolOutcome,
+  TurnState,
+} from "../../src/contract.js";
+import { payloads, textOf } from "../support/turns.js";
+
+const terminalStates = {
+  turnCompleted: TurnState.COMPLETED,
+  turnFailed: TurnState.FAILED,
+  turnCancelled: TurnState.CANCELLED,
+};
+
+export const isTerminal = ({ payload }) => payload.case in terminalStates;
+
+function groupBy(items, keyOf) {
+  const groups = new Map();
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  return groups;
+}
+
+const everyEvent = ({ logs }) => [...logs.values()].flat();
+const callIdOf = ({ payload: { value } }) =>
+  value.toolCall?.id ?? value.toolCallId ?? value.approval?.toolCall.id;
+
+export const checkers = {
+  /** What a caller was told is on disk. */
+  *G1(history) {
+    const turns = new Map(history.turns.map((turn) => [turn.id, turn]));
+    const resolved = new Map(
+      payloads(everyEvent(history), "approvalResolved").map(({ approval }) => [approval.id, approval]),
+    );
+    for (const { turnId } of history.accepted)
+      if (!turns.has(turnId)) yield `acknowledged turn ${turnId} is lost`;
+    for (const approval of history.decided) {
+      const stored = resolved.get(approval.id);
+      if (!stored || !equals(ApprovalSchema, stored, approval))
+        yield `the decision on ${approval.id} is lost`;
+    }
+    for (const { id, state } of history.cancelled) {
+      const promised = state === TurnState.CANCELLING ? TurnState.CANCELLED : state;
+      if (turns.get(id)?.state !== promised) yield `the cancel of ${id} is lost`;
+    }
+    for (const event of history.streams.flatMap(({ events }) => events)) {
+      const stored = history.logs.get(event.sessionId)?.[Number(event.sequence) - 1];
+      if (!stored || !equals(EventSchema, stored, event))
+        yield `event ${event.sequence} was streamed and not stored`;
+    }
+  },
+
+  /** Events are numbered without a gap, and a reader gets exactly the rest. */
+  *G2({ logs, streams }) {
+    const stored = [...logs].map(([sessionId, events]) => ({ sessionId, after: 0, events }));
+    for (const { sessionId, after, events } of [...stored, ...streams]) {
+      const wrong = events.findIndex(({ sequence }, index) => Number(sequence) !== after + index + 1);
+      if (wrong >= 0)
+        yield `${sessionId} has event ${events[wrong].sequence} in place of ${after + wrong + 1}`;
+    }
+  },
+
+  /** One active turn per session, and one terminal event per turn, by which time it can be read. */
+  *G3({ logs, turns, endings }) {
+    const byTurn = groupBy(everyEvent({ logs }), ({ turnId }) => turnId);
+    for (const { id, state, outputText } of [...turns, ...endings]) {
+      const events = byTurn.get(id) ?? [];
+      const last = events.at(-1);
+      if (events.filter(isTerminal).length !== 1 || !isTerminal(last))
+        yield `turn ${id} does not end exactly once`;
+      else if (
+        state !== terminalStates[last.payload.case] ||
+        outputText !== (last.payload.value.outputText ?? "")
+      ) {
+        yield `turn ${id} was read as ${TurnState[state]} after ${last.payload.case}`;
+      }
+    }
+    for (const log of logs.values()) {
+      let active = "";
+      for (const event of log) {
+        if (event.payload.case === "turnStarted") {
+          if (active) yield `turn ${event.turnId} started while ${active} was active`;
+          active = event.turnId;
+        }
+        if (isTerminal(event) && event.turnId === active) active = "";
+      }
+    }
+  },
+
+  /** Intent is stored first, nothing is repeated without consent, and no answer means an unknown outcome. */
+  *G4(history) {
+    const byCall = groupBy(everyEvent(history).filter(callIdOf), callIdOf);
+    for (const [callId, effects] of groupBy(history.effects, (effect) => effect.callId)) {
+      const starts = payloads(byCall.get(callId) ?? [], "toolStarted");
+      if (effects.length > starts.length)
+        yield `call ${callId} ran ${effects.length} times on ${starts.length} intents`;
+    }
+    for (const [callId, events] of byCall) {
+      const starts = payloads(events, "toolStarted");
+      if (starts.length === 0) continue;
+      const settled = payloads(events, "approvalResolved")
+        .filter(({ approval }) => approval.kind === ApprovalKind.UNKNOWN_OUTCOME)
+        .map(({ approval }) => approval.decision.case);
+      const consents = settled.filter((decision) => decision === "retry").length;
+      if (starts.length > consents + 1 && !history.rules.safe.includes(starts[0].toolCall.name)) {
+        yield `call ${callId} was repeated without consent`;
+      }
+      const known = history.answered.has(callId) || ["answer", "reject"].includes(settled.at(-1));
+      for (const { outcome } of payloads(events, "toolFinished")) {
+        if (!known && outcome !== ToolOutcome.UNKNOWN)
+          yield `call ${callId} got no answer and is ${ToolOutcome[outcome]}`;
+      }
+    }
+  },
+
+  /** An approval is decided once, for exactly the call that runs, and waiting holds nothing. */
+  *G5(history) {
+    const events = everyEvent(history);
+    const resolutions = groupBy(payloads(events, "approvalResolved"), ({ approval }) => approval.id);
+    for (const { approval } of payloads(events, "approvalRequested")) {
+      if (resolutions.get(approval.id)?.length !== 1)
+        yield `approval ${approval.id} was not closed exactly once`;
+    }
+    const effects = groupBy(history.effects, ({ callId }) => callId);
+    for (const log of history.logs.values()) {
+      const [approved, granted] = [new Map(), new Set()];
+      for (const { case: kind, value } of log.map(({ payload }) => payload)) {
+        if (kind === "approvalResolved" && value.approval.decision.case === "approve") {
+          const { toolCall, decision } = value.approval;
+          approved.set(toolCall.id, decision.value.argumentsJson || toolCall.argumentsJson);
+          if (decision.value.forSession) granted.add(toolCall.name);
+        }
+        if (kind !== "toolStarted" || !history.rules.gated.includes(value.toolCall.name)) continue;
+        const { id, name, argumentsJson } = value.toolCall;
+        const allowed = approved.get(id) ?? (granted.has(name) ? argumentsJson : undefined);
+        const ran = [argumentsJson, ...(effects.get(id) ?? []).map(({ args }) => JSON.stringify(args))];
+        if (ran.some((args) => args !== allowed)) yield `call ${id} ran as nobody had approved`;
+      }
+    }
+    if (history.residue.scheduledWhileWaiting > 0) yield "a waiting turn held a place in the schedule";
+  },
+
+  /** Every call gets exactly one result, before the model is asked again. */
+  *G6({ logs }) {
+    for (const [sessionId, log] of logs) {
+      const open = new Set();
+      for (const { role, parts } of payloads(log, "messageCompleted").map(({ message }) => message)) {
+        if (role !== Role.TOOL && open.size > 0)
+          yield `${sessionId} went on without a result for ${[...open]}`;
+        for (const { case: kind, value } of parts.map((part) => part.kind)) {
+          if (kind === "toolCall") open.add(value.id);
+          if (kind === "toolResult" && !open.delete(value.toolCallId))
+            yield `${value.toolCallId} has a result too many`;
+        }
+      }
+      if (open.size > 0) yield `${sessionId} ends without a result for ${[...open]}`;
+    }
+  },
+
+  /** A repeated request id returns the first result, and does nothing again. Each request has its own input. */
+  *G7({ accepted, turns }) {
+    for (const [requestId, answers] of groupBy(accepted, (answer) => answer.requestId)) {
+      if (new Set(answers.map(({ turnId }) => turnId)).size > 1)
+        yield `request ${requestId} was given two turns`;
+    }
+    for (const [input, copies] of groupBy(turns, (turn) => textOf(turn.input))) {
+      if (copies.length > 1) yield `the input ${input} became ${copies.length} turns`;
+    }
+  },
+
+  /** Work begun under one lease adds nothing under a later one. */
+  *G8({ logs }) {
+    for (const log of logs.values()) {
+      let lease = 0;
+      const begunUnder = new Map();
+      for (const event of log) {
+        const { case: kind, value } = event.payload;
+        if (kind === "turnStarted" || kind === "turnResumed") lease++;
+        if (kind === "toolStarted") begunUnder.set(value.toolCall.id, lease);
+        if (kind === "approvalResolved") begunUnder.delete(value.approval.toolCall.id);
+        if (kind === "textDelta" && !begunUnder.has(value.messageId)) begunUnder.set(value.messageId, lease);
+        const answersCall = kind === "toolFinished" && value.outcome === ToolOutcome.SUCCEEDED;
+        const completesStep = kind === "messageCompleted" && value.message.usage;
+        if (kind !== "textDelta" && !answersCall && !completesStep) continue;
+        const began = begunUnder.get(value.messageId ?? value.toolCallId ?? value.message.id) ?? lease;
+        if (began !== lease) yield `event ${event.sequence} of ${event.sessionId} comes from a lost lease`;
+      }
+    }
+  },
+
+  /** An idle session is in no node's memory and no schedule, and its head has not grown with its history. */
+  *G9({ residue }) {
+    if (residue.sessionsInMemory > 0) yield `${residue.sessionsInMemory} idle sessions are held in memory`;
+    if (residue.scheduled > 0) yield `${residue.scheduled} idle sessions are in the schedule`;
+    if (residue.largestHeadBytes > 256) yield `an idle head has ${residue.largestHeadBytes} bytes`;
+  },
+};
+
+export function violations(history) {
+  const stuck = history.turns.filter(({ state }) => !Object.values(terminalStates).includes(state));
+  return [
+    ...stuck.map(({ id, state }) => `stuck: turn ${id} is still ${TurnState[state]}`),
+    ...Object.entries(checkers).flatMap(([name, check]) =>
+      [...check(history)].map((problem) => `${name}: ${problem}`),
+    ),
+  ];
+}
+
+export const residueQuery = `select
+  (select count(*) from runnable) as scheduled,
+  (select max(length(head)) from sessions) as "largestHeadBytes"`;
+
+export const waitingQuery = `select count(*) as count from runnable
+  join turns on turns.id = runnable.turn_id where turns.state = ${TurnState.WAITING}`;

@@ -1,0 +1,192 @@
+import { setMaxListeners } from "node:events";
+import { Code } from "@connectrpc/connect";
+import { vi } from "vitest";
+import { ApprovalKind } from "../../src/contract.js";
+import { emptyHead } from "../../src/session/head.js";
+import { replay } from "../../src/session/replay.js";
+import { all, say } from "../support/turns.js";
+import { isTerminal, residueQuery, violations, waitingQuery } from "./checkers.js";
+import { sleep } from "./simulated-node.js";
+import { World } from "./world.js";
+
+const troubleMs = 6000;
+const patienceMs = 60_000;
+
+/** Moves the fake clock until `work` is done. */
+export async function drive(work) {
+  let done = false;
+  const result = work.finally(() => {
+    done = true;
+  });
+  result.catch(() => {});
+  while (!done) await vi.advanceTimersByTimeAsync(100);
+  return result;
+}
+
+/** Random commands and faults, then healing; gives every promise that was broken on the way. */
+export async function simulate(seed) {
+  const world = new World(seed);
+  try {
+    return await drive(new Callers(world).run());
+  } finally {
+    for (const node of world.nodes) node.crash();
+    vi.clearAllTimers();
+    await world.database.close();
+  }
+}
+
+/** The people and programs outside: they retry on any node, and remember what they were told. */
+class Callers {
+  told = { accepted: [], decided: [], cancelled: [], streams: [], endings: [] };
+  #tasks = new Set();
+  #leave = new AbortController();
+  #scheduledWhileWaiting = 0;
+
+  constructor(private readonly world) {}
+
+  async run() {
+    const { world } = this;
+    const { random } = world;
+    // Streams on nodes that have died are never resumed, and so keep their listeners.
+    setMaxListeners(0, this.#leave.signal);
+    await world.start(1 + random.below(3));
+    const sessionIds = [];
+    world.healed = true;
+    for (const requestId of ["a", "b", "c"]) {
+      sessionIds.push((await this.#call("CreateSession", { requestId })).session.id);
+    }
+    world.healed = false;
+    const readers = sessionIds.map((sessionId) => this.#read(sessionId));
+
+    for (const end = Date.now() + troubleMs; Date.now() < end; await sleep(random.below(300))) {
+      if (random.chance(0.3))
+        this.#start(this.#submit(random.pick(sessionIds), `input at ${Date.now()}/${random.below(1e9)}`));
+      if (random.chance(0.08)) this.#start(this.#cancel());
+      if (random.chance(0.15)) this.#start(world.injectFault());
+      this.#scheduledWhileWaiting += world.connection.prepare(waitingQuery).get().count;
+    }
+
+    world.healed = true;
+    const busy = world.connection.prepare("select 1 from sessions where active_turn_id <> ''");
+    const lastSequence = world.connection.prepare("select last_sequence from sessions where id = ?").pluck();
+    const isBehind = ({ sessionId, events }) => (events.at(-1)?.sequence ?? 0) < lastSequence.get(sessionId);
+    const unsettled = () => this.#tasks.size > 0 || busy.get() || this.told.streams.some(isBehind);
+    for (const end = Date.now() + patienceMs; unsettled() && Date.now() < end; ) await sleep(200);
+    if (unsettled()) world.errors.push("stuck: the world did not settle");
+    await sleep(Math.max(0, ...world.living.map((node) => node.pausedUntilMs - Date.now())) + 1000);
+    this.#leave.abort();
+    await Promise.all(readers);
+    return this.#judge(sessionIds);
+  }
+
+  async #judge(sessionIds) {
+    const { world } = this;
+    const list = (name, field, filter) => all((request) => this.#call(name, request), field, filter);
+    const logs = new Map();
+    for (const sessionId of sessionIds) {
+      logs.set(sessionId, await list("ListEvents", "events", { sessionId }));
+      const { head } = world.connection.prepare("select head from sessions where id = ?").get(sessionId);
+      const { turn, queued, grants } = await replay(emptyHead("", sessionId, "", ""), logs.get(sessionId));
+      if (!head.endsWith(JSON.stringify({ turn, queued, grants }).slice(1)))
+        world.errors.push(`replay: ${head}`);
+    }
+    const held = world.living.flatMap(({ parts, scheduler }) => [
+      ...parts.feed.sessionIds,
+      ...scheduler.sessionIds,
+    ]);
+    const residue = {
+      ...world.connection.prepare(residueQuery).get(),
+      sessionsInMemory: held.length,
+      scheduledWhileWaiting: this.#scheduledWhileWaiting,
+    };
+    const { effects, answered, rules } = world;
+    const turns = await list("ListTurns", "turns");
+    const problems = violations({ ...this.told, logs, turns, effects, answered, rules, residue });
+    return { problems: [...problems, ...world.errors], events: [...logs.values()].flat() };
+  }
+
+  #start(task) {
+    const tracked = task
+      .catch((error) => this.world.errors.push(`fault: a caller got ${error}`))
+      .finally(() => this.#tasks.delete(tracked));
+    this.#tasks.add(tracked);
+  }
+
+  async #call(name, request) {
+    for (; ; await sleep(50)) {
+      try {
+        const node = this.world.random.pick(this.world.living);
+        if (node) return await node.call(name, request);
+      } catch (error) {
+        if (error.code !== Code.Unavailable) throw error;
+      }
+    }
+  }
+
+  async #submit(sessionId, input) {
+    const request = { requestId: input, sessionId, input: say(input), priority: this.world.random.below(2) };
+    const send = async () => {
+      const { turn } = await this.#call("SubmitTurn", request);
+      this.told.accepted.push({ requestId: input, turnId: turn.id });
+    };
+    await Promise.all(this.world.random.chance(0.3) ? [send(), send()] : [send()]);
+  }
+
+  async #cancel() {
+    const target = this.world.random.pick(this.told.accepted);
+    if (target) this.told.cancelled.push((await this.#call("CancelTurn", { turnId: target.turnId })).turn);
+  }
+
+  async #decide({ id, kind }, actor) {
+    const { random } = this.world;
+    await sleep(random.below(500));
+    const choices =
+      kind === ApprovalKind.TOOL_CALL
+        ? [
+            ["approve", {}],
+            ["approve", { argumentsJson: '{"amount":-1}' }],
+            ["approve", { forSession: random.chance(0.3) }],
+            ["reject", {}],
+          ]
+        : [
+            ["retry", {}],
+            ["answer", { text: "it happened" }],
+            ["reject", {}],
+          ];
+    const [choice, value] = random.pick(choices);
+    const request = { requestId: `${id} ${actor}`, approvalId: id, actor, decision: { case: choice, value } };
+    try {
+      this.told.decided.push((await this.#call("ResolveApproval", request)).approval);
+    } catch (error) {
+      if (error.code !== Code.FailedPrecondition) throw error;
+    }
+  }
+
+  async #read(sessionId) {
+    const stream = { sessionId, after: 0, events: [] };
+    this.told.streams.push(stream);
+    for (const { signal } = this.#leave; !signal.aborted; await sleep(50)) {
+      const request = { sessionId, afterSequence: stream.events.at(-1)?.sequence ?? 0n };
+      try {
+        const frames =
+          this.world.random.pick(this.world.living)?.stream("StreamEvents", request, signal) ?? [];
+        for await (const { events = [] } of frames) for (const event of events) this.#see(stream, event);
+      } catch (error) {
+        if (error.code !== Code.Unavailable && !signal.aborted)
+          this.world.errors.push(`fault: a reader got ${error}`);
+      }
+    }
+  }
+
+  #see(stream, event) {
+    stream.events.push(event);
+    if (event.payload.case === "approvalRequested") {
+      for (const actor of ["one", "another"]) this.#start(this.#decide(event.payload.value.approval, actor));
+    }
+    if (isTerminal(event)) {
+      this.#start(
+        this.#call("GetTurn", { turnId: event.turnId }).then(({ turn }) => this.told.endings.push(turn)),
+      );
+    }
+  }
+}

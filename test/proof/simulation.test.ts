@@ -1,0 +1,78 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { kinds, say } from "../support/turns.js";
+import { drive, simulate } from "./simulate.js";
+import { sleep } from "./simulated-node.js";
+import { leaseMs, World } from "./world.js";
+
+vi.mock("../../src/models/open.js", () => ({ openModel: async () => World.current }));
+
+beforeEach(() => {
+  vi.useFakeTimers({ now: 1_800_000_000_000 });
+});
+afterEach(() => {
+  vi.useRealTimers();
+});
+
+const { ROTA_SEED, ROTA_SEEDS = "25", ROTA_MUTANT } = process.env;
+const seeds = ROTA_SEED
+  ? [Number(ROTA_SEED)]
+  : Array.from({ length: Number(ROTA_SEEDS) }, (_, index) => index + 1);
+const timeout = 30_000 + 2000 * seeds.length;
+
+if (ROTA_MUTANT) {
+  test(`checker ${ROTA_MUTANT} fails without its mechanism`, { timeout }, async () => {
+    for (const seed of seeds) {
+      const found = (await simulate(seed)).problems.find((problem) => problem.startsWith(`${ROTA_MUTANT}:`));
+      if (found) return console.log(`Caught at seed ${seed}. ${found}`);
+    }
+    expect.unreachable(`no seed up to ${seeds.length} made ${ROTA_MUTANT} fail`);
+  });
+} else {
+  test(`every guarantee holds through crashes, pauses and outages, on ${seeds.length} seeds`, {
+    timeout,
+  }, async () => {
+    const seen = new Set();
+    for (const seed of seeds) {
+      const { problems, events } = await simulate(seed);
+      expect(problems, `To run this again: ROTA_SEED=${seed} npm test -- simulation`).toEqual([]);
+      for (const kind of kinds(events)) seen.add(kind);
+    }
+    // A simulation in which nothing happens would pass too.
+    const rare = ["turnResumed", "turnCancelling", "turnFailed", "messageWithdrawn", "approvalResolved"];
+    if (!ROTA_SEED) expect([...seen]).toEqual(expect.arrayContaining(rare));
+  });
+
+  test("a seed gives the same history every time", async () => {
+    const outline = async () => kinds((await simulate(7)).events);
+    expect(await outline()).toEqual(await outline());
+  });
+
+  test.each(["crashes", "freezes"])(
+    "when a node %s, another takes over within one lease and 2 s",
+    async (fault) => {
+      const world = new World(1);
+      world.healed = true;
+      world.reply = () => new Promise(() => {});
+      const takeOverMs = async () => {
+        await world.start(2);
+        const [first, second] = world.nodes;
+        const { turn } = await first.call("SubmitTurn", { input: say("go") });
+        await sleep(10 * leaseMs);
+        const faultMs = Date.now();
+        if (fault === "crashes") first.crash();
+        else first.pausedUntilMs = faultMs + 3_600_000;
+        for await (const { events = [] } of second.stream(
+          "StreamEvents",
+          { turnId: turn.id },
+          new AbortController().signal,
+        )) {
+          if (kinds(events).includes("turnResumed")) break;
+        }
+        return Date.now() - faultMs;
+      };
+      const elapsedMs = await drive(takeOverMs());
+      expect(elapsedMs).toBeGreaterThan(leaseMs / 2);
+      expect(elapsedMs).toBeLessThan(leaseMs + 2000);
+    },
+  );
+}

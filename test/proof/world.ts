@@ -1,0 +1,112 @@
+import { create } from "@bufbuild/protobuf";
+import Sqlite from "better-sqlite3";
+import { configSchema } from "../../src/config/schema.js";
+import { PartSchema, Role } from "../../src/contract.js";
+import { ModelError } from "../../src/models/model.js";
+import { migrate } from "../../src/store/migrate.js";
+import { sqliteDatabase } from "../../src/store/sqlite.js";
+import { seeded } from "./random.js";
+import { SimulatedNode, sleep } from "./simulated-node.js";
+
+export const leaseMs = 1200;
+const rules = {
+  free: { approval: "never", timeout: "2s" },
+  safe: { approval: "never", timeout: "2s", retry: "safe" },
+  gated: { approval: "required", timeout: "2s" },
+  denied: { approval: "deny" },
+};
+const part = (kind, value) => create(PartSchema, { kind: { case: kind, value } });
+
+/** A cluster on one in-memory database, with a model, tools and faults that all follow from a seed. */
+export class World {
+  /** The world that the mocked `openModel` serves. */
+  static current;
+  healed = false;
+  outageUntilMs = 0;
+  nodes = [];
+  listeners = new Set();
+  errors = [];
+  effects = [];
+  answered = new Set();
+  rules = { safe: ["safe"], gated: ["gated"] };
+  connection = new Sqlite(":memory:");
+  database = sqliteDatabase(this.connection);
+
+  constructor(seed) {
+    World.current = this;
+    this.random = seeded(seed);
+    const tool = { description: "", run: (args, { callId }) => this.#runTool(args, callId) };
+    const functions = Object.fromEntries(Object.keys(rules).map((name) => [name, tool]));
+    const onUnknownOutcome = this.random.pick(["ask", "ask", "tell"]);
+    this.config = configSchema.parse({
+      models: { main: { provider: "scripted", replies: [{ text: "unused" }] } },
+      agents: { main: { model: "main", functions, tools: rules, onUnknownOutcome } },
+      scheduler: { slots: 1 + this.random.below(3), lease: `${leaseMs}ms`, grace: "300ms" },
+    });
+  }
+
+  async start(nodes) {
+    await migrate(this.database);
+    for (let count = 0; count < nodes; count++) await this.addNode(`node ${count}`);
+  }
+
+  async addNode(name) {
+    const node = new SimulatedNode(this, name);
+    await node.start();
+    this.nodes.push(node);
+  }
+
+  get living() {
+    return this.nodes.filter(({ alive }) => alive);
+  }
+
+  mishap(odds) {
+    return !this.healed && this.random.chance(odds);
+  }
+
+  /** An outage is meant to be logged as an error; nothing else in a simulation is. */
+  noteError({ msg, err }) {
+    if (msg !== "The database is unavailable") this.errors.push(`fault: ${msg}: ${err?.stack}`);
+  }
+
+  async injectFault() {
+    const { random } = this;
+    const node = random.pick(this.living);
+    const fault = random.pick(["crash", "crash", "pause", "pause", "drain", "outage"]);
+    if (fault === "outage") this.outageUntilMs = Date.now() + random.below(2 * leaseMs);
+    else if (node && fault === "pause") node.pausedUntilMs = Date.now() + random.below(3 * leaseMs);
+    else if (node && !node.leaving) {
+      node.leaving = true;
+      await node[fault]();
+      await sleep(random.below(2 * leaseMs));
+      await this.addNode(random.chance(0.5) ? node.name : `node ${this.nodes.length} at ${Date.now()}`);
+    }
+  }
+
+  /** Streams some text, and in a turn's first two steps mostly calls tools too. */
+  async reply({ messages }, onDelta) {
+    const { random } = this;
+    let text = "";
+    for (let count = random.below(6); count > 0; count--) {
+      await sleep(random.below(150));
+      text += `${count} `;
+      onDelta("text", `${count} `);
+    }
+    if (this.mishap(0.03)) throw new ModelError("the stream broke", true);
+    const turn = messages.slice(messages.findLastIndex(({ role }) => role === Role.USER));
+    const step = turn.filter(({ role }) => role === Role.ASSISTANT).length;
+    const calls = Array.from({ length: step < 2 ? random.below(4) : 0 }, () => ({
+      name: random.pick(["free", "free", "safe", "gated", "gated", "denied", "missing"]),
+      argumentsJson: random.chance(0.05) ? "{" : JSON.stringify({ amount: random.below(100) }),
+    }));
+    return { parts: [part("text", text), ...calls.map((call) => part("toolCall", call))], truncated: false };
+  }
+
+  async #runTool(args, callId) {
+    this.effects.push({ callId, args });
+    await sleep(this.mishap(0.05) ? 60_000 : this.random.below(400));
+    this.answered.add(callId);
+    if (this.random.chance(0.1)) throw new Error("the tool's own error");
+    return "ok";
+  }
+}
