@@ -6,8 +6,24 @@ const MiB = 1024 * KiB;
  * record, a turn with its input and its pending approvals, fits the 4 MiB of an unconfigured gRPC client.
  */
 export const limits = {
-  requestBytes: 4 * MiB,
+  requestBytes: 32 * MiB,
+  /** The text of one input. Its files are kept in the message while the whole fits this too. */
   inputBytes: MiB,
+  /** The files of one input together. */
+  fileBytes: 20 * MiB,
+  /** Context, state, an output schema, or instructions. */
+  settingBytes: 64 * KiB,
+  callerTools: 128,
+  /** The declarations of a session's tools together. */
+  callerToolBytes: 256 * KiB,
+  /** Inputs that wait to join an active turn; together they are held to `inputBytes`. */
+  steers: 32,
+  outputRepairs: 2,
+  claimedCalls: 100,
+  watchedSessions: 200,
+  /** The messages that one fork copies. */
+  forkBytes: 64 * MiB,
+  previewCharacters: 200,
   inputParts: 256,
   /** Text, reasoning and tool arguments of one model reply together. */
   replyBytes: MiB,

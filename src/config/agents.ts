@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { ToolContext } from "../tools/tool.js";
+import { condition } from "./condition.js";
 import { duration } from "./duration.js";
 import { inputSchema } from "./input-schema.js";
 
@@ -30,19 +31,39 @@ const toolRule = z.strictObject({
   approval: approval.optional(),
   retry: z.enum(["safe", "unsafe"]).optional(),
   timeout: duration("1ms", "8h").optional(),
+  askWhen: condition.optional(),
+  denyWhen: condition.optional(),
+  readOnly: z.boolean().optional(),
+  expireAfter: duration("1ms", "1y").optional(),
 });
 
-const toolName = z.string().regex(/^[a-zA-Z_][\w-]{0,63}$/, "expected up to 64 letters, digits, _ or -");
+export const toolName = z
+  .string()
+  .regex(/^[a-zA-Z_][\w-]{0,63}$/, "expected up to 64 letters, digits, _ or -");
 
 export const agentConfig = z.strictObject({
   model: z.string(),
+  fallbacks: z.array(z.string()).default([]),
   description: z.string().default(""),
   instructions: z.string().default(""),
   mcpServers: z.array(z.string()).default([]),
   functions: z.record(toolName, functionTool as z.ZodType<FunctionTool, FunctionTool>).default({}),
+  builtins: z.array(z.enum(["ask_user", "propose_plan"])).default([]),
+  planMode: z.boolean().default(false),
+  /** Which of a session's declared tools the agent may use, by name or glob; all, if this is absent. */
+  callerTools: z.array(z.string().min(1)).optional(),
+  delegates: z.array(z.string()).default([]),
+  handoffs: z.array(z.string()).default([]),
   approval: approval.optional(),
   tools: z.record(z.string().min(1), toolRule).default({}),
   maxSteps: z.int().min(1).max(10_000).default(50),
+  maxTokens: z.int().min(1).optional(),
+  maxCost: z.number().positive().optional(),
+  maxRunTime: duration("1m", "8h").prefault("8h"),
+  maxDepth: z.int().min(1).max(8).default(3),
+  maxChildren: z.int().min(1).max(1000).default(16),
+  allowOverrides: z.array(z.enum(["model", "instructions", "temperature", "limits"])).default([]),
+  outputSchema: z.record(z.string(), z.json()).optional(),
   onUnknownOutcome: z.enum(["ask", "tell"]).default("ask"),
 });
 

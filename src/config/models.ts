@@ -1,9 +1,19 @@
 import { z } from "zod";
+import { duration } from "./duration.js";
 import { scriptedReplies } from "./script.js";
+
+const price = z.number().min(0);
 
 const common = {
   /** The model's context window; a tool result is shown to the model up to a quarter of it. */
   contextTokens: z.int().min(256).optional(),
+  /** For a million tokens, in any one currency. */
+  prices: z.strictObject({ input: price, output: price, cachedInput: price.optional() }).optional(),
+  retries: z.int().min(0).max(20).default(3),
+  /** Before the first retry; it doubles for each after that. */
+  retryDelay: duration("1ms", "1h").prefault("500ms"),
+  /** Calls in flight on one node. */
+  maxConcurrent: z.int().min(1).optional(),
 };
 
 const remote = {
@@ -22,6 +32,8 @@ const remote = {
     .optional(),
   /** False for a server that refuses to stream. */
   stream: z.boolean().default(true),
+  /** A reply that is silent for this long is given up. */
+  stallTimeout: duration("10ms", "1h").prefault("5m"),
   temperature: z.number().min(0).max(2).optional(),
   maxOutputTokens: z.int().min(1).optional(),
   /** Passed to the provider's AI SDK package as its `providerOptions`. */

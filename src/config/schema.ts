@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { agentConfig } from "./agents.js";
+import { condition } from "./condition.js";
 import { duration } from "./duration.js";
 import { mcpServerConfig } from "./mcp-servers.js";
 import { modelConfig } from "./models.js";
@@ -51,6 +52,12 @@ export const configSchema = z
     models: z.record(name, modelConfig).default({}),
     mcpServers: z.record(serverName, mcpServerConfig).default({}),
     agents: z.record(name, agentConfig).default({}),
+    routes: z
+      .array(z.strictObject({ name: name.optional(), when: condition, agent: z.string() }))
+      .default([]),
+    guardrails: z
+      .array(z.strictObject({ name: name.optional(), when: condition, message: z.string().min(1) }))
+      .default([]),
   })
   .superRefine((config, context) => {
     const refer = (section: "models" | "mcpServers", key: string, path: (string | number)[]) => {

@@ -11,9 +11,13 @@ export interface ModelRequest {
   /** The provider's name for the model. */
   model: string;
   instructions: string;
-  /** The transcript as stored: every call has one result, in the order that the calls finished. */
+  /** The transcript as stored: every call has one result, in the order that they finished, and files have their `data`. */
   messages: readonly Message[];
   tools: readonly ToolDefinition[];
+  /** In place of the configured one. */
+  temperature?: number;
+  /** The same for requests that share a prefix, for a provider's prompt cache. */
+  cacheKey?: string;
 }
 
 export type DeltaListener = (kind: "text" | "reasoning", text: string) => void;
@@ -35,6 +39,8 @@ export class ModelError extends Error {
   constructor(
     message: string,
     readonly retryable: boolean,
+    /** How long the provider asked us to wait; whether it said that the prompt is too long. */
+    readonly advice: { readonly retryAfterMs?: number; readonly overflow?: boolean } = {},
   ) {
     super(message);
   }

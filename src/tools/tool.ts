@@ -6,11 +6,17 @@ export interface ToolDefinition {
   inputSchema: Record<string, unknown>;
 }
 
-export interface Tool extends ToolDefinition {
+/** What rules need to know of a tool. */
+export interface ToolFacts extends ToolDefinition {
   /** `<server>__<tool>` as the server spells it, which `name` may not be able to. Rules match either. */
   originalName?: string;
-  /** What a trusted server says of its own tool; it stands in for a rule that the agent lacks. */
-  hints?: { readOnly: boolean; idempotent: boolean };
+  /** What a trusted server, or the caller, says of its own tool; it stands in for a rule that the agent lacks. */
+  hints?: { readOnly: boolean; idempotent: boolean; timeoutMs?: number };
+  /** Set for a tool that the state machine carries out, or that the session's caller does. */
+  origin?: "builtin" | "caller";
+}
+
+export interface Tool extends ToolFacts {
   /**
    * Resolves when the outcome is known, errors included. Rejects only when the call may have been sent
    * and no answer came, which makes its outcome unknown.
@@ -27,6 +33,9 @@ export interface ToolContext {
   turnId: string;
   /** The same on every attempt at this call. */
   callId: string;
+  /** The turn's `context_json` and the session's `state_json`, parsed. */
+  context?: Record<string, unknown>;
+  state?: Record<string, unknown>;
   /** Aborted when the turn is cancelled, the call times out, or the node lets go of the turn. */
   signal: AbortSignal;
 }

@@ -2,15 +2,23 @@
 // @generated from file rota/v1/agent_service.proto (package rota.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Duration } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Part } from "./message_pb.js";
+import { file_rota_v1_message } from "./message_pb.js";
+import type { NewSession } from "./session_pb.js";
+import { file_rota_v1_session } from "./session_pb.js";
+import type { Limits, Routing } from "./turn_pb.js";
+import { file_rota_v1_turn } from "./turn_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/agent_service.proto.
  */
 export const file_rota_v1_agent_service: GenFile = /*@__PURE__*/
-  fileDesc("Chtyb3RhL3YxL2FnZW50X3NlcnZpY2UucHJvdG8SB3JvdGEudjEibwoFQWdlbnQSCgoCaWQYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSEgoKaXNfZGVmYXVsdBgDIAEoCBIQCghwcm92aWRlchgEIAEoCRINCgVtb2RlbBgFIAEoCRIQCghyZXZpc2lvbhgGIAEoCSI6ChFMaXN0QWdlbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJNChJMaXN0QWdlbnRzUmVzcG9uc2USHgoGYWdlbnRzGAEgAygLMg4ucm90YS52MS5BZ2VudBIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiIwoPR2V0QWdlbnRSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJIjEKEEdldEFnZW50UmVzcG9uc2USHQoFYWdlbnQYASABKAsyDi5yb3RhLnYxLkFnZW50MpYBCgxBZ2VudFNlcnZpY2USRQoKTGlzdEFnZW50cxIaLnJvdGEudjEuTGlzdEFnZW50c1JlcXVlc3QaGy5yb3RhLnYxLkxpc3RBZ2VudHNSZXNwb25zZRI/CghHZXRBZ2VudBIYLnJvdGEudjEuR2V0QWdlbnRSZXF1ZXN0Ghkucm90YS52MS5HZXRBZ2VudFJlc3BvbnNlQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM");
+  fileDesc("Chtyb3RhL3YxL2FnZW50X3NlcnZpY2UucHJvdG8SB3JvdGEudjEipQIKBUFnZW50EgoKAmlkGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhIKCmlzX2RlZmF1bHQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkSEAoIcmV2aXNpb24YBiABKAkSEwoLbW9kZWxfbmFtZXMYByADKAkSIQoFdG9vbHMYCCADKAsyEi5yb3RhLnYxLkFnZW50VG9vbBIbChN1bnJlYWNoYWJsZV9zZXJ2ZXJzGAkgAygJEhEKCWRlbGVnYXRlcxgKIAMoCRIQCghoYW5kb2ZmcxgLIAMoCRIfCgZsaW1pdHMYDCABKAsyDy5yb3RhLnYxLkxpbWl0cxIZChFhbGxvd2VkX292ZXJyaWRlcxgNIAMoCSI6ChFMaXN0QWdlbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJNChJMaXN0QWdlbnRzUmVzcG9uc2USHgoGYWdlbnRzGAEgAygLMg4ucm90YS52MS5BZ2VudBIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiIwoPR2V0QWdlbnRSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJIjEKEEdldEFnZW50UmVzcG9uc2USHQoFYWdlbnQYASABKAsyDi5yb3RhLnYxLkFnZW50IoACCglBZ2VudFRvb2wSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRInCghhcHByb3ZhbBgDIAEoDjIVLnJvdGEudjEuQXBwcm92YWxSdWxlEhAKCGFza193aGVuGAQgAygJEhEKCWRlbnlfd2hlbhgFIAMoCRISCgpyZXRyeV9zYWZlGAYgASgIEhEKCXJlYWRfb25seRgHIAEoCBIqCgd0aW1lb3V0GAggASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEi8KDGV4cGlyZV9hZnRlchgJIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiLoAQoRUm91dGVBZ2VudFJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIoCgtuZXdfc2Vzc2lvbhgCIAEoCzITLnJvdGEudjEuTmV3U2Vzc2lvbhIQCghhZ2VudF9pZBgDIAEoCRIcCgVpbnB1dBgEIAMoCzINLnJvdGEudjEuUGFydBI2CgZsYWJlbHMYBSADKAsyJi5yb3RhLnYxLlJvdXRlQWdlbnRSZXF1ZXN0LkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEibwoSUm91dGVBZ2VudFJlc3BvbnNlEiEKB3JvdXRpbmcYASABKAsyEC5yb3RhLnYxLlJvdXRpbmcSIgoFcnVsZXMYAiADKAsyEy5yb3RhLnYxLlJ1bGVSZXN1bHQSEgoKcmVmdXNlZF9ieRgDIAEoCSI6CgpSdWxlUmVzdWx0EgwKBHJ1bGUYASABKAkSDwoHbWF0Y2hlZBgCIAEoCBINCgVlcnJvchgDIAEoCSp6CgxBcHByb3ZhbFJ1bGUSHQoZQVBQUk9WQUxfUlVMRV9VTlNQRUNJRklFRBAAEhcKE0FQUFJPVkFMX1JVTEVfTkVWRVIQARIaChZBUFBST1ZBTF9SVUxFX1JFUVVJUkVEEAISFgoSQVBQUk9WQUxfUlVMRV9ERU5ZEAMy3QEKDEFnZW50U2VydmljZRJFCgpMaXN0QWdlbnRzEhoucm90YS52MS5MaXN0QWdlbnRzUmVxdWVzdBobLnJvdGEudjEuTGlzdEFnZW50c1Jlc3BvbnNlEj8KCEdldEFnZW50Ehgucm90YS52MS5HZXRBZ2VudFJlcXVlc3QaGS5yb3RhLnYxLkdldEFnZW50UmVzcG9uc2USRQoKUm91dGVBZ2VudBIaLnJvdGEudjEuUm91dGVBZ2VudFJlcXVlc3QaGy5yb3RhLnYxLlJvdXRlQWdlbnRSZXNwb25zZUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_rota_v1_message, file_rota_v1_session, file_rota_v1_turn]);
 
 /**
  * A model with instructions, tools and rules.
@@ -59,6 +67,55 @@ export type Agent = Message<"rota.v1.Agent"> & {
    * @generated from field: string revision = 6;
    */
   revision: string;
+
+  /**
+   * The names of its model and then its fallbacks.
+   *
+   * @generated from field: repeated string model_names = 7;
+   */
+  modelNames: string[];
+
+  /**
+   * Its tools as they now stand, denied ones included.
+   *
+   * @generated from field: repeated rota.v1.AgentTool tools = 8;
+   */
+  tools: AgentTool[];
+
+  /**
+   * Its MCP servers whose tools are missing because they cannot be reached.
+   *
+   * @generated from field: repeated string unreachable_servers = 9;
+   */
+  unreachableServers: string[];
+
+  /**
+   * The agents that it may delegate to.
+   *
+   * @generated from field: repeated string delegates = 10;
+   */
+  delegates: string[];
+
+  /**
+   * The agents that it may hand a session over to.
+   *
+   * @generated from field: repeated string handoffs = 11;
+   */
+  handoffs: string[];
+
+  /**
+   * What each of its turns may spend.
+   *
+   * @generated from field: rota.v1.Limits limits = 12;
+   */
+  limits?: Limits | undefined;
+
+  /**
+   * The fields of Overrides that a caller may set.
+   *
+   * @generated from field: repeated string allowed_overrides = 13;
+   */
+  allowedOverrides: string[];
 };
 
 /**
@@ -167,6 +224,243 @@ export const GetAgentResponseSchema: GenMessage<GetAgentResponse> = /*@__PURE__*
   messageDesc(file_rota_v1_agent_service, 4);
 
 /**
+ * A tool, and the rule that applies to it.
+ *
+ * @generated from message rota.v1.AgentTool
+ */
+export type AgentTool = Message<"rota.v1.AgentTool"> & {
+  /**
+   * As the model calls it.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * As the model reads it.
+   *
+   * @generated from field: string description = 2;
+   */
+  description: string;
+
+  /**
+   * Whether it needs approval when no condition holds.
+   *
+   * @generated from field: rota.v1.ApprovalRule approval = 3;
+   */
+  approval: ApprovalRule;
+
+  /**
+   * CEL conditions under which it needs approval.
+   *
+   * @generated from field: repeated string ask_when = 4;
+   */
+  askWhen: string[];
+
+  /**
+   * CEL conditions under which it is denied.
+   *
+   * @generated from field: repeated string deny_when = 5;
+   */
+  denyWhen: string[];
+
+  /**
+   * Whether a call that got no answer is run again unasked.
+   *
+   * @generated from field: bool retry_safe = 6;
+   */
+  retrySafe: boolean;
+
+  /**
+   * Whether it may run before a plan is approved.
+   *
+   * @generated from field: bool read_only = 7;
+   */
+  readOnly: boolean;
+
+  /**
+   * How long a call may take.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 8;
+   */
+  timeout?: Duration | undefined;
+
+  /**
+   * How long its approvals last; unset if they never expire.
+   *
+   * @generated from field: google.protobuf.Duration expire_after = 9;
+   */
+  expireAfter?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.AgentTool.
+ * Use `create(AgentToolSchema)` to create a new message.
+ */
+export const AgentToolSchema: GenMessage<AgentTool> = /*@__PURE__*/
+  messageDesc(file_rota_v1_agent_service, 5);
+
+/**
+ * The fields of SubmitTurnRequest that routing reads.
+ *
+ * @generated from message rota.v1.RouteAgentRequest
+ */
+export type RouteAgentRequest = Message<"rota.v1.RouteAgentRequest"> & {
+  /**
+   * The session to continue.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * Or the session to create.
+   *
+   * @generated from field: rota.v1.NewSession new_session = 2;
+   */
+  newSession?: NewSession | undefined;
+
+  /**
+   * The agent asked for.
+   *
+   * @generated from field: string agent_id = 3;
+   */
+  agentId: string;
+
+  /**
+   * The input.
+   *
+   * @generated from field: repeated rota.v1.Part input = 4;
+   */
+  input: Part[];
+
+  /**
+   * The turn's labels.
+   *
+   * @generated from field: map<string, string> labels = 5;
+   */
+  labels: { [key: string]: string };
+};
+
+/**
+ * Describes the message rota.v1.RouteAgentRequest.
+ * Use `create(RouteAgentRequestSchema)` to create a new message.
+ */
+export const RouteAgentRequestSchema: GenMessage<RouteAgentRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_agent_service, 6);
+
+/**
+ * A choice of agent, explained.
+ *
+ * @generated from message rota.v1.RouteAgentResponse
+ */
+export type RouteAgentResponse = Message<"rota.v1.RouteAgentResponse"> & {
+  /**
+   * The choice.
+   *
+   * @generated from field: rota.v1.Routing routing = 1;
+   */
+  routing?: Routing | undefined;
+
+  /**
+   * The routing rules that were tried, in order.
+   *
+   * @generated from field: repeated rota.v1.RuleResult rules = 2;
+   */
+  rules: RuleResult[];
+
+  /**
+   * The guardrail that would refuse the input, if any.
+   *
+   * @generated from field: string refused_by = 3;
+   */
+  refusedBy: string;
+};
+
+/**
+ * Describes the message rota.v1.RouteAgentResponse.
+ * Use `create(RouteAgentResponseSchema)` to create a new message.
+ */
+export const RouteAgentResponseSchema: GenMessage<RouteAgentResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_agent_service, 7);
+
+/**
+ * What one routing rule made of a request.
+ *
+ * @generated from message rota.v1.RuleResult
+ */
+export type RuleResult = Message<"rota.v1.RuleResult"> & {
+  /**
+   * The rule's name.
+   *
+   * @generated from field: string rule = 1;
+   */
+  rule: string;
+
+  /**
+   * Whether its condition held.
+   *
+   * @generated from field: bool matched = 2;
+   */
+  matched: boolean;
+
+  /**
+   * Why the condition could not be evaluated, in which case it does not match.
+   *
+   * @generated from field: string error = 3;
+   */
+  error: string;
+};
+
+/**
+ * Describes the message rota.v1.RuleResult.
+ * Use `create(RuleResultSchema)` to create a new message.
+ */
+export const RuleResultSchema: GenMessage<RuleResult> = /*@__PURE__*/
+  messageDesc(file_rota_v1_agent_service, 8);
+
+/**
+ * Whether a tool's calls need a person.
+ *
+ * @generated from enum rota.v1.ApprovalRule
+ */
+export enum ApprovalRule {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: APPROVAL_RULE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * They run unasked.
+   *
+   * @generated from enum value: APPROVAL_RULE_NEVER = 1;
+   */
+  NEVER = 1,
+
+  /**
+   * Each needs approval.
+   *
+   * @generated from enum value: APPROVAL_RULE_REQUIRED = 2;
+   */
+  REQUIRED = 2,
+
+  /**
+   * They never run.
+   *
+   * @generated from enum value: APPROVAL_RULE_DENY = 3;
+   */
+  DENY = 3,
+}
+
+/**
+ * Describes the enum rota.v1.ApprovalRule.
+ */
+export const ApprovalRuleSchema: GenEnum<ApprovalRule> = /*@__PURE__*/
+  enumDesc(file_rota_v1_agent_service, 0);
+
+/**
  * The agents in the server's configuration.
  *
  * @generated from service rota.v1.AgentService
@@ -191,6 +485,16 @@ export const AgentService: GenService<{
     methodKind: "unary";
     input: typeof GetAgentRequestSchema;
     output: typeof GetAgentResponseSchema;
+  },
+  /**
+   * Says which agent a turn would get, and why, without storing or running anything.
+   *
+   * @generated from rpc rota.v1.AgentService.RouteAgent
+   */
+  routeAgent: {
+    methodKind: "unary";
+    input: typeof RouteAgentRequestSchema;
+    output: typeof RouteAgentResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_agent_service, 0);

@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/approval.proto.
  */
 export const file_rota_v1_approval: GenFile = /*@__PURE__*/
-  fileDesc("ChZyb3RhL3YxL2FwcHJvdmFsLnByb3RvEgdyb3RhLnYxIt4DCghBcHByb3ZhbBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkSIwoEa2luZBgEIAEoDjIVLnJvdGEudjEuQXBwcm92YWxLaW5kEiUKBXN0YXRlGAUgASgOMhYucm90YS52MS5BcHByb3ZhbFN0YXRlEiQKCXRvb2xfY2FsbBgGIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDgoGcmVhc29uGAcgASgJEhUKDXRvb2xfcmV2aXNpb24YCCABKAkSLwoLY3JlYXRlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjAKDHJlc29sdmVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWN0b3IYCyABKAkSIwoHYXBwcm92ZRgMIAEoCzIQLnJvdGEudjEuQXBwcm92ZUgAEiEKBnJlamVjdBgNIAEoCzIPLnJvdGEudjEuUmVqZWN0SAASIQoGYW5zd2VyGA4gASgLMg8ucm90YS52MS5BbnN3ZXJIABIfCgVyZXRyeRgPIAEoCzIOLnJvdGEudjEuUmV0cnlIAEIKCghkZWNpc2lvbiI2CgdBcHByb3ZlEhYKDmFyZ3VtZW50c19qc29uGAEgASgJEhMKC2Zvcl9zZXNzaW9uGAIgASgIIhoKBlJlamVjdBIQCghmZWVkYmFjaxgBIAEoCSIWCgZBbnN3ZXISDAoEdGV4dBgBIAEoCSIHCgVSZXRyeSptCgxBcHByb3ZhbEtpbmQSHQoZQVBQUk9WQUxfS0lORF9VTlNQRUNJRklFRBAAEhsKF0FQUFJPVkFMX0tJTkRfVE9PTF9DQUxMEAESIQodQVBQUk9WQUxfS0lORF9VTktOT1dOX09VVENPTUUQBCrAAQoNQXBwcm92YWxTdGF0ZRIeChpBUFBST1ZBTF9TVEFURV9VTlNQRUNJRklFRBAAEhoKFkFQUFJPVkFMX1NUQVRFX1BFTkRJTkcQARIbChdBUFBST1ZBTF9TVEFURV9BUFBST1ZFRBACEhsKF0FQUFJPVkFMX1NUQVRFX1JFSkVDVEVEEAMSGwoXQVBQUk9WQUxfU1RBVEVfQU5TV0VSRUQQBBIcChhBUFBST1ZBTF9TVEFURV9DQU5DRUxMRUQQBkIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_timestamp, file_rota_v1_message]);
+  fileDesc("ChZyb3RhL3YxL2FwcHJvdmFsLnByb3RvEgdyb3RhLnYxIrAECghBcHByb3ZhbBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkSIwoEa2luZBgEIAEoDjIVLnJvdGEudjEuQXBwcm92YWxLaW5kEiUKBXN0YXRlGAUgASgOMhYucm90YS52MS5BcHByb3ZhbFN0YXRlEiQKCXRvb2xfY2FsbBgGIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDgoGcmVhc29uGAcgASgJEhUKDXRvb2xfcmV2aXNpb24YCCABKAkSLwoLY3JlYXRlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjAKDHJlc29sdmVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDQoFYWN0b3IYCyABKAkSIwoHYXBwcm92ZRgMIAEoCzIQLnJvdGEudjEuQXBwcm92ZUgAEiEKBnJlamVjdBgNIAEoCzIPLnJvdGEudjEuUmVqZWN0SAASIQoGYW5zd2VyGA4gASgLMg8ucm90YS52MS5BbnN3ZXJIABIfCgVyZXRyeRgPIAEoCzIOLnJvdGEudjEuUmV0cnlIABIvCgtleHBpcmVfdGltZRgQIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASDgoGcHJvbXB0GBEgASgJEg8KB2Nob2ljZXMYEiADKAlCCgoIZGVjaXNpb24iNgoHQXBwcm92ZRIWCg5hcmd1bWVudHNfanNvbhgBIAEoCRITCgtmb3Jfc2Vzc2lvbhgCIAEoCCIaCgZSZWplY3QSEAoIZmVlZGJhY2sYASABKAkiFgoGQW5zd2VyEgwKBHRleHQYASABKAkiBwoFUmV0cnkiLwoFR3JhbnQSEQoJdG9vbF9uYW1lGAEgASgJEhMKC2FwcHJvdmFsX2lkGAIgASgJKqEBCgxBcHByb3ZhbEtpbmQSHQoZQVBQUk9WQUxfS0lORF9VTlNQRUNJRklFRBAAEhsKF0FQUFJPVkFMX0tJTkRfVE9PTF9DQUxMEAESGgoWQVBQUk9WQUxfS0lORF9RVUVTVElPThACEhYKEkFQUFJPVkFMX0tJTkRfUExBThADEiEKHUFQUFJPVkFMX0tJTkRfVU5LTk9XTl9PVVRDT01FEAQq3AEKDUFwcHJvdmFsU3RhdGUSHgoaQVBQUk9WQUxfU1RBVEVfVU5TUEVDSUZJRUQQABIaChZBUFBST1ZBTF9TVEFURV9QRU5ESU5HEAESGwoXQVBQUk9WQUxfU1RBVEVfQVBQUk9WRUQQAhIbChdBUFBST1ZBTF9TVEFURV9SRUpFQ1RFRBADEhsKF0FQUFJPVkFMX1NUQVRFX0FOU1dFUkVEEAQSGgoWQVBQUk9WQUxfU1RBVEVfRVhQSVJFRBAFEhwKGEFQUFJPVkFMX1NUQVRFX0NBTkNFTExFRBAGQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_timestamp, file_rota_v1_message]);
 
 /**
  * A stored question to a person about one tool call. It is decided once.
@@ -137,6 +137,27 @@ export type Approval = Message<"rota.v1.Approval"> & {
     value: Retry;
     case: "retry";
   } | { case: undefined; value?: undefined };
+
+  /**
+   * When it expires, if a rule says that it does.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 16;
+   */
+  expireTime?: Timestamp | undefined;
+
+  /**
+   * For a QUESTION, the question; for a PLAN, the plan.
+   *
+   * @generated from field: string prompt = 17;
+   */
+  prompt: string;
+
+  /**
+   * For a QUESTION, the answers that the model suggests. Any text is accepted.
+   *
+   * @generated from field: repeated string choices = 18;
+   */
+  choices: string[];
 };
 
 /**
@@ -197,13 +218,13 @@ export const RejectSchema: GenMessage<Reject> = /*@__PURE__*/
   messageDesc(file_rota_v1_approval, 2);
 
 /**
- * For an unknown outcome: the call did happen.
+ * Answers a question; for an unknown outcome, says that the call did happen.
  *
  * @generated from message rota.v1.Answer
  */
 export type Answer = Message<"rota.v1.Answer"> & {
   /**
-   * What it did. The model reads this as the call's result.
+   * The answer, or what the call did. The model reads this as the call's result.
    *
    * @generated from field: string text = 1;
    */
@@ -233,6 +254,34 @@ export const RetrySchema: GenMessage<Retry> = /*@__PURE__*/
   messageDesc(file_rota_v1_approval, 4);
 
 /**
+ * Leave to run one tool unasked for the rest of a session.
+ *
+ * @generated from message rota.v1.Grant
+ */
+export type Grant = Message<"rota.v1.Grant"> & {
+  /**
+   * The tool.
+   *
+   * @generated from field: string tool_name = 1;
+   */
+  toolName: string;
+
+  /**
+   * The approval that gave it.
+   *
+   * @generated from field: string approval_id = 2;
+   */
+  approvalId: string;
+};
+
+/**
+ * Describes the message rota.v1.Grant.
+ * Use `create(GrantSchema)` to create a new message.
+ */
+export const GrantSchema: GenMessage<Grant> = /*@__PURE__*/
+  messageDesc(file_rota_v1_approval, 5);
+
+/**
  * What an approval asks.
  *
  * @generated from enum rota.v1.ApprovalKind
@@ -251,6 +300,20 @@ export enum ApprovalKind {
    * @generated from enum value: APPROVAL_KIND_TOOL_CALL = 1;
    */
   TOOL_CALL = 1,
+
+  /**
+   * The model has a question. Takes `answer` or `reject`.
+   *
+   * @generated from enum value: APPROVAL_KIND_QUESTION = 2;
+   */
+  QUESTION = 2,
+
+  /**
+   * May the model go ahead with this plan? Takes `approve`, with no options, or `reject`.
+   *
+   * @generated from enum value: APPROVAL_KIND_PLAN = 3;
+   */
+  PLAN = 3,
 
   /**
    * This call was started and got no answer; what happened? Takes `retry`, `answer` or `reject`, and
@@ -309,7 +372,14 @@ export enum ApprovalState {
   ANSWERED = 4,
 
   /**
-   * Its turn ended first.
+   * Nobody decided before `expire_time`.
+   *
+   * @generated from enum value: APPROVAL_STATE_EXPIRED = 5;
+   */
+  EXPIRED = 5,
+
+  /**
+   * Its turn ended first, or was steered.
    *
    * @generated from enum value: APPROVAL_STATE_CANCELLED = 6;
    */

@@ -4,7 +4,7 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Answer, Approval, ApprovalState, Approve, Reject, Retry } from "./approval_pb.js";
+import type { Answer, Approval, ApprovalState, Approve, Grant, Reject, Retry } from "./approval_pb.js";
 import { file_rota_v1_approval } from "./approval_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/approval_service.proto.
  */
 export const file_rota_v1_approval_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5yb3RhL3YxL2FwcHJvdmFsX3NlcnZpY2UucHJvdG8SB3JvdGEudjEi9AEKFExpc3RBcHByb3ZhbHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRImCgZzdGF0ZXMYAyADKA4yFi5yb3RhLnYxLkFwcHJvdmFsU3RhdGUSOQoGbGFiZWxzGAQgAygLMikucm90YS52MS5MaXN0QXBwcm92YWxzUmVxdWVzdC5MYWJlbHNFbnRyeRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlYKFUxpc3RBcHByb3ZhbHNSZXNwb25zZRIkCglhcHByb3ZhbHMYASADKAsyES5yb3RhLnYxLkFwcHJvdmFsEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSIpChJHZXRBcHByb3ZhbFJlcXVlc3QSEwoLYXBwcm92YWxfaWQYASABKAkiOgoTR2V0QXBwcm92YWxSZXNwb25zZRIjCghhcHByb3ZhbBgBIAEoCzIRLnJvdGEudjEuQXBwcm92YWwi6AEKFlJlc29sdmVBcHByb3ZhbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgthcHByb3ZhbF9pZBgCIAEoCRINCgVhY3RvchgDIAEoCRIjCgdhcHByb3ZlGAQgASgLMhAucm90YS52MS5BcHByb3ZlSAASIQoGcmVqZWN0GAUgASgLMg8ucm90YS52MS5SZWplY3RIABIhCgZhbnN3ZXIYBiABKAsyDy5yb3RhLnYxLkFuc3dlckgAEh8KBXJldHJ5GAcgASgLMg4ucm90YS52MS5SZXRyeUgAQgoKCGRlY2lzaW9uIj4KF1Jlc29sdmVBcHByb3ZhbFJlc3BvbnNlEiMKCGFwcHJvdmFsGAEgASgLMhEucm90YS52MS5BcHByb3ZhbDKBAgoPQXBwcm92YWxTZXJ2aWNlEk4KDUxpc3RBcHByb3ZhbHMSHS5yb3RhLnYxLkxpc3RBcHByb3ZhbHNSZXF1ZXN0Gh4ucm90YS52MS5MaXN0QXBwcm92YWxzUmVzcG9uc2USSAoLR2V0QXBwcm92YWwSGy5yb3RhLnYxLkdldEFwcHJvdmFsUmVxdWVzdBocLnJvdGEudjEuR2V0QXBwcm92YWxSZXNwb25zZRJUCg9SZXNvbHZlQXBwcm92YWwSHy5yb3RhLnYxLlJlc29sdmVBcHByb3ZhbFJlcXVlc3QaIC5yb3RhLnYxLlJlc29sdmVBcHByb3ZhbFJlc3BvbnNlQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_rota_v1_approval]);
+  fileDesc("Ch5yb3RhL3YxL2FwcHJvdmFsX3NlcnZpY2UucHJvdG8SB3JvdGEudjEi9AEKFExpc3RBcHByb3ZhbHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRImCgZzdGF0ZXMYAyADKA4yFi5yb3RhLnYxLkFwcHJvdmFsU3RhdGUSOQoGbGFiZWxzGAQgAygLMikucm90YS52MS5MaXN0QXBwcm92YWxzUmVxdWVzdC5MYWJlbHNFbnRyeRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlYKFUxpc3RBcHByb3ZhbHNSZXNwb25zZRIkCglhcHByb3ZhbHMYASADKAsyES5yb3RhLnYxLkFwcHJvdmFsEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSIpChJHZXRBcHByb3ZhbFJlcXVlc3QSEwoLYXBwcm92YWxfaWQYASABKAkiOgoTR2V0QXBwcm92YWxSZXNwb25zZRIjCghhcHByb3ZhbBgBIAEoCzIRLnJvdGEudjEuQXBwcm92YWwi6AEKFlJlc29sdmVBcHByb3ZhbFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRITCgthcHByb3ZhbF9pZBgCIAEoCRINCgVhY3RvchgDIAEoCRIjCgdhcHByb3ZlGAQgASgLMhAucm90YS52MS5BcHByb3ZlSAASIQoGcmVqZWN0GAUgASgLMg8ucm90YS52MS5SZWplY3RIABIhCgZhbnN3ZXIYBiABKAsyDy5yb3RhLnYxLkFuc3dlckgAEh8KBXJldHJ5GAcgASgLMg4ucm90YS52MS5SZXRyeUgAQgoKCGRlY2lzaW9uIj4KF1Jlc29sdmVBcHByb3ZhbFJlc3BvbnNlEiMKCGFwcHJvdmFsGAEgASgLMhEucm90YS52MS5BcHByb3ZhbCJOChFMaXN0R3JhbnRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJIk0KEkxpc3RHcmFudHNSZXNwb25zZRIeCgZncmFudHMYASADKAsyDi5yb3RhLnYxLkdyYW50EhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSI7ChJSZXZva2VHcmFudFJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIRCgl0b29sX25hbWUYAiABKAkiFQoTUmV2b2tlR3JhbnRSZXNwb25zZTKSAwoPQXBwcm92YWxTZXJ2aWNlEk4KDUxpc3RBcHByb3ZhbHMSHS5yb3RhLnYxLkxpc3RBcHByb3ZhbHNSZXF1ZXN0Gh4ucm90YS52MS5MaXN0QXBwcm92YWxzUmVzcG9uc2USSAoLR2V0QXBwcm92YWwSGy5yb3RhLnYxLkdldEFwcHJvdmFsUmVxdWVzdBocLnJvdGEudjEuR2V0QXBwcm92YWxSZXNwb25zZRJUCg9SZXNvbHZlQXBwcm92YWwSHy5yb3RhLnYxLlJlc29sdmVBcHByb3ZhbFJlcXVlc3QaIC5yb3RhLnYxLlJlc29sdmVBcHByb3ZhbFJlc3BvbnNlEkUKCkxpc3RHcmFudHMSGi5yb3RhLnYxLkxpc3RHcmFudHNSZXF1ZXN0Ghsucm90YS52MS5MaXN0R3JhbnRzUmVzcG9uc2USSAoLUmV2b2tlR3JhbnQSGy5yb3RhLnYxLlJldm9rZUdyYW50UmVxdWVzdBocLnJvdGEudjEuUmV2b2tlR3JhbnRSZXNwb25zZUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_rota_v1_approval]);
 
 /**
  * Filters; an approval must pass all that are set.
@@ -21,14 +21,14 @@ export const file_rota_v1_approval_service: GenFile = /*@__PURE__*/
  */
 export type ListApprovalsRequest = Message<"rota.v1.ListApprovalsRequest"> & {
   /**
-   * Only this session's.
+   * Only this session's, and those of the children that it has delegated to.
    *
    * @generated from field: string session_id = 1;
    */
   sessionId: string;
 
   /**
-   * Only this turn's.
+   * Only this turn's, and those of the children that it has delegated to.
    *
    * @generated from field: string turn_id = 2;
    */
@@ -236,6 +236,112 @@ export const ResolveApprovalResponseSchema: GenMessage<ResolveApprovalResponse> 
   messageDesc(file_rota_v1_approval_service, 5);
 
 /**
+ * Whose grants to list.
+ *
+ * @generated from message rota.v1.ListGrantsRequest
+ */
+export type ListGrantsRequest = Message<"rota.v1.ListGrantsRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * At most this many; 50 when 0, and never more than 1,000.
+   *
+   * @generated from field: int32 page_size = 14;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the previous page.
+   *
+   * @generated from field: string page_token = 15;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message rota.v1.ListGrantsRequest.
+ * Use `create(ListGrantsRequestSchema)` to create a new message.
+ */
+export const ListGrantsRequestSchema: GenMessage<ListGrantsRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_approval_service, 6);
+
+/**
+ * A page of grants.
+ *
+ * @generated from message rota.v1.ListGrantsResponse
+ */
+export type ListGrantsResponse = Message<"rota.v1.ListGrantsResponse"> & {
+  /**
+   * By tool name.
+   *
+   * @generated from field: repeated rota.v1.Grant grants = 1;
+   */
+  grants: Grant[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 15;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message rota.v1.ListGrantsResponse.
+ * Use `create(ListGrantsResponseSchema)` to create a new message.
+ */
+export const ListGrantsResponseSchema: GenMessage<ListGrantsResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_approval_service, 7);
+
+/**
+ * Which grant to revoke.
+ *
+ * @generated from message rota.v1.RevokeGrantRequest
+ */
+export type RevokeGrantRequest = Message<"rota.v1.RevokeGrantRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * The tool.
+   *
+   * @generated from field: string tool_name = 2;
+   */
+  toolName: string;
+};
+
+/**
+ * Describes the message rota.v1.RevokeGrantRequest.
+ * Use `create(RevokeGrantRequestSchema)` to create a new message.
+ */
+export const RevokeGrantRequestSchema: GenMessage<RevokeGrantRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_approval_service, 8);
+
+/**
+ * The grant is gone.
+ *
+ * @generated from message rota.v1.RevokeGrantResponse
+ */
+export type RevokeGrantResponse = Message<"rota.v1.RevokeGrantResponse"> & {
+};
+
+/**
+ * Describes the message rota.v1.RevokeGrantResponse.
+ * Use `create(RevokeGrantResponseSchema)` to create a new message.
+ */
+export const RevokeGrantResponseSchema: GenMessage<RevokeGrantResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_approval_service, 9);
+
+/**
  * The questions that turns put to people.
  *
  * @generated from service rota.v1.ApprovalService
@@ -270,6 +376,26 @@ export const ApprovalService: GenService<{
     methodKind: "unary";
     input: typeof ResolveApprovalRequestSchema;
     output: typeof ResolveApprovalResponseSchema;
+  },
+  /**
+   * Lists the tools that have been approved for the rest of a session.
+   *
+   * @generated from rpc rota.v1.ApprovalService.ListGrants
+   */
+  listGrants: {
+    methodKind: "unary";
+    input: typeof ListGrantsRequestSchema;
+    output: typeof ListGrantsResponseSchema;
+  },
+  /**
+   * Has a tool's later calls asked about again. Revoking a grant that does not exist does nothing.
+   *
+   * @generated from rpc rota.v1.ApprovalService.RevokeGrant
+   */
+  revokeGrant: {
+    methodKind: "unary";
+    input: typeof RevokeGrantRequestSchema;
+    output: typeof RevokeGrantResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_approval_service, 0);

@@ -4,13 +4,13 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { FieldMask, Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_field_mask, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Duration, FieldMask, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_field_mask, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Approval } from "./approval_pb.js";
 import { file_rota_v1_approval } from "./approval_pb.js";
 import type { Message as Message$1, Part, ToolCall, ToolOutcome, Usage } from "./message_pb.js";
 import { file_rota_v1_message } from "./message_pb.js";
-import type { Failure, WaitReason } from "./turn_pb.js";
+import type { Ancestor, Failure, Limits, Routing, TurnSettings, WaitReason } from "./turn_pb.js";
 import { file_rota_v1_turn } from "./turn_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/event.proto.
  */
 export const file_rota_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIpkICgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiQKCnRleHRfZGVsdGEYHiABKAsyDi5yb3RhLnYxLkRlbHRhSAASKQoPcmVhc29uaW5nX2RlbHRhGB8gASgLMg4ucm90YS52MS5EZWx0YUgAEjYKEW1lc3NhZ2VfY29tcGxldGVkGCAgASgLMhkucm90YS52MS5NZXNzYWdlQ29tcGxldGVkSAASNgoRbWVzc2FnZV93aXRoZHJhd24YISABKAsyGS5yb3RhLnYxLk1lc3NhZ2VXaXRoZHJhd25IABIsCgx0b29sX3N0YXJ0ZWQYKCABKAsyFC5yb3RhLnYxLlRvb2xTdGFydGVkSAASLgoNdG9vbF9maW5pc2hlZBgpIAEoCzIVLnJvdGEudjEuVG9vbEZpbmlzaGVkSAASOAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhoucm90YS52MS5BcHByb3ZhbFJlcXVlc3RlZEgAEjYKEWFwcHJvdmFsX3Jlc29sdmVkGDMgASgLMhkucm90YS52MS5BcHByb3ZhbFJlc29sdmVkSAASMgoPc2Vzc2lvbl91cGRhdGVkGDwgASgLMhcucm90YS52MS5TZXNzaW9uVXBkYXRlZEgAQgkKB3BheWxvYWQixgEKClR1cm5RdWV1ZWQSEAoIYWdlbnRfaWQYASABKAkSFgoOYWdlbnRfcmV2aXNpb24YAiABKAkSHAoFaW5wdXQYAyADKAsyDS5yb3RhLnYxLlBhcnQSEAoIcHJpb3JpdHkYBCABKAUSLwoGbGFiZWxzGAUgAygLMh8ucm90YS52MS5UdXJuUXVldWVkLkxhYmVsc0VudHJ5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLVHVyblN0YXJ0ZWQiMgoLVHVybldhaXRpbmcSIwoGcmVhc29uGAEgASgOMhMucm90YS52MS5XYWl0UmVhc29uIg4KDFR1cm5SZXF1ZXVlZCIgCgtUdXJuUmVzdW1lZBIRCglyZWNvdmVyZWQYASABKAgiIAoOVHVybkNhbmNlbGxpbmcSDgoGcmVhc29uGAEgASgJIl4KDVR1cm5Db21wbGV0ZWQSEwoLb3V0cHV0X3RleHQYASABKAkSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlEhkKEW91dHB1dF9pbmNvbXBsZXRlGAMgASgIIk4KClR1cm5GYWlsZWQSIQoHZmFpbHVyZRgBIAEoCzIQLnJvdGEudjEuRmFpbHVyZRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2UiPgoNVHVybkNhbmNlbGxlZBIOCgZyZWFzb24YASABKAkSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlIh8KDFR1cm5FeGNsdWRlZBIPCgd0dXJuX2lkGAEgASgJIikKBURlbHRhEhIKCm1lc3NhZ2VfaWQYASABKAkSDAoEdGV4dBgCIAEoCSI1ChBNZXNzYWdlQ29tcGxldGVkEiEKB21lc3NhZ2UYASABKAsyEC5yb3RhLnYxLk1lc3NhZ2UiJgoQTWVzc2FnZVdpdGhkcmF3bhISCgptZXNzYWdlX2lkGAEgASgJIkQKC1Rvb2xTdGFydGVkEiQKCXRvb2xfY2FsbBgBIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDwoHYXR0ZW1wdBgCIAEoBSJZCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSJQoHb3V0Y29tZRgDIAEoDjIULnJvdGEudjEuVG9vbE91dGNvbWUiOAoRQXBwcm92YWxSZXF1ZXN0ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIjcKEEFwcHJvdmFsUmVzb2x2ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIrQBCg5TZXNzaW9uVXBkYXRlZBINCgV0aXRsZRgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkLkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message, file_rota_v1_turn]);
+  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIooNCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiwKDHR1cm5fc3RlZXJlZBgUIAEoCzIULnJvdGEudjEuVHVyblN0ZWVyZWRIABIqCgt0dXJuX3BhdXNlZBgVIAEoCzITLnJvdGEudjEuVHVyblBhdXNlZEgAEi4KDXR1cm5fdW5wYXVzZWQYFiABKAsyFS5yb3RhLnYxLlR1cm5VbnBhdXNlZEgAEiQKCnRleHRfZGVsdGEYHiABKAsyDi5yb3RhLnYxLkRlbHRhSAASKQoPcmVhc29uaW5nX2RlbHRhGB8gASgLMg4ucm90YS52MS5EZWx0YUgAEjYKEW1lc3NhZ2VfY29tcGxldGVkGCAgASgLMhkucm90YS52MS5NZXNzYWdlQ29tcGxldGVkSAASNgoRbWVzc2FnZV93aXRoZHJhd24YISABKAsyGS5yb3RhLnYxLk1lc3NhZ2VXaXRoZHJhd25IABIwCg5tb2RlbF9yZXRyeWluZxgiIAEoCzIWLnJvdGEudjEuTW9kZWxSZXRyeWluZ0gAEjEKD21vZGVsX2ZlbGxfYmFjaxgjIAEoCzIWLnJvdGEudjEuTW9kZWxGZWxsQmFja0gAEjYKEWNvbnRleHRfY29tcGFjdGVkGCQgASgLMhkucm90YS52MS5Db250ZXh0Q29tcGFjdGVkSAASMgoPb3V0cHV0X3JlamVjdGVkGCUgASgLMhcucm90YS52MS5PdXRwdXRSZWplY3RlZEgAEiwKDHRvb2xfc3RhcnRlZBgoIAEoCzIULnJvdGEudjEuVG9vbFN0YXJ0ZWRIABIuCg10b29sX2ZpbmlzaGVkGCkgASgLMhUucm90YS52MS5Ub29sRmluaXNoZWRIABIsCgx0b29sX2NsYWltZWQYKiABKAsyFC5yb3RhLnYxLlRvb2xDbGFpbWVkSAASKgoLdG9vbF9sYXBzZWQYKyABKAsyEy5yb3RhLnYxLlRvb2xMYXBzZWRIABIuCg1jaGlsZF9zdGFydGVkGCwgASgLMhUucm90YS52MS5DaGlsZFN0YXJ0ZWRIABIqCgtjaGlsZF9zcGVudBgtIAEoCzITLnJvdGEudjEuQ2hpbGRTcGVudEgAEjgKEmFwcHJvdmFsX3JlcXVlc3RlZBgyIAEoCzIaLnJvdGEudjEuQXBwcm92YWxSZXF1ZXN0ZWRIABI2ChFhcHByb3ZhbF9yZXNvbHZlZBgzIAEoCzIZLnJvdGEudjEuQXBwcm92YWxSZXNvbHZlZEgAEjIKD3Nlc3Npb25fdXBkYXRlZBg8IAEoCzIXLnJvdGEudjEuU2Vzc2lvblVwZGF0ZWRIABIuCg1ncmFudF9yZXZva2VkGD0gASgLMhUucm90YS52MS5HcmFudFJldm9rZWRIABIuCg1hZ2VudF9jaGFuZ2VkGD4gASgLMhUucm90YS52MS5BZ2VudENoYW5nZWRIAEIJCgdwYXlsb2FkIpcDCgpUdXJuUXVldWVkEhAKCGFnZW50X2lkGAEgASgJEhYKDmFnZW50X3JldmlzaW9uGAIgASgJEhwKBWlucHV0GAMgAygLMg0ucm90YS52MS5QYXJ0EhAKCHByaW9yaXR5GAQgASgFEi8KBmxhYmVscxgFIAMoCzIfLnJvdGEudjEuVHVyblF1ZXVlZC5MYWJlbHNFbnRyeRIhCgdyb3V0aW5nGAYgASgLMhAucm90YS52MS5Sb3V0aW5nEh8KBmxpbWl0cxgHIAEoCzIPLnJvdGEudjEuTGltaXRzEicKCHNldHRpbmdzGAggASgLMhUucm90YS52MS5UdXJuU2V0dGluZ3MSFwoPcmVwbGFjZV90dXJuX2lkGAkgASgJEg8KB3Jlc3RhcnQYCiABKAgSJAoJYW5jZXN0b3JzGAsgAygLMhEucm90YS52MS5BbmNlc3RvchISCgppbnRlcnJ1cHRzGAwgASgIGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLVHVyblN0YXJ0ZWQiMgoLVHVybldhaXRpbmcSIwoGcmVhc29uGAEgASgOMhMucm90YS52MS5XYWl0UmVhc29uIg4KDFR1cm5SZXF1ZXVlZCIgCgtUdXJuUmVzdW1lZBIRCglyZWNvdmVyZWQYASABKAgiQwoOVHVybkNhbmNlbGxpbmcSDgoGcmVhc29uGAEgASgJEiEKB2ZhaWx1cmUYAiABKAsyEC5yb3RhLnYxLkZhaWx1cmUicwoNVHVybkNvbXBsZXRlZBITCgtvdXRwdXRfdGV4dBgBIAEoCRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2USGQoRb3V0cHV0X2luY29tcGxldGUYAyABKAgSEwoLb3V0cHV0X2pzb24YBCABKAkiTgoKVHVybkZhaWxlZBIhCgdmYWlsdXJlGAEgASgLMhAucm90YS52MS5GYWlsdXJlEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZSI+Cg1UdXJuQ2FuY2VsbGVkEg4KBnJlYXNvbhgBIAEoCRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2UiHwoMVHVybkV4Y2x1ZGVkEg8KB3R1cm5faWQYASABKAkiKQoFRGVsdGESEgoKbWVzc2FnZV9pZBgBIAEoCRIMCgR0ZXh0GAIgASgJIjUKEE1lc3NhZ2VDb21wbGV0ZWQSIQoHbWVzc2FnZRgBIAEoCzIQLnJvdGEudjEuTWVzc2FnZSImChBNZXNzYWdlV2l0aGRyYXduEhIKCm1lc3NhZ2VfaWQYASABKAkidQoLVG9vbFN0YXJ0ZWQSJAoJdG9vbF9jYWxsGAEgASgLMhEucm90YS52MS5Ub29sQ2FsbBIPCgdhdHRlbXB0GAIgASgFEi8KC2V4cGlyZV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJZCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSJQoHb3V0Y29tZRgDIAEoDjIULnJvdGEudjEuVG9vbE91dGNvbWUiOAoRQXBwcm92YWxSZXF1ZXN0ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIjcKEEFwcHJvdmFsUmVzb2x2ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIrQBCg5TZXNzaW9uVXBkYXRlZBINCgV0aXRsZRgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkLkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIisKC1R1cm5TdGVlcmVkEhwKBWlucHV0GAEgAygLMg0ucm90YS52MS5QYXJ0IgwKClR1cm5QYXVzZWQiDgoMVHVyblVucGF1c2VkInYKDU1vZGVsUmV0cnlpbmcSDQoFbW9kZWwYASABKAkSDQoFZXJyb3IYAiABKAkSKAoFZGVsYXkYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHQoFdXNhZ2UYBCABKAsyDi5yb3RhLnYxLlVzYWdlImMKDU1vZGVsRmVsbEJhY2sSEgoKZnJvbV9tb2RlbBgBIAEoCRIQCgh0b19tb2RlbBgCIAEoCRINCgVlcnJvchgDIAEoCRIdCgV1c2FnZRgEIAEoCzIOLnJvdGEudjEuVXNhZ2UihgEKEENvbnRleHRDb21wYWN0ZWQSGAoQdGhyb3VnaF9zZXF1ZW5jZRgBIAEoAxIPCgdzdW1tYXJ5GAIgASgJEigKIHJlc3VsdHNfY2xlYXJlZF90aHJvdWdoX3NlcXVlbmNlGAMgASgDEh0KBXVzYWdlGAQgASgLMg4ucm90YS52MS5Vc2FnZSIhCg5PdXRwdXRSZWplY3RlZBIPCgdwcm9ibGVtGAEgASgJIlQKC1Rvb2xDbGFpbWVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIvCgtleHBpcmVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiIgoKVG9vbExhcHNlZBIUCgx0b29sX2NhbGxfaWQYASABKAkiWwoMQ2hpbGRTdGFydGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkSEAoIYWdlbnRfaWQYBCABKAkifQoKQ2hpbGRTcGVudBIUCgx0b29sX2NhbGxfaWQYASABKAkSDQoFc3RlcHMYAiABKAUSHQoFdXNhZ2UYAyABKAsyDi5yb3RhLnYxLlVzYWdlEisKCHJ1bl90aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIiEKDEdyYW50UmV2b2tlZBIRCgl0b29sX25hbWUYASABKAkiOAoMQWdlbnRDaGFuZ2VkEhAKCGFnZW50X2lkGAEgASgJEhYKDmFnZW50X3JldmlzaW9uGAIgASgJQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message, file_rota_v1_turn]);
 
 /**
  * One fact in a session's log. It is stored before anyone sees it.
@@ -41,7 +41,7 @@ export type Event = Message<"rota.v1.Event"> & {
   sequence: bigint;
 
   /**
-   * The turn that it belongs to; empty for `session_updated`.
+   * The turn that it belongs to; empty for a change to the session itself, and for what a fork copied.
    *
    * @generated from field: string turn_id = 3;
    */
@@ -141,6 +141,30 @@ export type Event = Message<"rota.v1.Event"> & {
     case: "turnExcluded";
   } | {
     /**
+     * Input was added to the turn. It joins the transcript before the next model call.
+     *
+     * @generated from field: rota.v1.TurnSteered turn_steered = 20;
+     */
+    value: TurnSteered;
+    case: "turnSteered";
+  } | {
+    /**
+     * The turn will wait before its next model call.
+     *
+     * @generated from field: rota.v1.TurnPaused turn_paused = 21;
+     */
+    value: TurnPaused;
+    case: "turnPaused";
+  } | {
+    /**
+     * A pause was undone.
+     *
+     * @generated from field: rota.v1.TurnUnpaused turn_unpaused = 22;
+     */
+    value: TurnUnpaused;
+    case: "turnUnpaused";
+  } | {
+    /**
      * More of an assistant message's text.
      *
      * @generated from field: rota.v1.Delta text_delta = 30;
@@ -173,7 +197,39 @@ export type Event = Message<"rota.v1.Event"> & {
     case: "messageWithdrawn";
   } | {
     /**
-     * A tool call is about to be sent.
+     * A model call failed, and will be made again.
+     *
+     * @generated from field: rota.v1.ModelRetrying model_retrying = 34;
+     */
+    value: ModelRetrying;
+    case: "modelRetrying";
+  } | {
+    /**
+     * A model call failed, and the turn goes on with the agent's next model.
+     *
+     * @generated from field: rota.v1.ModelFellBack model_fell_back = 35;
+     */
+    value: ModelFellBack;
+    case: "modelFellBack";
+  } | {
+    /**
+     * Earlier messages are now sent to the model in a shorter form, or not at all.
+     *
+     * @generated from field: rota.v1.ContextCompacted context_compacted = 36;
+     */
+    value: ContextCompacted;
+    case: "contextCompacted";
+  } | {
+    /**
+     * An answer did not fit the output schema. The next event asks the model to repair it.
+     *
+     * @generated from field: rota.v1.OutputRejected output_rejected = 37;
+     */
+    value: OutputRejected;
+    case: "outputRejected";
+  } | {
+    /**
+     * A tool call is about to be sent, or offered to the caller.
      *
      * @generated from field: rota.v1.ToolStarted tool_started = 40;
      */
@@ -187,6 +243,38 @@ export type Event = Message<"rota.v1.Event"> & {
      */
     value: ToolFinished;
     case: "toolFinished";
+  } | {
+    /**
+     * A worker has leased a call to a caller's tool.
+     *
+     * @generated from field: rota.v1.ToolClaimed tool_claimed = 42;
+     */
+    value: ToolClaimed;
+    case: "toolClaimed";
+  } | {
+    /**
+     * A caller did not answer a call in time.
+     *
+     * @generated from field: rota.v1.ToolLapsed tool_lapsed = 43;
+     */
+    value: ToolLapsed;
+    case: "toolLapsed";
+  } | {
+    /**
+     * A call delegated work to a child session. The call's result is the child's answer.
+     *
+     * @generated from field: rota.v1.ChildStarted child_started = 44;
+     */
+    value: ChildStarted;
+    case: "childStarted";
+  } | {
+    /**
+     * A child spent from this turn's budget.
+     *
+     * @generated from field: rota.v1.ChildSpent child_spent = 45;
+     */
+    value: ChildSpent;
+    case: "childSpent";
   } | {
     /**
      * A person is needed. The approval can be resolved from this moment.
@@ -211,6 +299,22 @@ export type Event = Message<"rota.v1.Event"> & {
      */
     value: SessionUpdated;
     case: "sessionUpdated";
+  } | {
+    /**
+     * A grant was revoked.
+     *
+     * @generated from field: rota.v1.GrantRevoked grant_revoked = 61;
+     */
+    value: GrantRevoked;
+    case: "grantRevoked";
+  } | {
+    /**
+     * Another agent took over the session and its active turn.
+     *
+     * @generated from field: rota.v1.AgentChanged agent_changed = 62;
+     */
+    value: AgentChanged;
+    case: "agentChanged";
   } | { case: undefined; value?: undefined };
 };
 
@@ -261,6 +365,55 @@ export type TurnQueued = Message<"rota.v1.TurnQueued"> & {
    * @generated from field: map<string, string> labels = 5;
    */
   labels: { [key: string]: string };
+
+  /**
+   * How the agent was chosen.
+   *
+   * @generated from field: rota.v1.Routing routing = 6;
+   */
+  routing?: Routing | undefined;
+
+  /**
+   * What it may spend.
+   *
+   * @generated from field: rota.v1.Limits limits = 7;
+   */
+  limits?: Limits | undefined;
+
+  /**
+   * What the caller set for this turn alone.
+   *
+   * @generated from field: rota.v1.TurnSettings settings = 8;
+   */
+  settings?: TurnSettings | undefined;
+
+  /**
+   * The turn that it replaces.
+   *
+   * @generated from field: string replace_turn_id = 9;
+   */
+  replaceTurnId: string;
+
+  /**
+   * Whether it begins with an empty context.
+   *
+   * @generated from field: bool restart = 10;
+   */
+  restart: boolean;
+
+  /**
+   * For a child, the turns that it works for.
+   *
+   * @generated from field: repeated rota.v1.Ancestor ancestors = 11;
+   */
+  ancestors: Ancestor[];
+
+  /**
+   * Whether it goes before the turns that were already queued.
+   *
+   * @generated from field: bool interrupts = 12;
+   */
+  interrupts: boolean;
 };
 
 /**
@@ -307,7 +460,7 @@ export const TurnWaitingSchema: GenMessage<TurnWaiting> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 3);
 
 /**
- * A turn was answered, or handed back by a node that is stopping.
+ * A turn was answered, handed back by a node that is stopping, or is sitting out a long retry delay.
  *
  * @generated from message rota.v1.TurnRequeued
  */
@@ -354,6 +507,13 @@ export type TurnCancelling = Message<"rota.v1.TurnCancelling"> & {
    * @generated from field: string reason = 1;
    */
   reason: string;
+
+  /**
+   * Set if it is being stopped by a limit and not a caller, and so will end as FAILED.
+   *
+   * @generated from field: rota.v1.Failure failure = 2;
+   */
+  failure?: Failure | undefined;
 };
 
 /**
@@ -377,7 +537,7 @@ export type TurnCompleted = Message<"rota.v1.TurnCompleted"> & {
   outputText: string;
 
   /**
-   * The sum over its steps.
+   * All that it used.
    *
    * @generated from field: rota.v1.Usage usage = 2;
    */
@@ -389,6 +549,13 @@ export type TurnCompleted = Message<"rota.v1.TurnCompleted"> & {
    * @generated from field: bool output_incomplete = 3;
    */
   outputIncomplete: boolean;
+
+  /**
+   * With an output schema, the answer as JSON that fits it.
+   *
+   * @generated from field: string output_json = 4;
+   */
+  outputJson: string;
 };
 
 /**
@@ -412,7 +579,7 @@ export type TurnFailed = Message<"rota.v1.TurnFailed"> & {
   failure?: Failure | undefined;
 
   /**
-   * The sum over its steps.
+   * All that it used.
    *
    * @generated from field: rota.v1.Usage usage = 2;
    */
@@ -440,7 +607,7 @@ export type TurnCancelled = Message<"rota.v1.TurnCancelled"> & {
   reason: string;
 
   /**
-   * The sum over its steps.
+   * All that it used.
    *
    * @generated from field: rota.v1.Usage usage = 2;
    */
@@ -455,8 +622,8 @@ export const TurnCancelledSchema: GenMessage<TurnCancelled> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 9);
 
 /**
- * A turn left the model's context, because the provider refused its input and would refuse every later
- * request that held it. Its messages stay in the transcript.
+ * A turn left the model's context: it was replaced, or the provider refused its input and would refuse every
+ * later request that held it. Its messages stay in the transcript.
  *
  * @generated from message rota.v1.TurnExcluded
  */
@@ -565,6 +732,13 @@ export type ToolStarted = Message<"rota.v1.ToolStarted"> & {
    * @generated from field: int32 attempt = 2;
    */
   attempt: number;
+
+  /**
+   * Set for a caller's tool: the call waits for SubmitToolResult until then.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 3;
+   */
+  expireTime?: Timestamp | undefined;
 };
 
 /**
@@ -631,7 +805,7 @@ export const ApprovalRequestedSchema: GenMessage<ApprovalRequested> = /*@__PURE_
   messageDesc(file_rota_v1_event, 16);
 
 /**
- * An approval was decided or cancelled.
+ * An approval was decided, expired or was cancelled.
  *
  * @generated from message rota.v1.ApprovalResolved
  */
@@ -685,4 +859,384 @@ export type SessionUpdated = Message<"rota.v1.SessionUpdated"> & {
  */
 export const SessionUpdatedSchema: GenMessage<SessionUpdated> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 18);
+
+/**
+ * Input was added to an active turn.
+ *
+ * @generated from message rota.v1.TurnSteered
+ */
+export type TurnSteered = Message<"rota.v1.TurnSteered"> & {
+  /**
+   * What was submitted.
+   *
+   * @generated from field: repeated rota.v1.Part input = 1;
+   */
+  input: Part[];
+};
+
+/**
+ * Describes the message rota.v1.TurnSteered.
+ * Use `create(TurnSteeredSchema)` to create a new message.
+ */
+export const TurnSteeredSchema: GenMessage<TurnSteered> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 19);
+
+/**
+ * PauseTurn was called.
+ *
+ * @generated from message rota.v1.TurnPaused
+ */
+export type TurnPaused = Message<"rota.v1.TurnPaused"> & {
+};
+
+/**
+ * Describes the message rota.v1.TurnPaused.
+ * Use `create(TurnPausedSchema)` to create a new message.
+ */
+export const TurnPausedSchema: GenMessage<TurnPaused> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 20);
+
+/**
+ * ResumeTurn was called.
+ *
+ * @generated from message rota.v1.TurnUnpaused
+ */
+export type TurnUnpaused = Message<"rota.v1.TurnUnpaused"> & {
+};
+
+/**
+ * Describes the message rota.v1.TurnUnpaused.
+ * Use `create(TurnUnpausedSchema)` to create a new message.
+ */
+export const TurnUnpausedSchema: GenMessage<TurnUnpaused> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 21);
+
+/**
+ * A model call will be made again.
+ *
+ * @generated from message rota.v1.ModelRetrying
+ */
+export type ModelRetrying = Message<"rota.v1.ModelRetrying"> & {
+  /**
+   * The model's name in the configuration.
+   *
+   * @generated from field: string model = 1;
+   */
+  model: string;
+
+  /**
+   * What went wrong.
+   *
+   * @generated from field: string error = 2;
+   */
+  error: string;
+
+  /**
+   * How long until the next attempt.
+   *
+   * @generated from field: google.protobuf.Duration delay = 3;
+   */
+  delay?: Duration | undefined;
+
+  /**
+   * An estimate of what the failed call used.
+   *
+   * @generated from field: rota.v1.Usage usage = 4;
+   */
+  usage?: Usage | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ModelRetrying.
+ * Use `create(ModelRetryingSchema)` to create a new message.
+ */
+export const ModelRetryingSchema: GenMessage<ModelRetrying> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 22);
+
+/**
+ * A turn moved on to its next model, for the rest of its steps.
+ *
+ * @generated from message rota.v1.ModelFellBack
+ */
+export type ModelFellBack = Message<"rota.v1.ModelFellBack"> & {
+  /**
+   * The name of the model that failed.
+   *
+   * @generated from field: string from_model = 1;
+   */
+  fromModel: string;
+
+  /**
+   * The name of the next.
+   *
+   * @generated from field: string to_model = 2;
+   */
+  toModel: string;
+
+  /**
+   * What went wrong.
+   *
+   * @generated from field: string error = 3;
+   */
+  error: string;
+
+  /**
+   * An estimate of what the failed call used.
+   *
+   * @generated from field: rota.v1.Usage usage = 4;
+   */
+  usage?: Usage | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ModelFellBack.
+ * Use `create(ModelFellBackSchema)` to create a new message.
+ */
+export const ModelFellBackSchema: GenMessage<ModelFellBack> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 23);
+
+/**
+ * What the model is sent was shortened. The transcript is unchanged.
+ *
+ * @generated from message rota.v1.ContextCompacted
+ */
+export type ContextCompacted = Message<"rota.v1.ContextCompacted"> & {
+  /**
+   * The messages up to this sequence are left out; 0 if this event leaves out no more.
+   *
+   * @generated from field: int64 through_sequence = 1;
+   */
+  throughSequence: bigint;
+
+  /**
+   * What stands in their place; empty after a restart.
+   *
+   * @generated from field: string summary = 2;
+   */
+  summary: string;
+
+  /**
+   * The tool results up to this sequence are sent without their content.
+   *
+   * @generated from field: int64 results_cleared_through_sequence = 3;
+   */
+  resultsClearedThroughSequence: bigint;
+
+  /**
+   * What writing the summary used.
+   *
+   * @generated from field: rota.v1.Usage usage = 4;
+   */
+  usage?: Usage | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ContextCompacted.
+ * Use `create(ContextCompactedSchema)` to create a new message.
+ */
+export const ContextCompactedSchema: GenMessage<ContextCompacted> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 24);
+
+/**
+ * An answer did not fit the output schema.
+ *
+ * @generated from message rota.v1.OutputRejected
+ */
+export type OutputRejected = Message<"rota.v1.OutputRejected"> & {
+  /**
+   * What was wrong with it.
+   *
+   * @generated from field: string problem = 1;
+   */
+  problem: string;
+};
+
+/**
+ * Describes the message rota.v1.OutputRejected.
+ * Use `create(OutputRejectedSchema)` to create a new message.
+ */
+export const OutputRejectedSchema: GenMessage<OutputRejected> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 25);
+
+/**
+ * A call to a caller's tool was leased.
+ *
+ * @generated from message rota.v1.ToolClaimed
+ */
+export type ToolClaimed = Message<"rota.v1.ToolClaimed"> & {
+  /**
+   * The call.
+   *
+   * @generated from field: string tool_call_id = 1;
+   */
+  toolCallId: string;
+
+  /**
+   * When the lease lapses.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 2;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ToolClaimed.
+ * Use `create(ToolClaimedSchema)` to create a new message.
+ */
+export const ToolClaimedSchema: GenMessage<ToolClaimed> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 26);
+
+/**
+ * A call to a caller's tool got no answer in time, so its outcome is unknown.
+ *
+ * @generated from message rota.v1.ToolLapsed
+ */
+export type ToolLapsed = Message<"rota.v1.ToolLapsed"> & {
+  /**
+   * The call.
+   *
+   * @generated from field: string tool_call_id = 1;
+   */
+  toolCallId: string;
+};
+
+/**
+ * Describes the message rota.v1.ToolLapsed.
+ * Use `create(ToolLapsedSchema)` to create a new message.
+ */
+export const ToolLapsedSchema: GenMessage<ToolLapsed> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 27);
+
+/**
+ * A child began.
+ *
+ * @generated from message rota.v1.ChildStarted
+ */
+export type ChildStarted = Message<"rota.v1.ChildStarted"> & {
+  /**
+   * The call that delegated.
+   *
+   * @generated from field: string tool_call_id = 1;
+   */
+  toolCallId: string;
+
+  /**
+   * The child's session.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The child's turn.
+   *
+   * @generated from field: string turn_id = 3;
+   */
+  turnId: string;
+
+  /**
+   * The child's agent.
+   *
+   * @generated from field: string agent_id = 4;
+   */
+  agentId: string;
+};
+
+/**
+ * Describes the message rota.v1.ChildStarted.
+ * Use `create(ChildStartedSchema)` to create a new message.
+ */
+export const ChildStartedSchema: GenMessage<ChildStarted> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 28);
+
+/**
+ * A child, or one of its own, spent from the budget.
+ *
+ * @generated from message rota.v1.ChildSpent
+ */
+export type ChildSpent = Message<"rota.v1.ChildSpent"> & {
+  /**
+   * The call that delegated.
+   *
+   * @generated from field: string tool_call_id = 1;
+   */
+  toolCallId: string;
+
+  /**
+   * Model calls.
+   *
+   * @generated from field: int32 steps = 2;
+   */
+  steps: number;
+
+  /**
+   * Their tokens and cost.
+   *
+   * @generated from field: rota.v1.Usage usage = 3;
+   */
+  usage?: Usage | undefined;
+
+  /**
+   * Time in a slot.
+   *
+   * @generated from field: google.protobuf.Duration run_time = 4;
+   */
+  runTime?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ChildSpent.
+ * Use `create(ChildSpentSchema)` to create a new message.
+ */
+export const ChildSpentSchema: GenMessage<ChildSpent> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 29);
+
+/**
+ * A tool's calls are asked about again.
+ *
+ * @generated from message rota.v1.GrantRevoked
+ */
+export type GrantRevoked = Message<"rota.v1.GrantRevoked"> & {
+  /**
+   * The tool.
+   *
+   * @generated from field: string tool_name = 1;
+   */
+  toolName: string;
+};
+
+/**
+ * Describes the message rota.v1.GrantRevoked.
+ * Use `create(GrantRevokedSchema)` to create a new message.
+ */
+export const GrantRevokedSchema: GenMessage<GrantRevoked> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 30);
+
+/**
+ * A session was handed over.
+ *
+ * @generated from message rota.v1.AgentChanged
+ */
+export type AgentChanged = Message<"rota.v1.AgentChanged"> & {
+  /**
+   * The agent from now on.
+   *
+   * @generated from field: string agent_id = 1;
+   */
+  agentId: string;
+
+  /**
+   * The digest of its configuration.
+   *
+   * @generated from field: string agent_revision = 2;
+   */
+  agentRevision: string;
+};
+
+/**
+ * Describes the message rota.v1.AgentChanged.
+ * Use `create(AgentChangedSchema)` to create a new message.
+ */
+export const AgentChangedSchema: GenMessage<AgentChanged> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 31);
 

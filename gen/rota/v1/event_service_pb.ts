@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/event_service.proto.
  */
 export const file_rota_v1_event_service: GenFile = /*@__PURE__*/
-  fileDesc("Chtyb3RhL3YxL2V2ZW50X3NlcnZpY2UucHJvdG8SB3JvdGEudjEiUgoTU3RyZWFtRXZlbnRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAMiNgoUU3RyZWFtRXZlbnRzUmVzcG9uc2USHgoGZXZlbnRzGAEgAygLMg4ucm90YS52MS5FdmVudCJ3ChFMaXN0RXZlbnRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAMSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiTQoSTGlzdEV2ZW50c1Jlc3BvbnNlEh4KBmV2ZW50cxgBIAMoCzIOLnJvdGEudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJMqQBCgxFdmVudFNlcnZpY2USTQoMU3RyZWFtRXZlbnRzEhwucm90YS52MS5TdHJlYW1FdmVudHNSZXF1ZXN0Gh0ucm90YS52MS5TdHJlYW1FdmVudHNSZXNwb25zZTABEkUKCkxpc3RFdmVudHMSGi5yb3RhLnYxLkxpc3RFdmVudHNSZXF1ZXN0Ghsucm90YS52MS5MaXN0RXZlbnRzUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_rota_v1_event]);
+  fileDesc("Chtyb3RhL3YxL2V2ZW50X3NlcnZpY2UucHJvdG8SB3JvdGEudjEiUgoTU3RyZWFtRXZlbnRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAMiNgoUU3RyZWFtRXZlbnRzUmVzcG9uc2USHgoGZXZlbnRzGAEgAygLMg4ucm90YS52MS5FdmVudCJ3ChFMaXN0RXZlbnRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFgoOYWZ0ZXJfc2VxdWVuY2UYAyABKAMSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiTQoSTGlzdEV2ZW50c1Jlc3BvbnNlEh4KBmV2ZW50cxgBIAMoCzIOLnJvdGEudjEuRXZlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIjgKFFdhdGNoU2Vzc2lvbnNSZXF1ZXN0EiAKB2N1cnNvcnMYASADKAsyDy5yb3RhLnYxLkN1cnNvciI0CgZDdXJzb3ISEgoKc2Vzc2lvbl9pZBgBIAEoCRIWCg5hZnRlcl9zZXF1ZW5jZRgCIAEoAyJUChVXYXRjaFNlc3Npb25zUmVzcG9uc2USHgoGZXZlbnRzGAEgAygLMg4ucm90YS52MS5FdmVudBIbChNtaXNzaW5nX3Nlc3Npb25faWRzGAIgAygJIhYKFFdhdGNoQWN0aXZpdHlSZXF1ZXN0IiwKFVdhdGNoQWN0aXZpdHlSZXNwb25zZRITCgtzZXNzaW9uX2lkcxgBIAMoCTLIAgoMRXZlbnRTZXJ2aWNlEk0KDFN0cmVhbUV2ZW50cxIcLnJvdGEudjEuU3RyZWFtRXZlbnRzUmVxdWVzdBodLnJvdGEudjEuU3RyZWFtRXZlbnRzUmVzcG9uc2UwARJFCgpMaXN0RXZlbnRzEhoucm90YS52MS5MaXN0RXZlbnRzUmVxdWVzdBobLnJvdGEudjEuTGlzdEV2ZW50c1Jlc3BvbnNlElAKDVdhdGNoU2Vzc2lvbnMSHS5yb3RhLnYxLldhdGNoU2Vzc2lvbnNSZXF1ZXN0Gh4ucm90YS52MS5XYXRjaFNlc3Npb25zUmVzcG9uc2UwARJQCg1XYXRjaEFjdGl2aXR5Eh0ucm90YS52MS5XYXRjaEFjdGl2aXR5UmVxdWVzdBoeLnJvdGEudjEuV2F0Y2hBY3Rpdml0eVJlc3BvbnNlMAFCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_rota_v1_event]);
 
 /**
  * Which events to stream. One of `session_id` and `turn_id` is required.
@@ -148,6 +148,119 @@ export const ListEventsResponseSchema: GenMessage<ListEventsResponse> = /*@__PUR
   messageDesc(file_rota_v1_event_service, 3);
 
 /**
+ * Which sessions to follow.
+ *
+ * @generated from message rota.v1.WatchSessionsRequest
+ */
+export type WatchSessionsRequest = Message<"rota.v1.WatchSessionsRequest"> & {
+  /**
+   * From 1 to 200, each for a different session.
+   *
+   * @generated from field: repeated rota.v1.Cursor cursors = 1;
+   */
+  cursors: Cursor[];
+};
+
+/**
+ * Describes the message rota.v1.WatchSessionsRequest.
+ * Use `create(WatchSessionsRequestSchema)` to create a new message.
+ */
+export const WatchSessionsRequestSchema: GenMessage<WatchSessionsRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event_service, 4);
+
+/**
+ * A place in a session's log.
+ *
+ * @generated from message rota.v1.Cursor
+ */
+export type Cursor = Message<"rota.v1.Cursor"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * Start after this sequence; 0 for the beginning.
+   *
+   * @generated from field: int64 after_sequence = 2;
+   */
+  afterSequence: bigint;
+};
+
+/**
+ * Describes the message rota.v1.Cursor.
+ * Use `create(CursorSchema)` to create a new message.
+ */
+export const CursorSchema: GenMessage<Cursor> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event_service, 5);
+
+/**
+ * One frame. An empty one is a heartbeat, and the stream opens with one.
+ *
+ * @generated from message rota.v1.WatchSessionsResponse
+ */
+export type WatchSessionsResponse = Message<"rota.v1.WatchSessionsResponse"> & {
+  /**
+   * The next events of one session, in order.
+   *
+   * @generated from field: repeated rota.v1.Event events = 1;
+   */
+  events: Event[];
+
+  /**
+   * Sessions that do not exist, or no longer do. The others go on.
+   *
+   * @generated from field: repeated string missing_session_ids = 2;
+   */
+  missingSessionIds: string[];
+};
+
+/**
+ * Describes the message rota.v1.WatchSessionsResponse.
+ * Use `create(WatchSessionsResponseSchema)` to create a new message.
+ */
+export const WatchSessionsResponseSchema: GenMessage<WatchSessionsResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event_service, 6);
+
+/**
+ * Asks for the activity of all your sessions.
+ *
+ * @generated from message rota.v1.WatchActivityRequest
+ */
+export type WatchActivityRequest = Message<"rota.v1.WatchActivityRequest"> & {
+};
+
+/**
+ * Describes the message rota.v1.WatchActivityRequest.
+ * Use `create(WatchActivityRequestSchema)` to create a new message.
+ */
+export const WatchActivityRequestSchema: GenMessage<WatchActivityRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event_service, 7);
+
+/**
+ * One frame. An empty one is a heartbeat, and the stream opens with one.
+ *
+ * @generated from message rota.v1.WatchActivityResponse
+ */
+export type WatchActivityResponse = Message<"rota.v1.WatchActivityResponse"> & {
+  /**
+   * Sessions that were created or have new events.
+   *
+   * @generated from field: repeated string session_ids = 1;
+   */
+  sessionIds: string[];
+};
+
+/**
+ * Describes the message rota.v1.WatchActivityResponse.
+ * Use `create(WatchActivityResponseSchema)` to create a new message.
+ */
+export const WatchActivityResponseSchema: GenMessage<WatchActivityResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event_service, 8);
+
+/**
  * A session's log.
  *
  * @generated from service rota.v1.EventService
@@ -173,6 +286,27 @@ export const EventService: GenService<{
     methodKind: "unary";
     input: typeof ListEventsRequestSchema;
     output: typeof ListEventsResponseSchema;
+  },
+  /**
+   * Follows many sessions on one stream, each after its own cursor. To change the set, call again.
+   *
+   * @generated from rpc rota.v1.EventService.WatchSessions
+   */
+  watchSessions: {
+    methodKind: "server_streaming";
+    input: typeof WatchSessionsRequestSchema;
+    output: typeof WatchSessionsResponseSchema;
+  },
+  /**
+   * Says which sessions change from now on. Changes may be merged or repeated, and none is replayed: wait for
+   * the first frame, and then list what you need.
+   *
+   * @generated from rpc rota.v1.EventService.WatchActivity
+   */
+  watchActivity: {
+    methodKind: "server_streaming";
+    input: typeof WatchActivityRequestSchema;
+    output: typeof WatchActivityResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_event_service, 0);

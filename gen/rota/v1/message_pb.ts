@@ -12,7 +12,7 @@ import type { Message as Message$1 } from "@bufbuild/protobuf";
  * Describes the file rota/v1/message.proto.
  */
 export const file_rota_v1_message: GenFile = /*@__PURE__*/
-  fileDesc("ChVyb3RhL3YxL21lc3NhZ2UucHJvdG8SB3JvdGEudjEi5gEKB01lc3NhZ2USCgoCaWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRIbCgRyb2xlGAMgASgOMg0ucm90YS52MS5Sb2xlEhwKBXBhcnRzGAQgAygLMg0ucm90YS52MS5QYXJ0EhIKCmluY29tcGxldGUYBSABKAgSEAoIcHJvdmlkZXIYBiABKAkSDQoFbW9kZWwYByABKAkSHQoFdXNhZ2UYCCABKAsyDi5yb3RhLnYxLlVzYWdlEi8KC2NyZWF0ZV90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKfAQoEUGFydBIOCgR0ZXh0GAEgASgJSAASEwoJcmVhc29uaW5nGAIgASgJSAASJgoJdG9vbF9jYWxsGAMgASgLMhEucm90YS52MS5Ub29sQ2FsbEgAEioKC3Rvb2xfcmVzdWx0GAQgASgLMhMucm90YS52MS5Ub29sUmVzdWx0SAASFgoOcHJvdmlkZXJfc3RhdGUYDyABKAlCBgoEa2luZCI8CghUb29sQ2FsbBIKCgJpZBgBIAEoCRIMCgRuYW1lGAIgASgJEhYKDmFyZ3VtZW50c19qc29uGAMgASgJIokBCgpUb29sUmVzdWx0EhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEh4KB2NvbnRlbnQYAyADKAsyDS5yb3RhLnYxLlBhcnQSEAoIaXNfZXJyb3IYBCABKAgSJQoHb3V0Y29tZRgFIAEoDjIULnJvdGEudjEuVG9vbE91dGNvbWUifgoFVXNhZ2USFAoMaW5wdXRfdG9rZW5zGAEgASgDEhUKDW91dHB1dF90b2tlbnMYAiABKAMSGwoTY2FjaGVkX2lucHV0X3Rva2VucxgDIAEoAxIYChByZWFzb25pbmdfdG9rZW5zGAQgASgDEhEKCWVzdGltYXRlZBgFIAEoCCpOCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABINCglST0xFX1VTRVIQARISCg5ST0xFX0FTU0lTVEFOVBACEg0KCVJPTEVfVE9PTBADKuQBCgtUb29sT3V0Y29tZRIcChhUT09MX09VVENPTUVfVU5TUEVDSUZJRUQQABIaChZUT09MX09VVENPTUVfU1VDQ0VFREVEEAESFwoTVE9PTF9PVVRDT01FX0ZBSUxFRBACEhgKFFRPT0xfT1VUQ09NRV9JTlZBTElEEAMSFwoTVE9PTF9PVVRDT01FX0RFTklFRBAEEhkKFVRPT0xfT1VUQ09NRV9SRUpFQ1RFRBAFEhoKFlRPT0xfT1VUQ09NRV9DQU5DRUxMRUQQBhIYChRUT09MX09VVENPTUVfVU5LTk9XThAHQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChVyb3RhL3YxL21lc3NhZ2UucHJvdG8SB3JvdGEudjEi5gEKB01lc3NhZ2USCgoCaWQYASABKAkSDwoHdHVybl9pZBgCIAEoCRIbCgRyb2xlGAMgASgOMg0ucm90YS52MS5Sb2xlEhwKBXBhcnRzGAQgAygLMg0ucm90YS52MS5QYXJ0EhIKCmluY29tcGxldGUYBSABKAgSEAoIcHJvdmlkZXIYBiABKAkSDQoFbW9kZWwYByABKAkSHQoFdXNhZ2UYCCABKAsyDi5yb3RhLnYxLlVzYWdlEi8KC2NyZWF0ZV90aW1lGAkgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCK+AQoEUGFydBIOCgR0ZXh0GAEgASgJSAASEwoJcmVhc29uaW5nGAIgASgJSAASJgoJdG9vbF9jYWxsGAMgASgLMhEucm90YS52MS5Ub29sQ2FsbEgAEioKC3Rvb2xfcmVzdWx0GAQgASgLMhMucm90YS52MS5Ub29sUmVzdWx0SAASHQoEZmlsZRgFIAEoCzINLnJvdGEudjEuRmlsZUgAEhYKDnByb3ZpZGVyX3N0YXRlGA8gASgJQgYKBGtpbmQiPAoIVG9vbENhbGwSCgoCaWQYASABKAkSDAoEbmFtZRgCIAEoCRIWCg5hcmd1bWVudHNfanNvbhgDIAEoCSKJAQoKVG9vbFJlc3VsdBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIeCgdjb250ZW50GAMgAygLMg0ucm90YS52MS5QYXJ0EhAKCGlzX2Vycm9yGAQgASgIEiUKB291dGNvbWUYBSABKA4yFC5yb3RhLnYxLlRvb2xPdXRjb21lIowBCgVVc2FnZRIUCgxpbnB1dF90b2tlbnMYASABKAMSFQoNb3V0cHV0X3Rva2VucxgCIAEoAxIbChNjYWNoZWRfaW5wdXRfdG9rZW5zGAMgASgDEhgKEHJlYXNvbmluZ190b2tlbnMYBCABKAMSEQoJZXN0aW1hdGVkGAUgASgIEgwKBGNvc3QYBiABKAEiaQoERmlsZRIMCgRuYW1lGAEgASgJEhIKCm1lZGlhX3R5cGUYAiABKAkSDgoEZGF0YRgDIAEoDEgAEhAKBnNoYTI1NhgEIAEoCUgAEhIKCnNpemVfYnl0ZXMYBSABKANCCQoHY29udGVudCpOCgRSb2xlEhQKEFJPTEVfVU5TUEVDSUZJRUQQABINCglST0xFX1VTRVIQARISCg5ST0xFX0FTU0lTVEFOVBACEg0KCVJPTEVfVE9PTBADKv4BCgtUb29sT3V0Y29tZRIcChhUT09MX09VVENPTUVfVU5TUEVDSUZJRUQQABIaChZUT09MX09VVENPTUVfU1VDQ0VFREVEEAESFwoTVE9PTF9PVVRDT01FX0ZBSUxFRBACEhgKFFRPT0xfT1VUQ09NRV9JTlZBTElEEAMSFwoTVE9PTF9PVVRDT01FX0RFTklFRBAEEhkKFVRPT0xfT1VUQ09NRV9SRUpFQ1RFRBAFEhoKFlRPT0xfT1VUQ09NRV9DQU5DRUxMRUQQBhIYChRUT09MX09VVENPTUVfVU5LTk9XThAHEhgKFFRPT0xfT1VUQ09NRV9FWFBJUkVEEAhCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
 
 /**
  * One entry of a session's transcript.
@@ -134,6 +134,14 @@ export type Part = Message$1<"rota.v1.Part"> & {
      */
     value: ToolResult;
     case: "toolResult";
+  } | {
+    /**
+     * An image or another file.
+     *
+     * @generated from field: rota.v1.File file = 5;
+     */
+    value: File;
+    case: "file";
   } | { case: undefined; value?: undefined };
 
   /**
@@ -275,6 +283,13 @@ export type Usage = Message$1<"rota.v1.Usage"> & {
    * @generated from field: bool estimated = 5;
    */
   estimated: boolean;
+
+  /**
+   * By the prices in the server's configuration, in their currency; 0 for a model that has none.
+   *
+   * @generated from field: double cost = 6;
+   */
+  cost: number;
 };
 
 /**
@@ -283,6 +298,64 @@ export type Usage = Message$1<"rota.v1.Usage"> & {
  */
 export const UsageSchema: GenMessage<Usage> = /*@__PURE__*/
   messageDesc(file_rota_v1_message, 4);
+
+/**
+ * An image or another file in a message.
+ *
+ * @generated from message rota.v1.File
+ */
+export type File = Message$1<"rota.v1.File"> & {
+  /**
+   * Its name, for the model and for people.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Required, such as `image/png`, `application/pdf` or `text/csv`.
+   *
+   * @generated from field: string media_type = 2;
+   */
+  mediaType: string;
+
+  /**
+   * Send `data`. What would take a message past 1 MiB comes back as `sha256`.
+   *
+   * @generated from oneof rota.v1.File.content
+   */
+  content: {
+    /**
+     * The bytes.
+     *
+     * @generated from field: bytes data = 3;
+     */
+    value: Uint8Array;
+    case: "data";
+  } | {
+    /**
+     * The blob that holds the bytes, in hex; ReadBlob gives them.
+     *
+     * @generated from field: string sha256 = 4;
+     */
+    value: string;
+    case: "sha256";
+  } | { case: undefined; value?: undefined };
+
+  /**
+   * Its length. The server sets this.
+   *
+   * @generated from field: int64 size_bytes = 5;
+   */
+  sizeBytes: bigint;
+};
+
+/**
+ * Describes the message rota.v1.File.
+ * Use `create(FileSchema)` to create a new message.
+ */
+export const FileSchema: GenMessage<File> = /*@__PURE__*/
+  messageDesc(file_rota_v1_message, 5);
 
 /**
  * The author of a message.
@@ -386,6 +459,13 @@ export enum ToolOutcome {
    * @generated from enum value: TOOL_OUTCOME_UNKNOWN = 7;
    */
   UNKNOWN = 7,
+
+  /**
+   * Not run: its approval expired.
+   *
+   * @generated from enum value: TOOL_OUTCOME_EXPIRED = 8;
+   */
+  EXPIRED = 8,
 }
 
 /**

@@ -2,17 +2,17 @@
 // @generated from file rota/v1/session.proto (package rota.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/session.proto.
  */
 export const file_rota_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("ChVyb3RhL3YxL3Nlc3Npb24ucHJvdG8SB3JvdGEudjEi3gIKB1Nlc3Npb24SCgoCaWQYASABKAkSEAoIYWdlbnRfaWQYAiABKAkSDQoFdGl0bGUYAyABKAkSLAoGbGFiZWxzGAQgAygLMhwucm90YS52MS5TZXNzaW9uLkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIWCg5hY3RpdmVfdHVybl9pZBgIIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAkgASgDEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgt1cGRhdGVfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASLHAQoKTmV3U2Vzc2lvbhIQCghhZ2VudF9pZBgBIAEoCRINCgV0aXRsZRgCIAEoCRIvCgZsYWJlbHMYAyADKAsyHy5yb3RhLnYxLk5ld1Nlc3Npb24uTGFiZWxzRW50cnkSDwoHdXNlcl9pZBgEIAEoCRISCgpwcm9qZWN0X2lkGAUgASgJEhMKC2V4dGVybmFsX2lkGAYgASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAFCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("ChVyb3RhL3YxL3Nlc3Npb24ucHJvdG8SB3JvdGEudjEiuAQKB1Nlc3Npb24SCgoCaWQYASABKAkSEAoIYWdlbnRfaWQYAiABKAkSDQoFdGl0bGUYAyABKAkSLAoGbGFiZWxzGAQgAygLMhwucm90YS52MS5TZXNzaW9uLkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIWCg5hY3RpdmVfdHVybl9pZBgIIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAkgASgDEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgt1cGRhdGVfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZW50cnlfYWdlbnRfaWQYDCABKAkSIgoFdG9vbHMYDSADKAsyEy5yb3RhLnYxLkNhbGxlclRvb2wSEgoKc3RhdGVfanNvbhgOIAEoCRIfCgZvcmlnaW4YDyABKAsyDy5yb3RhLnYxLk9yaWdpbhIcChRsYXN0X21lc3NhZ2VfcHJldmlldxgQIAEoCRISCgp0dXJuX2NvdW50GBEgASgFEhUKDW1lc3NhZ2VfY291bnQYEiABKAUSHgoWcGVuZGluZ19hcHByb3ZhbF9jb3VudBgTIAEoBRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIusBCgpOZXdTZXNzaW9uEhAKCGFnZW50X2lkGAEgASgJEg0KBXRpdGxlGAIgASgJEi8KBmxhYmVscxgDIAMoCzIfLnJvdGEudjEuTmV3U2Vzc2lvbi5MYWJlbHNFbnRyeRIPCgd1c2VyX2lkGAQgASgJEhIKCnByb2plY3RfaWQYBSABKAkSEwoLZXh0ZXJuYWxfaWQYBiABKAkSIgoFdG9vbHMYByADKAsyEy5yb3RhLnYxLkNhbGxlclRvb2waLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKKAQoKQ2FsbGVyVG9vbBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEioKB3RpbWVvdXQYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKcmV0cnlfc2FmZRgFIAEoCCJQCgZPcmlnaW4SIQoEa2luZBgBIAEoDjITLnJvdGEudjEuT3JpZ2luS2luZBISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkqdAoKT3JpZ2luS2luZBIbChdPUklHSU5fS0lORF9VTlNQRUNJRklFRBAAEhQKEE9SSUdJTl9LSU5EX0ZPUksQARIXChNPUklHSU5fS0lORF9SRVNUQVJUEAISGgoWT1JJR0lOX0tJTkRfREVMRUdBVElPThADQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * One conversation: an ordered log of events, and the transcript within it.
@@ -28,7 +28,7 @@ export type Session = Message<"rota.v1.Session"> & {
   id: string;
 
   /**
-   * The agent that runs turns which name none.
+   * Its current agent, which runs turns that name none. Empty until routing rules have chosen one.
    *
    * @generated from field: string agent_id = 2;
    */
@@ -96,6 +96,62 @@ export type Session = Message<"rota.v1.Session"> & {
    * @generated from field: google.protobuf.Timestamp update_time = 11;
    */
   updateTime?: Timestamp | undefined;
+
+  /**
+   * Its first agent; a handoff changes only `agent_id`.
+   *
+   * @generated from field: string entry_agent_id = 12;
+   */
+  entryAgentId: string;
+
+  /**
+   * The tools that its caller runs.
+   *
+   * @generated from field: repeated rota.v1.CallerTool tools = 13;
+   */
+  tools: CallerTool[];
+
+  /**
+   * JSON for tools, as a turn last set it.
+   *
+   * @generated from field: string state_json = 14;
+   */
+  stateJson: string;
+
+  /**
+   * Where it came from, if not from a caller.
+   *
+   * @generated from field: rota.v1.Origin origin = 15;
+   */
+  origin?: Origin | undefined;
+
+  /**
+   * The first 200 characters of the newest text from the user or the model.
+   *
+   * @generated from field: string last_message_preview = 16;
+   */
+  lastMessagePreview: string;
+
+  /**
+   * How many turns it has accepted.
+   *
+   * @generated from field: int32 turn_count = 17;
+   */
+  turnCount: number;
+
+  /**
+   * How many messages its transcript has.
+   *
+   * @generated from field: int32 message_count = 18;
+   */
+  messageCount: number;
+
+  /**
+   * How many approvals its own active turn has pending.
+   *
+   * @generated from field: int32 pending_approval_count = 19;
+   */
+  pendingApprovalCount: number;
 };
 
 /**
@@ -112,7 +168,7 @@ export const SessionSchema: GenMessage<Session> = /*@__PURE__*/
  */
 export type NewSession = Message<"rota.v1.NewSession"> & {
   /**
-   * The session's agent. Defaults to the turn's, and then to the server's default.
+   * The session's agent. Defaults to the one chosen for its first turn.
    *
    * @generated from field: string agent_id = 1;
    */
@@ -152,6 +208,13 @@ export type NewSession = Message<"rota.v1.NewSession"> & {
    * @generated from field: string external_id = 6;
    */
   externalId: string;
+
+  /**
+   * Tools that you run yourself.
+   *
+   * @generated from field: repeated rota.v1.CallerTool tools = 7;
+   */
+  tools: CallerTool[];
 };
 
 /**
@@ -160,4 +223,129 @@ export type NewSession = Message<"rota.v1.NewSession"> & {
  */
 export const NewSessionSchema: GenMessage<NewSession> = /*@__PURE__*/
   messageDesc(file_rota_v1_session, 1);
+
+/**
+ * A tool that the caller runs in its own process. A call to it waits for SubmitToolResult.
+ *
+ * @generated from message rota.v1.CallerTool
+ */
+export type CallerTool = Message<"rota.v1.CallerTool"> & {
+  /**
+   * Up to 64 letters, digits, `_` and `-`. A tool of the agent's with the same name hides it.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * For the model.
+   *
+   * @generated from field: string description = 2;
+   */
+  description: string;
+
+  /**
+   * A JSON Schema for the arguments object; empty for any object.
+   *
+   * @generated from field: string input_schema_json = 3;
+   */
+  inputSchemaJson: string;
+
+  /**
+   * How long a call waits to be answered or claimed, after which its outcome is unknown. 5 minutes when unset.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 4;
+   */
+  timeout?: Duration | undefined;
+
+  /**
+   * Whether a call whose outcome is unknown may be offered again unasked.
+   *
+   * @generated from field: bool retry_safe = 5;
+   */
+  retrySafe: boolean;
+};
+
+/**
+ * Describes the message rota.v1.CallerTool.
+ * Use `create(CallerToolSchema)` to create a new message.
+ */
+export const CallerToolSchema: GenMessage<CallerTool> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session, 2);
+
+/**
+ * The session that another was made from.
+ *
+ * @generated from message rota.v1.Origin
+ */
+export type Origin = Message<"rota.v1.Origin"> & {
+  /**
+   * How.
+   *
+   * @generated from field: rota.v1.OriginKind kind = 1;
+   */
+  kind: OriginKind;
+
+  /**
+   * That session. It may have been deleted since.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The turn that was forked from, or that delegated.
+   *
+   * @generated from field: string turn_id = 3;
+   */
+  turnId: string;
+};
+
+/**
+ * Describes the message rota.v1.Origin.
+ * Use `create(OriginSchema)` to create a new message.
+ */
+export const OriginSchema: GenMessage<Origin> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session, 3);
+
+/**
+ * How one session comes from another.
+ *
+ * @generated from enum rota.v1.OriginKind
+ */
+export enum OriginKind {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: ORIGIN_KIND_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * By ForkSession.
+   *
+   * @generated from enum value: ORIGIN_KIND_FORK = 1;
+   */
+  FORK = 1,
+
+  /**
+   * By RestartSession.
+   *
+   * @generated from enum value: ORIGIN_KIND_RESTART = 2;
+   */
+  RESTART = 2,
+
+  /**
+   * As a child, which is deleted with its parent.
+   *
+   * @generated from enum value: ORIGIN_KIND_DELEGATION = 3;
+   */
+  DELEGATION = 3,
+}
+
+/**
+ * Describes the enum rota.v1.OriginKind.
+ */
+export const OriginKindSchema: GenEnum<OriginKind> = /*@__PURE__*/
+  enumDesc(file_rota_v1_session, 0);
 

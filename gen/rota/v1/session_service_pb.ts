@@ -6,17 +6,19 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { FieldMask } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_field_mask } from "@bufbuild/protobuf/wkt";
-import type { Message as Message$1 } from "./message_pb.js";
+import type { Message as Message$1, Part } from "./message_pb.js";
 import { file_rota_v1_message } from "./message_pb.js";
-import type { Session } from "./session_pb.js";
+import type { CallerTool, Session } from "./session_pb.js";
 import { file_rota_v1_session } from "./session_pb.js";
+import type { Turn } from "./turn_pb.js";
+import { file_rota_v1_turn } from "./turn_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/session_service.proto.
  */
 export const file_rota_v1_session_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1yb3RhL3YxL3Nlc3Npb25fc2VydmljZS5wcm90bxIHcm90YS52MSLvAQoUQ3JlYXRlU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRINCgV0aXRsZRgDIAEoCRI5CgZsYWJlbHMYBCADKAsyKS5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjoKFUNyZWF0ZVNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uIkcKEUdldFNlc3Npb25SZXF1ZXN0EhQKCnNlc3Npb25faWQYASABKAlIABIVCgtleHRlcm5hbF9pZBgCIAEoCUgAQgUKA2tleSI3ChJHZXRTZXNzaW9uUmVzcG9uc2USIQoHc2Vzc2lvbhgBIAEoCzIQLnJvdGEudjEuU2Vzc2lvbiLIAQoTTGlzdFNlc3Npb25zUmVxdWVzdBIQCghhZ2VudF9pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEjgKBmxhYmVscxgDIAMoCzIoLnJvdGEudjEuTGlzdFNlc3Npb25zUmVxdWVzdC5MYWJlbHNFbnRyeRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlMKFExpc3RTZXNzaW9uc1Jlc3BvbnNlEiIKCHNlc3Npb25zGAEgAygLMhAucm90YS52MS5TZXNzaW9uEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSLUAQoUVXBkYXRlU2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRINCgV0aXRsZRgCIAEoCRI5CgZsYWJlbHMYAyADKAsyKS5yb3RhLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjoKFVVwZGF0ZVNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uImYKE0xpc3RNZXNzYWdlc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIUCgxuZXdlc3RfZmlyc3QYAiABKAgSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkibAoUTGlzdE1lc3NhZ2VzUmVzcG9uc2USIgoIbWVzc2FnZXMYASADKAsyEC5yb3RhLnYxLk1lc3NhZ2USFwoPcmVzdW1lX3NlcXVlbmNlGAIgASgDEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCTKRAwoOU2Vzc2lvblNlcnZpY2USTgoNQ3JlYXRlU2Vzc2lvbhIdLnJvdGEudjEuQ3JlYXRlU2Vzc2lvblJlcXVlc3QaHi5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXNwb25zZRJFCgpHZXRTZXNzaW9uEhoucm90YS52MS5HZXRTZXNzaW9uUmVxdWVzdBobLnJvdGEudjEuR2V0U2Vzc2lvblJlc3BvbnNlEksKDExpc3RTZXNzaW9ucxIcLnJvdGEudjEuTGlzdFNlc3Npb25zUmVxdWVzdBodLnJvdGEudjEuTGlzdFNlc3Npb25zUmVzcG9uc2USTgoNVXBkYXRlU2Vzc2lvbhIdLnJvdGEudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QaHi5yb3RhLnYxLlVwZGF0ZVNlc3Npb25SZXNwb25zZRJLCgxMaXN0TWVzc2FnZXMSHC5yb3RhLnYxLkxpc3RNZXNzYWdlc1JlcXVlc3QaHS5yb3RhLnYxLkxpc3RNZXNzYWdlc1Jlc3BvbnNlQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_field_mask, file_rota_v1_message, file_rota_v1_session]);
+  fileDesc("Ch1yb3RhL3YxL3Nlc3Npb25fc2VydmljZS5wcm90bxIHcm90YS52MSKTAgoUQ3JlYXRlU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRINCgV0aXRsZRgDIAEoCRI5CgZsYWJlbHMYBCADKAsyKS5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIiCgV0b29scxgIIAMoCzITLnJvdGEudjEuQ2FsbGVyVG9vbBotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjoKFUNyZWF0ZVNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uIkcKEUdldFNlc3Npb25SZXF1ZXN0EhQKCnNlc3Npb25faWQYASABKAlIABIVCgtleHRlcm5hbF9pZBgCIAEoCUgAQgUKA2tleSI3ChJHZXRTZXNzaW9uUmVzcG9uc2USIQoHc2Vzc2lvbhgBIAEoCzIQLnJvdGEudjEuU2Vzc2lvbiLjAQoTTGlzdFNlc3Npb25zUmVxdWVzdBIQCghhZ2VudF9pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEjgKBmxhYmVscxgDIAMoCzIoLnJvdGEudjEuTGlzdFNlc3Npb25zUmVxdWVzdC5MYWJlbHNFbnRyeRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCRIZChFwYXJlbnRfc2Vzc2lvbl9pZBgEIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlMKFExpc3RTZXNzaW9uc1Jlc3BvbnNlEiIKCHNlc3Npb25zGAEgAygLMhAucm90YS52MS5TZXNzaW9uEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSLUAQoUVXBkYXRlU2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRINCgV0aXRsZRgCIAEoCRI5CgZsYWJlbHMYAyADKAsyKS5yb3RhLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjoKFVVwZGF0ZVNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uImYKE0xpc3RNZXNzYWdlc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIUCgxuZXdlc3RfZmlyc3QYAiABKAgSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkibAoUTGlzdE1lc3NhZ2VzUmVzcG9uc2USIgoIbWVzc2FnZXMYASADKAsyEC5yb3RhLnYxLk1lc3NhZ2USFwoPcmVzdW1lX3NlcXVlbmNlGAIgASgDEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSJVChJGb3JrU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhcKD3Rocm91Z2hfdHVybl9pZBgDIAEoCSI4ChNGb3JrU2Vzc2lvblJlc3BvbnNlEiEKB3Nlc3Npb24YASABKAsyEC5yb3RhLnYxLlNlc3Npb24idQoVUmVzdGFydFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIcCgVpbnB1dBgDIAMoCzINLnJvdGEudjEuUGFydBIWCg5pbl9uZXdfc2Vzc2lvbhgEIAEoCCJYChZSZXN0YXJ0U2Vzc2lvblJlc3BvbnNlEiEKB3Nlc3Npb24YASABKAsyEC5yb3RhLnYxLlNlc3Npb24SGwoEdHVybhgCIAEoCzINLnJvdGEudjEuVHVybiIqChREZWxldGVTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJIhcKFURlbGV0ZVNlc3Npb25SZXNwb25zZSIhCg9SZWFkQmxvYlJlcXVlc3QSDgoGc2hhMjU2GAEgASgJIiEKEFJlYWRCbG9iUmVzcG9uc2USDQoFY2h1bmsYASABKAwywQUKDlNlc3Npb25TZXJ2aWNlEk4KDUNyZWF0ZVNlc3Npb24SHS5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0Gh4ucm90YS52MS5DcmVhdGVTZXNzaW9uUmVzcG9uc2USRQoKR2V0U2Vzc2lvbhIaLnJvdGEudjEuR2V0U2Vzc2lvblJlcXVlc3QaGy5yb3RhLnYxLkdldFNlc3Npb25SZXNwb25zZRJLCgxMaXN0U2Vzc2lvbnMSHC5yb3RhLnYxLkxpc3RTZXNzaW9uc1JlcXVlc3QaHS5yb3RhLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEk4KDVVwZGF0ZVNlc3Npb24SHS5yb3RhLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0Gh4ucm90YS52MS5VcGRhdGVTZXNzaW9uUmVzcG9uc2USSwoMTGlzdE1lc3NhZ2VzEhwucm90YS52MS5MaXN0TWVzc2FnZXNSZXF1ZXN0Gh0ucm90YS52MS5MaXN0TWVzc2FnZXNSZXNwb25zZRJICgtGb3JrU2Vzc2lvbhIbLnJvdGEudjEuRm9ya1Nlc3Npb25SZXF1ZXN0Ghwucm90YS52MS5Gb3JrU2Vzc2lvblJlc3BvbnNlElEKDlJlc3RhcnRTZXNzaW9uEh4ucm90YS52MS5SZXN0YXJ0U2Vzc2lvblJlcXVlc3QaHy5yb3RhLnYxLlJlc3RhcnRTZXNzaW9uUmVzcG9uc2USTgoNRGVsZXRlU2Vzc2lvbhIdLnJvdGEudjEuRGVsZXRlU2Vzc2lvblJlcXVlc3QaHi5yb3RhLnYxLkRlbGV0ZVNlc3Npb25SZXNwb25zZRJBCghSZWFkQmxvYhIYLnJvdGEudjEuUmVhZEJsb2JSZXF1ZXN0Ghkucm90YS52MS5SZWFkQmxvYlJlc3BvbnNlMAFCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_field_mask, file_rota_v1_message, file_rota_v1_session, file_rota_v1_turn]);
 
 /**
  * The session to create.
@@ -32,7 +34,7 @@ export type CreateSessionRequest = Message<"rota.v1.CreateSessionRequest"> & {
   requestId: string;
 
   /**
-   * Defaults to the server's default agent.
+   * Leave it empty for the default agent or, if the server has routing rules, for the first turn to choose.
    *
    * @generated from field: string agent_id = 2;
    */
@@ -72,6 +74,13 @@ export type CreateSessionRequest = Message<"rota.v1.CreateSessionRequest"> & {
    * @generated from field: string external_id = 7;
    */
   externalId: string;
+
+  /**
+   * Tools that you run yourself.
+   *
+   * @generated from field: repeated rota.v1.CallerTool tools = 8;
+   */
+  tools: CallerTool[];
 };
 
 /**
@@ -200,6 +209,13 @@ export type ListSessionsRequest = Message<"rota.v1.ListSessionsRequest"> & {
    * @generated from field: string page_token = 15;
    */
   pageToken: string;
+
+  /**
+   * Only this session's children.
+   *
+   * @generated from field: string parent_session_id = 4;
+   */
+  parentSessionId: string;
 };
 
 /**
@@ -379,6 +395,211 @@ export const ListMessagesResponseSchema: GenMessage<ListMessagesResponse> = /*@_
   messageDesc(file_rota_v1_session_service, 9);
 
 /**
+ * What to fork.
+ *
+ * @generated from message rota.v1.ForkSessionRequest
+ */
+export type ForkSessionRequest = Message<"rota.v1.ForkSessionRequest"> & {
+  /**
+   * Optional, up to 128 characters. A repeat with the same id does nothing again and gets the same resource.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * The session to copy.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The last turn to copy. Leave it empty for all that have ended.
+   *
+   * @generated from field: string through_turn_id = 3;
+   */
+  throughTurnId: string;
+};
+
+/**
+ * Describes the message rota.v1.ForkSessionRequest.
+ * Use `create(ForkSessionRequestSchema)` to create a new message.
+ */
+export const ForkSessionRequestSchema: GenMessage<ForkSessionRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 10);
+
+/**
+ * The fork.
+ *
+ * @generated from message rota.v1.ForkSessionResponse
+ */
+export type ForkSessionResponse = Message<"rota.v1.ForkSessionResponse"> & {
+  /**
+   * The new session as it now stands.
+   *
+   * @generated from field: rota.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ForkSessionResponse.
+ * Use `create(ForkSessionResponseSchema)` to create a new message.
+ */
+export const ForkSessionResponseSchema: GenMessage<ForkSessionResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 11);
+
+/**
+ * What to restart.
+ *
+ * @generated from message rota.v1.RestartSessionRequest
+ */
+export type RestartSessionRequest = Message<"rota.v1.RestartSessionRequest"> & {
+  /**
+   * Optional, up to 128 characters. A repeat with the same id does nothing again and gets the same resource.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The input of the first turn.
+   *
+   * @generated from field: repeated rota.v1.Part input = 3;
+   */
+  input: Part[];
+
+  /**
+   * Start over in a new session with the same settings, and leave this one as it is. Otherwise its active
+   * turn is cancelled, and its transcript is kept but no longer sent to the model.
+   *
+   * @generated from field: bool in_new_session = 4;
+   */
+  inNewSession: boolean;
+};
+
+/**
+ * Describes the message rota.v1.RestartSessionRequest.
+ * Use `create(RestartSessionRequestSchema)` to create a new message.
+ */
+export const RestartSessionRequestSchema: GenMessage<RestartSessionRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 12);
+
+/**
+ * The new beginning.
+ *
+ * @generated from message rota.v1.RestartSessionResponse
+ */
+export type RestartSessionResponse = Message<"rota.v1.RestartSessionResponse"> & {
+  /**
+   * The session that has the turn.
+   *
+   * @generated from field: rota.v1.Session session = 1;
+   */
+  session?: Session | undefined;
+
+  /**
+   * The first turn.
+   *
+   * @generated from field: rota.v1.Turn turn = 2;
+   */
+  turn?: Turn | undefined;
+};
+
+/**
+ * Describes the message rota.v1.RestartSessionResponse.
+ * Use `create(RestartSessionResponseSchema)` to create a new message.
+ */
+export const RestartSessionResponseSchema: GenMessage<RestartSessionResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 13);
+
+/**
+ * What to delete.
+ *
+ * @generated from message rota.v1.DeleteSessionRequest
+ */
+export type DeleteSessionRequest = Message<"rota.v1.DeleteSessionRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+};
+
+/**
+ * Describes the message rota.v1.DeleteSessionRequest.
+ * Use `create(DeleteSessionRequestSchema)` to create a new message.
+ */
+export const DeleteSessionRequestSchema: GenMessage<DeleteSessionRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 14);
+
+/**
+ * The session is gone.
+ *
+ * @generated from message rota.v1.DeleteSessionResponse
+ */
+export type DeleteSessionResponse = Message<"rota.v1.DeleteSessionResponse"> & {
+};
+
+/**
+ * Describes the message rota.v1.DeleteSessionResponse.
+ * Use `create(DeleteSessionResponseSchema)` to create a new message.
+ */
+export const DeleteSessionResponseSchema: GenMessage<DeleteSessionResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 15);
+
+/**
+ * Which blob to read.
+ *
+ * @generated from message rota.v1.ReadBlobRequest
+ */
+export type ReadBlobRequest = Message<"rota.v1.ReadBlobRequest"> & {
+  /**
+   * From `File.sha256`.
+   *
+   * @generated from field: string sha256 = 1;
+   */
+  sha256: string;
+};
+
+/**
+ * Describes the message rota.v1.ReadBlobRequest.
+ * Use `create(ReadBlobRequestSchema)` to create a new message.
+ */
+export const ReadBlobRequestSchema: GenMessage<ReadBlobRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 16);
+
+/**
+ * Part of a blob.
+ *
+ * @generated from message rota.v1.ReadBlobResponse
+ */
+export type ReadBlobResponse = Message<"rota.v1.ReadBlobResponse"> & {
+  /**
+   * The next bytes.
+   *
+   * @generated from field: bytes chunk = 1;
+   */
+  chunk: Uint8Array;
+};
+
+/**
+ * Describes the message rota.v1.ReadBlobResponse.
+ * Use `create(ReadBlobResponseSchema)` to create a new message.
+ */
+export const ReadBlobResponseSchema: GenMessage<ReadBlobResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 17);
+
+/**
  * Conversations and their transcripts.
  *
  * @generated from service rota.v1.SessionService
@@ -433,6 +654,47 @@ export const SessionService: GenService<{
     methodKind: "unary";
     input: typeof ListMessagesRequestSchema;
     output: typeof ListMessagesResponseSchema;
+  },
+  /**
+   * Makes a session with a copy of another's transcript, up to a turn that has ended. Grants are not copied.
+   *
+   * @generated from rpc rota.v1.SessionService.ForkSession
+   */
+  forkSession: {
+    methodKind: "unary";
+    input: typeof ForkSessionRequestSchema;
+    output: typeof ForkSessionResponseSchema;
+  },
+  /**
+   * Starts over with new input, an empty context and the entry agent.
+   *
+   * @generated from rpc rota.v1.SessionService.RestartSession
+   */
+  restartSession: {
+    methodKind: "unary";
+    input: typeof RestartSessionRequestSchema;
+    output: typeof RestartSessionResponseSchema;
+  },
+  /**
+   * Aborts a session's work, and removes it with its events, turns, approvals and children. Its streams
+   * end with NOT_FOUND.
+   *
+   * @generated from rpc rota.v1.SessionService.DeleteSession
+   */
+  deleteSession: {
+    methodKind: "unary";
+    input: typeof DeleteSessionRequestSchema;
+    output: typeof DeleteSessionResponseSchema;
+  },
+  /**
+   * Streams the bytes of a file that a message names by `sha256`.
+   *
+   * @generated from rpc rota.v1.SessionService.ReadBlob
+   */
+  readBlob: {
+    methodKind: "server_streaming";
+    input: typeof ReadBlobRequestSchema;
+    output: typeof ReadBlobResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_session_service, 0);

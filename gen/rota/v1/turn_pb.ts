@@ -4,11 +4,11 @@
 
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Approval } from "./approval_pb.js";
 import { file_rota_v1_approval } from "./approval_pb.js";
-import type { Part, Usage } from "./message_pb.js";
+import type { Part, ToolCall, Usage } from "./message_pb.js";
 import { file_rota_v1_message } from "./message_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/turn.proto.
  */
 export const file_rota_v1_turn: GenFile = /*@__PURE__*/
-  fileDesc("ChJyb3RhL3YxL3R1cm4ucHJvdG8SB3JvdGEudjEisAUKBFR1cm4SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIQCghhZ2VudF9pZBgDIAEoCRIWCg5hZ2VudF9yZXZpc2lvbhgEIAEoCRIhCgVzdGF0ZRgFIAEoDjISLnJvdGEudjEuVHVyblN0YXRlEigKC3dhaXRfcmVhc29uGAYgASgOMhMucm90YS52MS5XYWl0UmVhc29uEhwKBWlucHV0GAcgAygLMg0ucm90YS52MS5QYXJ0EhMKC291dHB1dF90ZXh0GAggASgJEiEKB2ZhaWx1cmUYCSABKAsyEC5yb3RhLnYxLkZhaWx1cmUSFQoNY2FuY2VsX3JlYXNvbhgKIAEoCRIdCgV1c2FnZRgLIAEoCzIOLnJvdGEudjEuVXNhZ2USEgoKc3RlcF9jb3VudBgMIAEoBRIsChFwZW5kaW5nX2FwcHJvdmFscxgNIAMoCzIRLnJvdGEudjEuQXBwcm92YWwSKQoGbGFiZWxzGA4gAygLMhkucm90YS52MS5UdXJuLkxhYmVsc0VudHJ5EhAKCHByaW9yaXR5GA8gASgFEhYKDmZpcnN0X3NlcXVlbmNlGBAgASgDEhUKDWxhc3Rfc2VxdWVuY2UYESABKAMSLwoLY3JlYXRlX3RpbWUYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZChFvdXRwdXRfaW5jb21wbGV0ZRgVIAEoCBotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlUKB0ZhaWx1cmUSJgoGcmVhc29uGAEgASgOMhYucm90YS52MS5GYWlsdXJlUmVhc29uEg8KB21lc3NhZ2UYAiABKAkSEQoJcmV0cnlhYmxlGAMgASgIKtQBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESFgoSVFVSTl9TVEFURV9SVU5OSU5HEAISFgoSVFVSTl9TVEFURV9XQUlUSU5HEAMSGQoVVFVSTl9TVEFURV9DQU5DRUxMSU5HEAQSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBRIVChFUVVJOX1NUQVRFX0ZBSUxFRBAGEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAcqQwoKV2FpdFJlYXNvbhIbChdXQUlUX1JFQVNPTl9VTlNQRUNJRklFRBAAEhgKFFdBSVRfUkVBU09OX0FQUFJPVkFMEAEq0AEKDUZhaWx1cmVSZWFzb24SHgoaRkFJTFVSRV9SRUFTT05fVU5TUEVDSUZJRUQQABIeChpGQUlMVVJFX1JFQVNPTl9NT0RFTF9FUlJPUhABEh0KGUZBSUxVUkVfUkVBU09OX1NURVBfTElNSVQQAhIdChlGQUlMVVJFX1JFQVNPTl9BR0VOVF9HT05FEAMSJAogRkFJTFVSRV9SRUFTT05fVE9PX01BTllfQVRURU1QVFMQBBIbChdGQUlMVVJFX1JFQVNPTl9JTlRFUk5BTBAFQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message]);
+  fileDesc("ChJyb3RhL3YxL3R1cm4ucHJvdG8SB3JvdGEudjEivAcKBFR1cm4SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIQCghhZ2VudF9pZBgDIAEoCRIWCg5hZ2VudF9yZXZpc2lvbhgEIAEoCRIhCgVzdGF0ZRgFIAEoDjISLnJvdGEudjEuVHVyblN0YXRlEigKC3dhaXRfcmVhc29uGAYgASgOMhMucm90YS52MS5XYWl0UmVhc29uEhwKBWlucHV0GAcgAygLMg0ucm90YS52MS5QYXJ0EhMKC291dHB1dF90ZXh0GAggASgJEiEKB2ZhaWx1cmUYCSABKAsyEC5yb3RhLnYxLkZhaWx1cmUSFQoNY2FuY2VsX3JlYXNvbhgKIAEoCRIdCgV1c2FnZRgLIAEoCzIOLnJvdGEudjEuVXNhZ2USEgoKc3RlcF9jb3VudBgMIAEoBRIsChFwZW5kaW5nX2FwcHJvdmFscxgNIAMoCzIRLnJvdGEudjEuQXBwcm92YWwSKQoGbGFiZWxzGA4gAygLMhkucm90YS52MS5UdXJuLkxhYmVsc0VudHJ5EhAKCHByaW9yaXR5GA8gASgFEhYKDmZpcnN0X3NlcXVlbmNlGBAgASgDEhUKDWxhc3Rfc2VxdWVuY2UYESABKAMSLwoLY3JlYXRlX3RpbWUYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZChFvdXRwdXRfaW5jb21wbGV0ZRgVIAEoCBITCgtvdXRwdXRfanNvbhgWIAEoCRIoCg1wZW5kaW5nX2NhbGxzGBcgAygLMhEucm90YS52MS5Ub29sQ2FsbBIhCgdyb3V0aW5nGBggASgLMhAucm90YS52MS5Sb3V0aW5nEh8KBmxpbWl0cxgZIAEoCzIPLnJvdGEudjEuTGltaXRzEicKCHNldHRpbmdzGBogASgLMhUucm90YS52MS5UdXJuU2V0dGluZ3MSFwoPcmVwbGFjZV90dXJuX2lkGBsgASgJEg8KB3Jlc3RhcnQYHCABKAgSJAoJYW5jZXN0b3JzGB0gAygLMhEucm90YS52MS5BbmNlc3RvchIOCgZwYXVzZWQYHiABKAgaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJVCgdGYWlsdXJlEiYKBnJlYXNvbhgBIAEoDjIWLnJvdGEudjEuRmFpbHVyZVJlYXNvbhIPCgdtZXNzYWdlGAIgASgJEhEKCXJldHJ5YWJsZRgDIAEoCCJyCgZMaW1pdHMSEQoJbWF4X3N0ZXBzGAEgASgFEhIKCm1heF90b2tlbnMYAiABKAMSEAoIbWF4X2Nvc3QYAyABKAESLwoMbWF4X3J1bl90aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInsKCU92ZXJyaWRlcxINCgVtb2RlbBgBIAEoCRIUCgxpbnN0cnVjdGlvbnMYAiABKAkSGAoLdGVtcGVyYXR1cmUYAyABKAFIAIgBARIfCgZsaW1pdHMYBCABKAsyDy5yb3RhLnYxLkxpbWl0c0IOCgxfdGVtcGVyYXR1cmUiewoMVHVyblNldHRpbmdzEhQKDGNvbnRleHRfanNvbhgBIAEoCRISCgpzdGF0ZV9qc29uGAIgASgJEiUKCW92ZXJyaWRlcxgDIAEoCzISLnJvdGEudjEuT3ZlcnJpZGVzEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCSJtCgdSb3V0aW5nEhoKEnJlcXVlc3RlZF9hZ2VudF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRImCgZyZWFzb24YAyABKA4yFi5yb3RhLnYxLlJvdXRpbmdSZWFzb24SDAoEcnVsZRgEIAEoCSJvCghBbmNlc3RvchISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFAoMdG9vbF9jYWxsX2lkGAMgASgJEhAKCGFnZW50X2lkGAQgASgJEhYKDmFnZW50X3JldmlzaW9uGAUgASgJKtQBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESFgoSVFVSTl9TVEFURV9SVU5OSU5HEAISFgoSVFVSTl9TVEFURV9XQUlUSU5HEAMSGQoVVFVSTl9TVEFURV9DQU5DRUxMSU5HEAQSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBRIVChFUVVJOX1NUQVRFX0ZBSUxFRBAGEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAcqjwEKCldhaXRSZWFzb24SGwoXV0FJVF9SRUFTT05fVU5TUEVDSUZJRUQQABIYChRXQUlUX1JFQVNPTl9BUFBST1ZBTBABEhsKF1dBSVRfUkVBU09OX1RPT0xfUkVTVUxUEAISFQoRV0FJVF9SRUFTT05fQ0hJTEQQAxIWChJXQUlUX1JFQVNPTl9QQVVTRUQQBCr2AgoNRmFpbHVyZVJlYXNvbhIeChpGQUlMVVJFX1JFQVNPTl9VTlNQRUNJRklFRBAAEh4KGkZBSUxVUkVfUkVBU09OX01PREVMX0VSUk9SEAESHQoZRkFJTFVSRV9SRUFTT05fU1RFUF9MSU1JVBACEh0KGUZBSUxVUkVfUkVBU09OX0FHRU5UX0dPTkUQAxIkCiBGQUlMVVJFX1JFQVNPTl9UT09fTUFOWV9BVFRFTVBUUxAEEhsKF0ZBSUxVUkVfUkVBU09OX0lOVEVSTkFMEAUSHgoaRkFJTFVSRV9SRUFTT05fVE9LRU5fTElNSVQQBhIdChlGQUlMVVJFX1JFQVNPTl9DT1NUX0xJTUlUEAcSHQoZRkFJTFVSRV9SRUFTT05fVElNRV9MSU1JVBAIEiMKH0ZBSUxVUkVfUkVBU09OX0NPTlRFWFRfT1ZFUkZMT1cQCRIhCh1GQUlMVVJFX1JFQVNPTl9JTlZBTElEX09VVFBVVBAKKowBCgpCdXN5UG9saWN5EhsKF0JVU1lfUE9MSUNZX1VOU1BFQ0lGSUVEEAASFwoTQlVTWV9QT0xJQ1lfRU5RVUVVRRABEhYKEkJVU1lfUE9MSUNZX1JFSkVDVBACEhkKFUJVU1lfUE9MSUNZX0lOVEVSUlVQVBADEhUKEUJVU1lfUE9MSUNZX1NURUVSEAQqngEKDVJvdXRpbmdSZWFzb24SHgoaUk9VVElOR19SRUFTT05fVU5TUEVDSUZJRUQQABIcChhST1VUSU5HX1JFQVNPTl9SRVFVRVNURUQQARIaChZST1VUSU5HX1JFQVNPTl9TRVNTSU9OEAISFwoTUk9VVElOR19SRUFTT05fUlVMRRADEhoKFlJPVVRJTkdfUkVBU09OX0RFRkFVTFQQBEIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message]);
 
 /**
  * The work that answers one input.
@@ -39,7 +39,7 @@ export type Turn = Message<"rota.v1.Turn"> & {
   sessionId: string;
 
   /**
-   * The agent that runs it.
+   * The agent that runs it; after a handoff, the one that took over.
    *
    * @generated from field: string agent_id = 3;
    */
@@ -95,7 +95,7 @@ export type Turn = Message<"rota.v1.Turn"> & {
   cancelReason: string;
 
   /**
-   * The sum over its steps.
+   * The sum over its steps, retries, summaries and children.
    *
    * @generated from field: rota.v1.Usage usage = 11;
    */
@@ -170,6 +170,69 @@ export type Turn = Message<"rota.v1.Turn"> & {
    * @generated from field: bool output_incomplete = 21;
    */
   outputIncomplete: boolean;
+
+  /**
+   * Set when COMPLETED with an output schema: the answer as JSON that fits it.
+   *
+   * @generated from field: string output_json = 22;
+   */
+  outputJson: string;
+
+  /**
+   * Its calls that wait for SubmitToolResult, in call order.
+   *
+   * @generated from field: repeated rota.v1.ToolCall pending_calls = 23;
+   */
+  pendingCalls: ToolCall[];
+
+  /**
+   * How its agent was chosen.
+   *
+   * @generated from field: rota.v1.Routing routing = 24;
+   */
+  routing?: Routing | undefined;
+
+  /**
+   * What it may spend, with its retries, summaries and children.
+   *
+   * @generated from field: rota.v1.Limits limits = 25;
+   */
+  limits?: Limits | undefined;
+
+  /**
+   * What the caller set for this turn alone.
+   *
+   * @generated from field: rota.v1.TurnSettings settings = 26;
+   */
+  settings?: TurnSettings | undefined;
+
+  /**
+   * The turn that it replaces.
+   *
+   * @generated from field: string replace_turn_id = 27;
+   */
+  replaceTurnId: string;
+
+  /**
+   * Set for the turn that RestartSession made; it began with an empty context.
+   *
+   * @generated from field: bool restart = 28;
+   */
+  restart: boolean;
+
+  /**
+   * For a child, the turns that it works for: the root first, and its parent last.
+   *
+   * @generated from field: repeated rota.v1.Ancestor ancestors = 29;
+   */
+  ancestors: Ancestor[];
+
+  /**
+   * Set from PauseTurn until ResumeTurn.
+   *
+   * @generated from field: bool paused = 30;
+   */
+  paused: boolean;
 };
 
 /**
@@ -213,6 +276,223 @@ export type Failure = Message<"rota.v1.Failure"> & {
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
   messageDesc(file_rota_v1_turn, 1);
+
+/**
+ * A turn's budget. It is checked between model calls, so each call in flight may pass it once.
+ *
+ * @generated from message rota.v1.Limits
+ */
+export type Limits = Message<"rota.v1.Limits"> & {
+  /**
+   * Model calls.
+   *
+   * @generated from field: int32 max_steps = 1;
+   */
+  maxSteps: number;
+
+  /**
+   * Input and output tokens; 0 for no limit.
+   *
+   * @generated from field: int64 max_tokens = 2;
+   */
+  maxTokens: bigint;
+
+  /**
+   * As in `Usage.cost`; 0 for no limit.
+   *
+   * @generated from field: double max_cost = 3;
+   */
+  maxCost: number;
+
+  /**
+   * Time in a slot, from 1 minute to 8 hours. Queueing and waiting do not count.
+   *
+   * @generated from field: google.protobuf.Duration max_run_time = 4;
+   */
+  maxRunTime?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.Limits.
+ * Use `create(LimitsSchema)` to create a new message.
+ */
+export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 2);
+
+/**
+ * Changes to the agent for one turn. Each needs the agent's leave.
+ *
+ * @generated from message rota.v1.Overrides
+ */
+export type Overrides = Message<"rota.v1.Overrides"> & {
+  /**
+   * The name of another of the server's models. The agent's fallbacks still follow it.
+   *
+   * @generated from field: string model = 1;
+   */
+  model: string;
+
+  /**
+   * In place of the agent's instructions.
+   *
+   * @generated from field: string instructions = 2;
+   */
+  instructions: string;
+
+  /**
+   * From 0 to 2.
+   *
+   * @generated from field: optional double temperature = 3;
+   */
+  temperature?: number | undefined;
+
+  /**
+   * Those that are set replace the agent's.
+   *
+   * @generated from field: rota.v1.Limits limits = 4;
+   */
+  limits?: Limits | undefined;
+};
+
+/**
+ * Describes the message rota.v1.Overrides.
+ * Use `create(OverridesSchema)` to create a new message.
+ */
+export const OverridesSchema: GenMessage<Overrides> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 3);
+
+/**
+ * What a caller set for one turn; SubmitTurnRequest describes each.
+ *
+ * @generated from message rota.v1.TurnSettings
+ */
+export type TurnSettings = Message<"rota.v1.TurnSettings"> & {
+  /**
+   * For tools, and not the model.
+   *
+   * @generated from field: string context_json = 1;
+   */
+  contextJson: string;
+
+  /**
+   * The session's state, if the turn replaced it.
+   *
+   * @generated from field: string state_json = 2;
+   */
+  stateJson: string;
+
+  /**
+   * Changes to the agent.
+   *
+   * @generated from field: rota.v1.Overrides overrides = 3;
+   */
+  overrides?: Overrides | undefined;
+
+  /**
+   * What the answer must fit.
+   *
+   * @generated from field: string output_schema_json = 4;
+   */
+  outputSchemaJson: string;
+};
+
+/**
+ * Describes the message rota.v1.TurnSettings.
+ * Use `create(TurnSettingsSchema)` to create a new message.
+ */
+export const TurnSettingsSchema: GenMessage<TurnSettings> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 4);
+
+/**
+ * How an agent was chosen.
+ *
+ * @generated from message rota.v1.Routing
+ */
+export type Routing = Message<"rota.v1.Routing"> & {
+  /**
+   * The agent that the caller named, if any.
+   *
+   * @generated from field: string requested_agent_id = 1;
+   */
+  requestedAgentId: string;
+
+  /**
+   * The agent chosen.
+   *
+   * @generated from field: string agent_id = 2;
+   */
+  agentId: string;
+
+  /**
+   * Why.
+   *
+   * @generated from field: rota.v1.RoutingReason reason = 3;
+   */
+  reason: RoutingReason;
+
+  /**
+   * For RULE, the rule's name.
+   *
+   * @generated from field: string rule = 4;
+   */
+  rule: string;
+};
+
+/**
+ * Describes the message rota.v1.Routing.
+ * Use `create(RoutingSchema)` to create a new message.
+ */
+export const RoutingSchema: GenMessage<Routing> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 5);
+
+/**
+ * A turn that has delegated work. Its descendants inherit its agent's rules and spend its budget.
+ *
+ * @generated from message rota.v1.Ancestor
+ */
+export type Ancestor = Message<"rota.v1.Ancestor"> & {
+  /**
+   * Its session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 2;
+   */
+  turnId: string;
+
+  /**
+   * The call that delegated.
+   *
+   * @generated from field: string tool_call_id = 3;
+   */
+  toolCallId: string;
+
+  /**
+   * Its agent.
+   *
+   * @generated from field: string agent_id = 4;
+   */
+  agentId: string;
+
+  /**
+   * The digest of that agent's configuration.
+   *
+   * @generated from field: string agent_revision = 5;
+   */
+  agentRevision: string;
+};
+
+/**
+ * Describes the message rota.v1.Ancestor.
+ * Use `create(AncestorSchema)` to create a new message.
+ */
+export const AncestorSchema: GenMessage<Ancestor> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 6);
 
 /**
  * Where a turn stands. COMPLETED, FAILED and CANCELLED are final.
@@ -302,6 +582,27 @@ export enum WaitReason {
    * @generated from enum value: WAIT_REASON_APPROVAL = 1;
    */
   APPROVAL = 1,
+
+  /**
+   * SubmitToolResult for one of `pending_calls`.
+   *
+   * @generated from enum value: WAIT_REASON_TOOL_RESULT = 2;
+   */
+  TOOL_RESULT = 2,
+
+  /**
+   * The end of a child's turn. The child may itself wait; ListApprovals shows if so.
+   *
+   * @generated from enum value: WAIT_REASON_CHILD = 3;
+   */
+  CHILD = 3,
+
+  /**
+   * ResumeTurn.
+   *
+   * @generated from enum value: WAIT_REASON_PAUSED = 4;
+   */
+  PAUSED = 4,
 }
 
 /**
@@ -331,7 +632,7 @@ export enum FailureReason {
   MODEL_ERROR = 1,
 
   /**
-   * The model still wanted tools after the agent's `maxSteps`.
+   * It had no answer after `limits.max_steps` model calls.
    *
    * @generated from enum value: FAILURE_REASON_STEP_LIMIT = 2;
    */
@@ -357,6 +658,41 @@ export enum FailureReason {
    * @generated from enum value: FAILURE_REASON_INTERNAL = 5;
    */
   INTERNAL = 5,
+
+  /**
+   * It had no answer after `limits.max_tokens`.
+   *
+   * @generated from enum value: FAILURE_REASON_TOKEN_LIMIT = 6;
+   */
+  TOKEN_LIMIT = 6,
+
+  /**
+   * It had no answer after `limits.max_cost`.
+   *
+   * @generated from enum value: FAILURE_REASON_COST_LIMIT = 7;
+   */
+  COST_LIMIT = 7,
+
+  /**
+   * It had no answer after running for `limits.max_run_time`.
+   *
+   * @generated from enum value: FAILURE_REASON_TIME_LIMIT = 8;
+   */
+  TIME_LIMIT = 8,
+
+  /**
+   * The instructions, tools and the turn's own messages do not fit the model's context.
+   *
+   * @generated from enum value: FAILURE_REASON_CONTEXT_OVERFLOW = 9;
+   */
+  CONTEXT_OVERFLOW = 9,
+
+  /**
+   * The answer did not fit the output schema, even after two repairs.
+   *
+   * @generated from enum value: FAILURE_REASON_INVALID_OUTPUT = 10;
+   */
+  INVALID_OUTPUT = 10,
 }
 
 /**
@@ -364,4 +700,101 @@ export enum FailureReason {
  */
 export const FailureReasonSchema: GenEnum<FailureReason> = /*@__PURE__*/
   enumDesc(file_rota_v1_turn, 2);
+
+/**
+ * What a turn does when its session has an active one.
+ *
+ * @generated from enum rota.v1.BusyPolicy
+ */
+export enum BusyPolicy {
+  /**
+   * The same as ENQUEUE.
+   *
+   * @generated from enum value: BUSY_POLICY_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Run after the session's earlier turns.
+   *
+   * @generated from enum value: BUSY_POLICY_ENQUEUE = 1;
+   */
+  ENQUEUE = 1,
+
+  /**
+   * Be refused with SESSION_BUSY.
+   *
+   * @generated from enum value: BUSY_POLICY_REJECT = 2;
+   */
+  REJECT = 2,
+
+  /**
+   * Cancel the active turn, and run next.
+   *
+   * @generated from enum value: BUSY_POLICY_INTERRUPT = 3;
+   */
+  INTERRUPT = 3,
+
+  /**
+   * Make no turn: add the input to the active one at its next step, withdrawing its pending approvals, and
+   * return that turn. Only the input is used. If that turn is being cancelled, enqueue.
+   *
+   * @generated from enum value: BUSY_POLICY_STEER = 4;
+   */
+  STEER = 4,
+}
+
+/**
+ * Describes the enum rota.v1.BusyPolicy.
+ */
+export const BusyPolicySchema: GenEnum<BusyPolicy> = /*@__PURE__*/
+  enumDesc(file_rota_v1_turn, 3);
+
+/**
+ * The grounds for a choice of agent, in the order that they are tried.
+ *
+ * @generated from enum rota.v1.RoutingReason
+ */
+export enum RoutingReason {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: ROUTING_REASON_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * The caller, or a delegating parent, named it.
+   *
+   * @generated from enum value: ROUTING_REASON_REQUESTED = 1;
+   */
+  REQUESTED = 1,
+
+  /**
+   * It is the session's current agent.
+   *
+   * @generated from enum value: ROUTING_REASON_SESSION = 2;
+   */
+  SESSION = 2,
+
+  /**
+   * The first routing rule that matched names it.
+   *
+   * @generated from enum value: ROUTING_REASON_RULE = 3;
+   */
+  RULE = 3,
+
+  /**
+   * It is the server's default.
+   *
+   * @generated from enum value: ROUTING_REASON_DEFAULT = 4;
+   */
+  DEFAULT = 4,
+}
+
+/**
+ * Describes the enum rota.v1.RoutingReason.
+ */
+export const RoutingReasonSchema: GenEnum<RoutingReason> = /*@__PURE__*/
+  enumDesc(file_rota_v1_turn, 4);
 

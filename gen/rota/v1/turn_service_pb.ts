@@ -2,17 +2,17 @@
 // @generated from file rota/v1/turn_service.proto (package rota.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenEnum, GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
-import { enumDesc, fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Duration } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Event } from "./event_pb.js";
 import { file_rota_v1_event } from "./event_pb.js";
-import type { Part } from "./message_pb.js";
+import type { Part, ToolCall } from "./message_pb.js";
 import { file_rota_v1_message } from "./message_pb.js";
 import type { NewSession } from "./session_pb.js";
 import { file_rota_v1_session } from "./session_pb.js";
-import type { Turn, TurnState } from "./turn_pb.js";
+import type { BusyPolicy, Overrides, Turn, TurnState } from "./turn_pb.js";
 import { file_rota_v1_turn } from "./turn_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -20,7 +20,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/turn_service.proto.
  */
 export const file_rota_v1_turn_service: GenFile = /*@__PURE__*/
-  fileDesc("Chpyb3RhL3YxL3R1cm5fc2VydmljZS5wcm90bxIHcm90YS52MSK0AgoRU3VibWl0VHVyblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEigKC25ld19zZXNzaW9uGAMgASgLMhMucm90YS52MS5OZXdTZXNzaW9uEhAKCGFnZW50X2lkGAQgASgJEhwKBWlucHV0GAUgAygLMg0ucm90YS52MS5QYXJ0EjYKBmxhYmVscxgGIAMoCzImLnJvdGEudjEuU3VibWl0VHVyblJlcXVlc3QuTGFiZWxzRW50cnkSEAoIcHJpb3JpdHkYByABKAUSJAoHaWZfYnVzeRgIIAEoDjITLnJvdGEudjEuQnVzeVBvbGljeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjEKElN1Ym1pdFR1cm5SZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuIq4CCg5SdW5UdXJuUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSKAoLbmV3X3Nlc3Npb24YAyABKAsyEy5yb3RhLnYxLk5ld1Nlc3Npb24SEAoIYWdlbnRfaWQYBCABKAkSHAoFaW5wdXQYBSADKAsyDS5yb3RhLnYxLlBhcnQSMwoGbGFiZWxzGAYgAygLMiMucm90YS52MS5SdW5UdXJuUmVxdWVzdC5MYWJlbHNFbnRyeRIQCghwcmlvcml0eRgHIAEoBRIkCgdpZl9idXN5GAggASgOMhMucm90YS52MS5CdXN5UG9saWN5Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiTgoPUnVuVHVyblJlc3BvbnNlEh4KBmV2ZW50cxgBIAMoCzIOLnJvdGEudjEuRXZlbnQSGwoEdHVybhgCIAEoCzINLnJvdGEudjEuVHVybiIhCg5HZXRUdXJuUmVxdWVzdBIPCgd0dXJuX2lkGAEgASgJIi4KD0dldFR1cm5SZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuImYKD1dhaXRUdXJuUmVxdWVzdBIPCgd0dXJuX2lkGAEgASgJEhYKDnVudGlsX3Rlcm1pbmFsGAIgASgIEioKB3RpbWVvdXQYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iLwoQV2FpdFR1cm5SZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuIukBChBMaXN0VHVybnNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEAoIYWdlbnRfaWQYAiABKAkSIgoGc3RhdGVzGAMgAygOMhIucm90YS52MS5UdXJuU3RhdGUSNQoGbGFiZWxzGAQgAygLMiUucm90YS52MS5MaXN0VHVybnNSZXF1ZXN0LkxhYmVsc0VudHJ5EhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiSgoRTGlzdFR1cm5zUmVzcG9uc2USHAoFdHVybnMYASADKAsyDS5yb3RhLnYxLlR1cm4SFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIjQKEUNhbmNlbFR1cm5SZXF1ZXN0Eg8KB3R1cm5faWQYASABKAkSDgoGcmVhc29uGAIgASgJIjEKEkNhbmNlbFR1cm5SZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuKloKCkJ1c3lQb2xpY3kSGwoXQlVTWV9QT0xJQ1lfVU5TUEVDSUZJRUQQABIXChNCVVNZX1BPTElDWV9FTlFVRVVFEAESFgoSQlVTWV9QT0xJQ1lfUkVKRUNUEAIyngMKC1R1cm5TZXJ2aWNlEkUKClN1Ym1pdFR1cm4SGi5yb3RhLnYxLlN1Ym1pdFR1cm5SZXF1ZXN0Ghsucm90YS52MS5TdWJtaXRUdXJuUmVzcG9uc2USPgoHUnVuVHVybhIXLnJvdGEudjEuUnVuVHVyblJlcXVlc3QaGC5yb3RhLnYxLlJ1blR1cm5SZXNwb25zZTABEjwKB0dldFR1cm4SFy5yb3RhLnYxLkdldFR1cm5SZXF1ZXN0Ghgucm90YS52MS5HZXRUdXJuUmVzcG9uc2USPwoIV2FpdFR1cm4SGC5yb3RhLnYxLldhaXRUdXJuUmVxdWVzdBoZLnJvdGEudjEuV2FpdFR1cm5SZXNwb25zZRJCCglMaXN0VHVybnMSGS5yb3RhLnYxLkxpc3RUdXJuc1JlcXVlc3QaGi5yb3RhLnYxLkxpc3RUdXJuc1Jlc3BvbnNlEkUKCkNhbmNlbFR1cm4SGi5yb3RhLnYxLkNhbmNlbFR1cm5SZXF1ZXN0Ghsucm90YS52MS5DYW5jZWxUdXJuUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_rota_v1_event, file_rota_v1_message, file_rota_v1_session, file_rota_v1_turn]);
+  fileDesc("Chpyb3RhL3YxL3R1cm5fc2VydmljZS5wcm90bxIHcm90YS52MSK6AwoRU3VibWl0VHVyblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEigKC25ld19zZXNzaW9uGAMgASgLMhMucm90YS52MS5OZXdTZXNzaW9uEhAKCGFnZW50X2lkGAQgASgJEhwKBWlucHV0GAUgAygLMg0ucm90YS52MS5QYXJ0EjYKBmxhYmVscxgGIAMoCzImLnJvdGEudjEuU3VibWl0VHVyblJlcXVlc3QuTGFiZWxzRW50cnkSEAoIcHJpb3JpdHkYByABKAUSJAoHaWZfYnVzeRgIIAEoDjITLnJvdGEudjEuQnVzeVBvbGljeRIXCg9yZXBsYWNlX3R1cm5faWQYCSABKAkSFAoMY29udGV4dF9qc29uGAogASgJEhIKCnN0YXRlX2pzb24YCyABKAkSJQoJb3ZlcnJpZGVzGAwgASgLMhIucm90YS52MS5PdmVycmlkZXMSGgoSb3V0cHV0X3NjaGVtYV9qc29uGA0gASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiMQoSU3VibWl0VHVyblJlc3BvbnNlEhsKBHR1cm4YASABKAsyDS5yb3RhLnYxLlR1cm4itAMKDlJ1blR1cm5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIoCgtuZXdfc2Vzc2lvbhgDIAEoCzITLnJvdGEudjEuTmV3U2Vzc2lvbhIQCghhZ2VudF9pZBgEIAEoCRIcCgVpbnB1dBgFIAMoCzINLnJvdGEudjEuUGFydBIzCgZsYWJlbHMYBiADKAsyIy5yb3RhLnYxLlJ1blR1cm5SZXF1ZXN0LkxhYmVsc0VudHJ5EhAKCHByaW9yaXR5GAcgASgFEiQKB2lmX2J1c3kYCCABKA4yEy5yb3RhLnYxLkJ1c3lQb2xpY3kSFwoPcmVwbGFjZV90dXJuX2lkGAkgASgJEhQKDGNvbnRleHRfanNvbhgKIAEoCRISCgpzdGF0ZV9qc29uGAsgASgJEiUKCW92ZXJyaWRlcxgMIAEoCzISLnJvdGEudjEuT3ZlcnJpZGVzEhoKEm91dHB1dF9zY2hlbWFfanNvbhgNIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIk4KD1J1blR1cm5SZXNwb25zZRIeCgZldmVudHMYASADKAsyDi5yb3RhLnYxLkV2ZW50EhsKBHR1cm4YAiABKAsyDS5yb3RhLnYxLlR1cm4iIQoOR2V0VHVyblJlcXVlc3QSDwoHdHVybl9pZBgBIAEoCSIuCg9HZXRUdXJuUmVzcG9uc2USGwoEdHVybhgBIAEoCzINLnJvdGEudjEuVHVybiJmCg9XYWl0VHVyblJlcXVlc3QSDwoHdHVybl9pZBgBIAEoCRIWCg51bnRpbF90ZXJtaW5hbBgCIAEoCBIqCgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIi8KEFdhaXRUdXJuUmVzcG9uc2USGwoEdHVybhgBIAEoCzINLnJvdGEudjEuVHVybiLpAQoQTGlzdFR1cm5zUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCGFnZW50X2lkGAIgASgJEiIKBnN0YXRlcxgDIAMoDjISLnJvdGEudjEuVHVyblN0YXRlEjUKBmxhYmVscxgEIAMoCzIlLnJvdGEudjEuTGlzdFR1cm5zUmVxdWVzdC5MYWJlbHNFbnRyeRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkoKEUxpc3RUdXJuc1Jlc3BvbnNlEhwKBXR1cm5zGAEgAygLMg0ucm90YS52MS5UdXJuEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSI0ChFDYW5jZWxUdXJuUmVxdWVzdBIPCgd0dXJuX2lkGAEgASgJEg4KBnJlYXNvbhgCIAEoCSIxChJDYW5jZWxUdXJuUmVzcG9uc2USGwoEdHVybhgBIAEoCzINLnJvdGEudjEuVHVybiIjChBQYXVzZVR1cm5SZXF1ZXN0Eg8KB3R1cm5faWQYASABKAkiMAoRUGF1c2VUdXJuUmVzcG9uc2USGwoEdHVybhgBIAEoCzINLnJvdGEudjEuVHVybiIkChFSZXN1bWVUdXJuUmVxdWVzdBIPCgd0dXJuX2lkGAEgASgJIjEKElJlc3VtZVR1cm5SZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuIqgBChVDbGFpbVRvb2xDYWxsc1JlcXVlc3QSEgoKdG9vbF9uYW1lcxgBIAMoCRISCgpzZXNzaW9uX2lkGAIgASgJEhEKCW1heF9jYWxscxgDIAEoBRIoCgVsZWFzZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIqCgd0aW1lb3V0GAUgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIj0KFkNsYWltVG9vbENhbGxzUmVzcG9uc2USIwoFY2FsbHMYASADKAsyFC5yb3RhLnYxLkNsYWltZWRDYWxsIsQBCgtDbGFpbWVkQ2FsbBIkCgl0b29sX2NhbGwYASABKAsyES5yb3RhLnYxLlRvb2xDYWxsEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIPCgd1c2VyX2lkGAQgASgJEhQKDGNvbnRleHRfanNvbhgFIAEoCRISCgpzdGF0ZV9qc29uGAYgASgJEi8KC2V4cGlyZV90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKGAQoXU3VibWl0VG9vbFJlc3VsdFJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIPCgd0dXJuX2lkGAIgASgJEhQKDHRvb2xfY2FsbF9pZBgDIAEoCRIeCgdjb250ZW50GAQgAygLMg0ucm90YS52MS5QYXJ0EhAKCGlzX2Vycm9yGAUgASgIIjcKGFN1Ym1pdFRvb2xSZXN1bHRSZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuMtUFCgtUdXJuU2VydmljZRJFCgpTdWJtaXRUdXJuEhoucm90YS52MS5TdWJtaXRUdXJuUmVxdWVzdBobLnJvdGEudjEuU3VibWl0VHVyblJlc3BvbnNlEj4KB1J1blR1cm4SFy5yb3RhLnYxLlJ1blR1cm5SZXF1ZXN0Ghgucm90YS52MS5SdW5UdXJuUmVzcG9uc2UwARI8CgdHZXRUdXJuEhcucm90YS52MS5HZXRUdXJuUmVxdWVzdBoYLnJvdGEudjEuR2V0VHVyblJlc3BvbnNlEj8KCFdhaXRUdXJuEhgucm90YS52MS5XYWl0VHVyblJlcXVlc3QaGS5yb3RhLnYxLldhaXRUdXJuUmVzcG9uc2USQgoJTGlzdFR1cm5zEhkucm90YS52MS5MaXN0VHVybnNSZXF1ZXN0Ghoucm90YS52MS5MaXN0VHVybnNSZXNwb25zZRJFCgpDYW5jZWxUdXJuEhoucm90YS52MS5DYW5jZWxUdXJuUmVxdWVzdBobLnJvdGEudjEuQ2FuY2VsVHVyblJlc3BvbnNlEkIKCVBhdXNlVHVybhIZLnJvdGEudjEuUGF1c2VUdXJuUmVxdWVzdBoaLnJvdGEudjEuUGF1c2VUdXJuUmVzcG9uc2USRQoKUmVzdW1lVHVybhIaLnJvdGEudjEuUmVzdW1lVHVyblJlcXVlc3QaGy5yb3RhLnYxLlJlc3VtZVR1cm5SZXNwb25zZRJRCg5DbGFpbVRvb2xDYWxscxIeLnJvdGEudjEuQ2xhaW1Ub29sQ2FsbHNSZXF1ZXN0Gh8ucm90YS52MS5DbGFpbVRvb2xDYWxsc1Jlc3BvbnNlElcKEFN1Ym1pdFRvb2xSZXN1bHQSIC5yb3RhLnYxLlN1Ym1pdFRvb2xSZXN1bHRSZXF1ZXN0GiEucm90YS52MS5TdWJtaXRUb29sUmVzdWx0UmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_event, file_rota_v1_message, file_rota_v1_session, file_rota_v1_turn]);
 
 /**
  * The turn to store.
@@ -50,14 +50,14 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
   newSession?: NewSession | undefined;
 
   /**
-   * The agent for this turn. Defaults to the session's.
+   * The agent for this turn. Otherwise it is the session's, or else routing chooses.
    *
    * @generated from field: string agent_id = 4;
    */
   agentId: string;
 
   /**
-   * Required: one or more text parts.
+   * Text and file parts. Required, unless `replace_turn_id` is given.
    *
    * @generated from field: repeated rota.v1.Part input = 5;
    */
@@ -83,6 +83,42 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
    * @generated from field: rota.v1.BusyPolicy if_busy = 8;
    */
   ifBusy: BusyPolicy;
+
+  /**
+   * The session's latest turn, to take out of the model's context, cancelling it if need be. Its effects are
+   * not undone. With no `input` it is run again with its own.
+   *
+   * @generated from field: string replace_turn_id = 9;
+   */
+  replaceTurnId: string;
+
+  /**
+   * A JSON object that this turn's tools are given, and the model is not.
+   *
+   * @generated from field: string context_json = 10;
+   */
+  contextJson: string;
+
+  /**
+   * Like `context_json`, but the session keeps it for later turns until another replaces it.
+   *
+   * @generated from field: string state_json = 11;
+   */
+  stateJson: string;
+
+  /**
+   * Changes to the agent for this turn.
+   *
+   * @generated from field: rota.v1.Overrides overrides = 12;
+   */
+  overrides?: Overrides | undefined;
+
+  /**
+   * A JSON Schema that the answer must fit, in place of the agent's; see `Turn.output_json`.
+   *
+   * @generated from field: string output_schema_json = 13;
+   */
+  outputSchemaJson: string;
 };
 
 /**
@@ -141,14 +177,14 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
   newSession?: NewSession | undefined;
 
   /**
-   * The agent for this turn. Defaults to the session's.
+   * The agent for this turn. Otherwise it is the session's, or else routing chooses.
    *
    * @generated from field: string agent_id = 4;
    */
   agentId: string;
 
   /**
-   * Required: one or more text parts.
+   * Text and file parts. Required, unless `replace_turn_id` is given.
    *
    * @generated from field: repeated rota.v1.Part input = 5;
    */
@@ -174,6 +210,42 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
    * @generated from field: rota.v1.BusyPolicy if_busy = 8;
    */
   ifBusy: BusyPolicy;
+
+  /**
+   * The session's latest turn, to take out of the model's context, cancelling it if need be. Its effects are
+   * not undone. With no `input` it is run again with its own.
+   *
+   * @generated from field: string replace_turn_id = 9;
+   */
+  replaceTurnId: string;
+
+  /**
+   * A JSON object that this turn's tools are given, and the model is not.
+   *
+   * @generated from field: string context_json = 10;
+   */
+  contextJson: string;
+
+  /**
+   * Like `context_json`, but the session keeps it for later turns until another replaces it.
+   *
+   * @generated from field: string state_json = 11;
+   */
+  stateJson: string;
+
+  /**
+   * Changes to the agent for this turn.
+   *
+   * @generated from field: rota.v1.Overrides overrides = 12;
+   */
+  overrides?: Overrides | undefined;
+
+  /**
+   * A JSON Schema that the answer must fit, in place of the agent's; see `Turn.output_json`.
+   *
+   * @generated from field: string output_schema_json = 13;
+   */
+  outputSchemaJson: string;
 };
 
 /**
@@ -443,38 +515,291 @@ export const CancelTurnResponseSchema: GenMessage<CancelTurnResponse> = /*@__PUR
   messageDesc(file_rota_v1_turn_service, 11);
 
 /**
- * What a new turn does when its session has an active one.
+ * Which turn to pause.
  *
- * @generated from enum rota.v1.BusyPolicy
+ * @generated from message rota.v1.PauseTurnRequest
  */
-export enum BusyPolicy {
+export type PauseTurnRequest = Message<"rota.v1.PauseTurnRequest"> & {
   /**
-   * The same as ENQUEUE.
+   * The turn.
    *
-   * @generated from enum value: BUSY_POLICY_UNSPECIFIED = 0;
+   * @generated from field: string turn_id = 1;
    */
-  UNSPECIFIED = 0,
-
-  /**
-   * Run after the session's earlier turns.
-   *
-   * @generated from enum value: BUSY_POLICY_ENQUEUE = 1;
-   */
-  ENQUEUE = 1,
-
-  /**
-   * Be refused with SESSION_BUSY.
-   *
-   * @generated from enum value: BUSY_POLICY_REJECT = 2;
-   */
-  REJECT = 2,
-}
+  turnId: string;
+};
 
 /**
- * Describes the enum rota.v1.BusyPolicy.
+ * Describes the message rota.v1.PauseTurnRequest.
+ * Use `create(PauseTurnRequestSchema)` to create a new message.
  */
-export const BusyPolicySchema: GenEnum<BusyPolicy> = /*@__PURE__*/
-  enumDesc(file_rota_v1_turn_service, 0);
+export const PauseTurnRequestSchema: GenMessage<PauseTurnRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 12);
+
+/**
+ * The turn afterwards.
+ *
+ * @generated from message rota.v1.PauseTurnResponse
+ */
+export type PauseTurnResponse = Message<"rota.v1.PauseTurnResponse"> & {
+  /**
+   * The turn as it now stands.
+   *
+   * @generated from field: rota.v1.Turn turn = 1;
+   */
+  turn?: Turn | undefined;
+};
+
+/**
+ * Describes the message rota.v1.PauseTurnResponse.
+ * Use `create(PauseTurnResponseSchema)` to create a new message.
+ */
+export const PauseTurnResponseSchema: GenMessage<PauseTurnResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 13);
+
+/**
+ * Which turn to resume.
+ *
+ * @generated from message rota.v1.ResumeTurnRequest
+ */
+export type ResumeTurnRequest = Message<"rota.v1.ResumeTurnRequest"> & {
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 1;
+   */
+  turnId: string;
+};
+
+/**
+ * Describes the message rota.v1.ResumeTurnRequest.
+ * Use `create(ResumeTurnRequestSchema)` to create a new message.
+ */
+export const ResumeTurnRequestSchema: GenMessage<ResumeTurnRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 14);
+
+/**
+ * The turn afterwards.
+ *
+ * @generated from message rota.v1.ResumeTurnResponse
+ */
+export type ResumeTurnResponse = Message<"rota.v1.ResumeTurnResponse"> & {
+  /**
+   * The turn as it now stands.
+   *
+   * @generated from field: rota.v1.Turn turn = 1;
+   */
+  turn?: Turn | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ResumeTurnResponse.
+ * Use `create(ResumeTurnResponseSchema)` to create a new message.
+ */
+export const ResumeTurnResponseSchema: GenMessage<ResumeTurnResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 15);
+
+/**
+ * Which calls to wait for.
+ *
+ * @generated from message rota.v1.ClaimToolCallsRequest
+ */
+export type ClaimToolCallsRequest = Message<"rota.v1.ClaimToolCallsRequest"> & {
+  /**
+   * Required: the tools that you serve.
+   *
+   * @generated from field: repeated string tool_names = 1;
+   */
+  toolNames: string[];
+
+  /**
+   * Only this session's calls.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * 1 when 0, and at most 100.
+   *
+   * @generated from field: int32 max_calls = 3;
+   */
+  maxCalls: number;
+
+  /**
+   * How long you have to answer each, after which its outcome is unknown. 60 seconds when unset; at most 8 hours.
+   *
+   * @generated from field: google.protobuf.Duration lease = 4;
+   */
+  lease?: Duration | undefined;
+
+  /**
+   * How long to wait for a call. 60 seconds when unset, and at most an hour.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 5;
+   */
+  timeout?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ClaimToolCallsRequest.
+ * Use `create(ClaimToolCallsRequestSchema)` to create a new message.
+ */
+export const ClaimToolCallsRequestSchema: GenMessage<ClaimToolCallsRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 16);
+
+/**
+ * The calls that are now yours.
+ *
+ * @generated from message rota.v1.ClaimToolCallsResponse
+ */
+export type ClaimToolCallsResponse = Message<"rota.v1.ClaimToolCallsResponse"> & {
+  /**
+   * Oldest first; empty on timeout.
+   *
+   * @generated from field: repeated rota.v1.ClaimedCall calls = 1;
+   */
+  calls: ClaimedCall[];
+};
+
+/**
+ * Describes the message rota.v1.ClaimToolCallsResponse.
+ * Use `create(ClaimToolCallsResponseSchema)` to create a new message.
+ */
+export const ClaimToolCallsResponseSchema: GenMessage<ClaimToolCallsResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 17);
+
+/**
+ * A call, and who it is for.
+ *
+ * @generated from message rota.v1.ClaimedCall
+ */
+export type ClaimedCall = Message<"rota.v1.ClaimedCall"> & {
+  /**
+   * The call, with arguments that fit the tool's schema.
+   *
+   * @generated from field: rota.v1.ToolCall tool_call = 1;
+   */
+  toolCall?: ToolCall | undefined;
+
+  /**
+   * Its session.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * Its turn.
+   *
+   * @generated from field: string turn_id = 3;
+   */
+  turnId: string;
+
+  /**
+   * The session's user.
+   *
+   * @generated from field: string user_id = 4;
+   */
+  userId: string;
+
+  /**
+   * The turn's context.
+   *
+   * @generated from field: string context_json = 5;
+   */
+  contextJson: string;
+
+  /**
+   * The session's state.
+   *
+   * @generated from field: string state_json = 6;
+   */
+  stateJson: string;
+
+  /**
+   * When the lease lapses.
+   *
+   * @generated from field: google.protobuf.Timestamp expire_time = 7;
+   */
+  expireTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ClaimedCall.
+ * Use `create(ClaimedCallSchema)` to create a new message.
+ */
+export const ClaimedCallSchema: GenMessage<ClaimedCall> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 18);
+
+/**
+ * The answer to a call.
+ *
+ * @generated from message rota.v1.SubmitToolResultRequest
+ */
+export type SubmitToolResultRequest = Message<"rota.v1.SubmitToolResultRequest"> & {
+  /**
+   * Optional, up to 128 characters. A repeat with the same id does nothing again and gets the same resource.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * The turn that made the call.
+   *
+   * @generated from field: string turn_id = 2;
+   */
+  turnId: string;
+
+  /**
+   * The call.
+   *
+   * @generated from field: string tool_call_id = 3;
+   */
+  toolCallId: string;
+
+  /**
+   * Text parts for the model to read.
+   *
+   * @generated from field: repeated rota.v1.Part content = 4;
+   */
+  content: Part[];
+
+  /**
+   * Set if the tool failed.
+   *
+   * @generated from field: bool is_error = 5;
+   */
+  isError: boolean;
+};
+
+/**
+ * Describes the message rota.v1.SubmitToolResultRequest.
+ * Use `create(SubmitToolResultRequestSchema)` to create a new message.
+ */
+export const SubmitToolResultRequestSchema: GenMessage<SubmitToolResultRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 19);
+
+/**
+ * The turn after the answer.
+ *
+ * @generated from message rota.v1.SubmitToolResultResponse
+ */
+export type SubmitToolResultResponse = Message<"rota.v1.SubmitToolResultResponse"> & {
+  /**
+   * The turn as it now stands.
+   *
+   * @generated from field: rota.v1.Turn turn = 1;
+   */
+  turn?: Turn | undefined;
+};
+
+/**
+ * Describes the message rota.v1.SubmitToolResultResponse.
+ * Use `create(SubmitToolResultResponseSchema)` to create a new message.
+ */
+export const SubmitToolResultResponseSchema: GenMessage<SubmitToolResultResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn_service, 20);
 
 /**
  * Submits work and follows it. A caller that disconnects cancels nothing.
@@ -543,6 +868,46 @@ export const TurnService: GenService<{
     methodKind: "unary";
     input: typeof CancelTurnRequestSchema;
     output: typeof CancelTurnResponseSchema;
+  },
+  /**
+   * Has a session's active turn wait before its next model call. The step under way is finished first.
+   *
+   * @generated from rpc rota.v1.TurnService.PauseTurn
+   */
+  pauseTurn: {
+    methodKind: "unary";
+    input: typeof PauseTurnRequestSchema;
+    output: typeof PauseTurnResponseSchema;
+  },
+  /**
+   * Undoes PauseTurn. A turn that is not paused is returned unchanged.
+   *
+   * @generated from rpc rota.v1.TurnService.ResumeTurn
+   */
+  resumeTurn: {
+    methodKind: "unary";
+    input: typeof ResumeTurnRequestSchema;
+    output: typeof ResumeTurnResponseSchema;
+  },
+  /**
+   * Waits for calls to callers' tools, in any session, and leases each to you alone.
+   *
+   * @generated from rpc rota.v1.TurnService.ClaimToolCalls
+   */
+  claimToolCalls: {
+    methodKind: "unary";
+    input: typeof ClaimToolCallsRequestSchema;
+    output: typeof ClaimToolCallsResponseSchema;
+  },
+  /**
+   * Answers a call to a caller's tool, claimed or not. A late answer still settles an unknown outcome.
+   *
+   * @generated from rpc rota.v1.TurnService.SubmitToolResult
+   */
+  submitToolResult: {
+    methodKind: "unary";
+    input: typeof SubmitToolResultRequestSchema;
+    output: typeof SubmitToolResultResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_turn_service, 0);

@@ -1,0 +1,4 @@
+import { z } from "zod";
+
+/** A CEL expression. */
+export const condition = z.string().min(1);
