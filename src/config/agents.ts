@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { schemaProblem } from "../tools/arguments.js";
 import type { ToolContext } from "../tools/tool.js";
 import { condition } from "./condition.js";
 import { duration } from "./duration.js";
@@ -31,8 +32,8 @@ const toolRule = z.strictObject({
   approval: approval.optional(),
   retry: z.enum(["safe", "unsafe"]).optional(),
   timeout: duration("1ms", "8h").optional(),
-  askWhen: condition.optional(),
-  denyWhen: condition.optional(),
+  askWhen: condition("tool").optional(),
+  denyWhen: condition("tool").optional(),
   readOnly: z.boolean().optional(),
   expireAfter: duration("1ms", "1y").optional(),
 });
@@ -41,13 +42,25 @@ export const toolName = z
   .string()
   .regex(/^[a-zA-Z_][\w-]{0,63}$/, "expected up to 64 letters, digits, _ or -");
 
+const builtinNames = ["ask_user", "propose_plan", "delegate", "handoff"];
+
+const functionName = toolName.refine(
+  (name) => !builtinNames.includes(name),
+  `expected a name that no built-in tool has (${builtinNames.join(", ")})`,
+);
+
+const outputSchema = z.record(z.string(), z.json()).superRefine((schema, context) => {
+  const problem = schemaProblem(schema);
+  if (problem) context.addIssue(`expected a JSON Schema; this ${problem}`);
+});
+
 export const agentConfig = z.strictObject({
   model: z.string(),
   fallbacks: z.array(z.string()).default([]),
   description: z.string().default(""),
   instructions: z.string().default(""),
   mcpServers: z.array(z.string()).default([]),
-  functions: z.record(toolName, functionTool as z.ZodType<FunctionTool, FunctionTool>).default({}),
+  functions: z.record(functionName, functionTool as z.ZodType<FunctionTool, FunctionTool>).default({}),
   builtins: z.array(z.enum(["ask_user", "propose_plan"])).default([]),
   planMode: z.boolean().default(false),
   /** Which of a session's declared tools the agent may use, by name or glob; all, if this is absent. */
@@ -63,7 +76,7 @@ export const agentConfig = z.strictObject({
   maxDepth: z.int().min(1).max(8).default(3),
   maxChildren: z.int().min(1).max(1000).default(16),
   allowOverrides: z.array(z.enum(["model", "instructions", "temperature", "limits"])).default([]),
-  outputSchema: z.record(z.string(), z.json()).optional(),
+  outputSchema: outputSchema.optional(),
   onUnknownOutcome: z.enum(["ask", "tell"]).default("ask"),
 });
 

@@ -4,7 +4,7 @@ import { condition } from "./condition.js";
 import { duration } from "./duration.js";
 import { mcpServerConfig } from "./mcp-servers.js";
 import { modelConfig } from "./models.js";
-import { mayMatchServer, toolMatcher } from "./tool-pattern.js";
+import { crossCheck } from "./references.js";
 
 const name = z
   .string()
@@ -53,33 +53,16 @@ export const configSchema = z
     mcpServers: z.record(serverName, mcpServerConfig).default({}),
     agents: z.record(name, agentConfig).default({}),
     routes: z
-      .array(z.strictObject({ name: name.optional(), when: condition, agent: z.string() }))
+      .array(z.strictObject({ name: name.optional(), when: condition("route"), agent: z.string() }))
       .default([]),
     guardrails: z
-      .array(z.strictObject({ name: name.optional(), when: condition, message: z.string().min(1) }))
+      .array(
+        z.strictObject({ name: name.optional(), when: condition("guardrail"), message: z.string().min(1) }),
+      )
       .default([]),
   })
   .superRefine((config, context) => {
-    const refer = (section: "models" | "mcpServers", key: string, path: (string | number)[]) => {
-      if (Object.hasOwn(config[section], key)) return;
-      const known = Object.keys(config[section]).join(", ") || "there are none";
-      const message = `expected a name from ${section} (${known}), got "${key}"`;
-      context.addIssue({ code: "custom", path, message });
-    };
-    for (const [id, agent] of Object.entries(config.agents)) {
-      refer("models", agent.model, ["agents", id, "model"]);
-      for (const [index, server] of agent.mcpServers.entries()) {
-        refer("mcpServers", server, ["agents", id, "mcpServers", index]);
-      }
-      const functions = Object.keys(agent.functions);
-      for (const pattern of Object.keys(agent.tools).filter(Boolean)) {
-        if (functions.some(toolMatcher(pattern))) continue;
-        if (agent.mcpServers.some((server) => mayMatchServer(pattern, server))) continue;
-        const known = [...functions, ...agent.mcpServers.map((server) => `${server}__<tool>`)];
-        const message = `expected a name or glob that matches one of this agent's tools (${known.join(", ") || "it has none"})`;
-        context.addIssue({ code: "custom", path: ["agents", id, "tools", pattern], message });
-      }
-    }
+    for (const mistake of crossCheck(config)) context.addIssue({ code: "custom", ...mistake });
   });
 
 /** The contents of rota.yaml, and the argument of `startServer`. */

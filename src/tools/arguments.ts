@@ -1,13 +1,10 @@
-import type { ErrorObject, ValidateFunction } from "ajv";
+import type { ErrorObject } from "ajv";
 import { clip, messageOf } from "../text.js";
 import { parseExactly } from "./exact-json.js";
-import { compileSchema } from "./json-schema.js";
 import type { ToolDefinition } from "./tool.js";
+import { validatorOf } from "./validators.js";
 
 const problemBytes = 2048;
-
-/** By schema: its validator, or why it has none. */
-const validators = new WeakMap<object, ValidateFunction | string>();
 
 /**
  * The arguments exactly as written, if the tool's schema takes them: nothing is coerced, defaulted or
@@ -17,38 +14,60 @@ export function checkArguments(
   tool: ToolDefinition,
   json: string,
 ): { args: Record<string, unknown> } | { problem: string } {
-  const validate = validatorOf(tool.inputSchema);
-  if (typeof validate === "string") {
-    return problem(`the input schema of ${tool.name} cannot be compiled: ${validate}`);
-  }
+  const unusable = schemaProblem(tool.inputSchema);
+  if (unusable) return problem(`the input schema of ${tool.name} ${unusable}`);
+  const parsed = parse(json.trim() === "" ? "{}" : json, "arguments");
+  if ("problem" in parsed) return parsed;
+  if (!isObject(parsed.value)) return problem("arguments must be a JSON object");
+  return misfit(tool.inputSchema, parsed.value, "arguments") ?? { args: parsed.value };
+}
+
+/** Any JSON value exactly as written, if the schema takes it. A problem calls the value `subject`. */
+export function checkJson(
+  schema: Record<string, unknown>,
+  json: string,
+  subject: string,
+): { value: unknown } | { problem: string } {
+  const parsed = parse(json, subject);
+  return "problem" in parsed ? parsed : (misfit(schema, parsed.value, subject) ?? parsed);
+}
+
+/** Why a JSON Schema cannot be used, in words that follow its name; nothing if it can. */
+export function schemaProblem(schema: unknown): string | undefined {
+  if (!isObject(schema)) return "must be a JSON object";
+  const validator = validatorOf(schema);
+  return typeof validator === "string" ? clip(`cannot be compiled: ${validator}`, problemBytes) : undefined;
+}
+
+function parse(json: string, subject: string): { value: unknown } | { problem: string } {
   try {
-    const args = json.trim() === "" ? {} : parseExactly(json);
-    if (!isObject(args)) return problem("arguments must be a JSON object");
-    return validate(args) ? { args } : problem((validate.errors ?? []).map(describe).join("; "));
+    return { value: parseExactly(json, subject) };
   } catch (error) {
-    const lead = error instanceof SyntaxError ? "arguments must be valid JSON: " : "";
+    const lead = error instanceof SyntaxError ? `${subject} must be valid JSON: ` : "";
     return problem(lead + messageOf(error));
   }
 }
 
-function validatorOf(schema: ToolDefinition["inputSchema"]): ValidateFunction | string {
-  let validator = validators.get(schema);
-  if (validator === undefined) {
-    try {
-      validator = compileSchema(schema);
-    } catch (error) {
-      validator = messageOf(error);
-    }
-    validators.set(schema, validator);
+function misfit(
+  schema: Record<string, unknown>,
+  value: unknown,
+  subject: string,
+): { problem: string } | undefined {
+  const validator = validatorOf(schema);
+  if (typeof validator === "string") return problem(`the schema cannot be compiled: ${validator}`);
+  try {
+    const errors = validator(value).map((error) => subject + describe(error));
+    return errors.length > 0 ? problem(errors.join("; ")) : undefined;
+  } catch (error) {
+    return problem(messageOf(error));
   }
-  return validator;
 }
 
 /** Ajv's messages leave out which property is unwanted and which values are allowed. */
 function describe({ instancePath, message, params }: ErrorObject): string {
   const detail: unknown =
     params.additionalProperty ?? params.unevaluatedProperty ?? params.allowedValues ?? params.allowedValue;
-  return `arguments${instancePath} ${message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
+  return `${instancePath} ${message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
 }
 
 function isObject(value: unknown): value is Record<string, unknown> {

@@ -6,11 +6,13 @@ const maxDepth = 128;
  * Parses JSON that means one thing to every reader. Throws on what `JSON.parse` would quietly change:
  * a number it rounds, or a repeated key, of which a person may read the first and a tool get the last.
  */
-export function parseExactly(json: string): unknown {
+export function parseExactly(json: string, subject: string): unknown {
+  const pointer = (path: JSONPath) => [subject, ...path].join("/");
   const value: unknown = JSON.parse(json);
   const open: Set<string>[] = [];
   const enter = () => {
-    if (open.push(new Set()) > maxDepth) throw new Error(`arguments nest deeper than ${maxDepth} levels`);
+    if (open.push(new Set()) > maxDepth)
+      throw new Error(`${subject} must not nest deeper than ${maxDepth} levels`);
   };
   const leave = () => void open.pop();
   visit(json, {
@@ -37,8 +39,4 @@ export function parseExactly(json: string): unknown {
 function significantDigits(number: string): string | undefined {
   const mantissa = number.replace(/e.*/i, "").replace(".", "");
   return /[1-9](\d*[1-9])?/.exec(mantissa)?.[0];
-}
-
-function pointer(path: JSONPath): string {
-  return ["arguments", ...path].join("/");
 }

@@ -160,12 +160,22 @@ export class McpConnection extends EventEmitter<Events> {
   }
 }
 
-function metaOf({ tenant, userId, sessionId, turnId, callId }: ToolContext): Record<string, string> {
+function metaOf({
+  tenant,
+  userId,
+  sessionId,
+  turnId,
+  callId,
+  context,
+  state,
+}: ToolContext): Record<string, unknown> {
   return {
     "rota/tenant": tenant,
     ...(userId && { "rota/userId": userId }),
     "rota/sessionId": sessionId,
     "rota/turnId": turnId,
     "rota/callId": callId,
+    ...(context && { "rota/context": context }),
+    ...(state && { "rota/state": state }),
   };
 }

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { checkArguments } from "../../src/tools/arguments.js";
+import { checkArguments, checkJson, schemaProblem } from "../../src/tools/arguments.js";
 
 const seeded = { seed: 20_260_728, numRuns: 300 };
 const anything = {};
@@ -105,4 +105,20 @@ test("damaged text never throws", () => {
     check(`{"a":${json.slice(0, at)}${noise}${json.slice(at)}}`);
   });
   fc.assert(property, seeded);
+});
+
+test("any JSON value can be checked, under the name that it is given", () => {
+  const schema = { type: "array", items: { type: "integer" } };
+  expect(checkJson(schema, "[1]", "output")).toEqual({ value: [1] });
+  expect(checkJson(schema, '["1"]', "output")).toEqual({ problem: "output/0 must be integer" });
+  expect(checkJson(schema, "", "output")).toEqual(problem("output must be valid JSON"));
+  expect(schemaProblem(schema)).toBeUndefined();
+  expect(schemaProblem([])).toBe("must be a JSON object");
+  expect(schemaProblem({ pattern: "(" })).toContain("cannot be compiled");
+});
+
+test("a pattern that backtracks without end is cut short, and still checks other text", () => {
+  const schema = { type: "string", pattern: "^(?!b)(a+)+$" };
+  expect(checkJson(schema, `"${"a".repeat(64)}!"`, "output")).toEqual(problem("took too long"));
+  expect(checkJson(schema, '"aaa"', "output")).toEqual({ value: "aaa" });
 });

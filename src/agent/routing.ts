@@ -1,0 +1,91 @@
+import { create } from "@bufbuild/protobuf";
+import { evaluate } from "../config/cel.js";
+import type { Variables } from "../config/condition.js";
+import type { Config } from "../config/schema.js";
+import {
+  ErrorReason,
+  type Part,
+  type Routing,
+  RoutingReason,
+  RoutingSchema,
+  type RuleResult,
+  RuleResultSchema,
+} from "../contract.js";
+import { textOf } from "../parts.js";
+import { Refusal } from "../session/refusal.js";
+
+/** What routes and guardrails can see of a request. */
+export interface RoutingFacts {
+  readonly requestedAgentId: string;
+  readonly input: readonly Part[];
+  readonly labels: Record<string, string>;
+  readonly session: {
+    readonly agentId: string;
+    readonly userId: string;
+    readonly projectId: string;
+    readonly title: string;
+    readonly labels: Record<string, string>;
+  };
+}
+
+/** Chooses a turn's agent, and says whether its input may be queued. */
+export class Router {
+  readonly hasRoutes: boolean;
+  /** Whether there is any route or guardrail. */
+  readonly hasRules: boolean;
+  readonly #routes: Required<Config["routes"][number]>[];
+  readonly #guardrails: Required<Config["guardrails"][number]>[];
+  readonly #defaultId: string;
+
+  constructor({ routes, guardrails, agents }: Config) {
+    this.#routes = routes.map((rule, at) => ({ ...rule, name: rule.name ?? `routes[${at}]` }));
+    this.#guardrails = guardrails.map((rule, at) => ({ ...rule, name: rule.name ?? `guardrails[${at}]` }));
+    this.#defaultId = Object.keys(agents)[0] ?? "";
+    this.hasRoutes = routes.length > 0;
+    this.hasRules = this.hasRoutes || guardrails.length > 0;
+  }
+
+  /** The choice, and the routes that were tried. Whether a requested agent exists is not checked here. */
+  route(facts: RoutingFacts): { routing: Routing; rules: RuleResult[] } {
+    const { requestedAgentId, session } = facts;
+    const rules: RuleResult[] = [];
+    const choose = (agentId: string, reason: RoutingReason, rule = "") => ({
+      routing: create(RoutingSchema, { requestedAgentId, agentId, reason, rule }),
+      rules,
+    });
+    if (requestedAgentId) return choose(requestedAgentId, RoutingReason.REQUESTED);
+    if (session.agentId) return choose(session.agentId, RoutingReason.SESSION);
+    const variables = this.hasRoutes ? variablesFor(facts) : {};
+    for (const { name, when, agent } of this.#routes) {
+      const { holds, error } = evaluate(when, variables);
+      rules.push(create(RuleResultSchema, { rule: name, matched: holds, error }));
+      if (holds) return choose(agent, RoutingReason.RULE, name);
+    }
+    return choose(this.#defaultId, RoutingReason.DEFAULT);
+  }
+
+  /** From the first guardrail that holds, or that cannot be evaluated. */
+  refusal(facts: RoutingFacts, agentId: string): Refusal | undefined {
+    if (this.#guardrails.length === 0) return undefined;
+    const variables: Variables<"guardrail"> = { ...variablesFor(facts), agent: agentId };
+    for (const { name, when, message } of this.#guardrails) {
+      const { holds, error } = evaluate(when, variables);
+      if (holds === false) continue;
+      const text = holds ? message : `The guardrail ${name} could not be evaluated: ${error}`;
+      return new Refusal(ErrorReason.INPUT_REFUSED, text, { guardrail: name });
+    }
+    return undefined;
+  }
+}
+
+function variablesFor({ input, labels, session }: RoutingFacts): Variables<"route"> {
+  const { agentId, userId, projectId, title } = session;
+  return {
+    input: textOf(input),
+    files: input.flatMap(({ kind }) =>
+      kind.case === "file" ? { name: kind.value.name, mediaType: kind.value.mediaType } : [],
+    ),
+    labels,
+    session: { agentId, userId, projectId, title, labels: session.labels },
+  };
+}
