@@ -6,7 +6,9 @@ import {
 } from "@ai-sdk/provider";
 import { z } from "zod";
 import { clip } from "../text.js";
+import { complaints } from "./complaints.js";
 import { ModelError } from "./model.js";
+import { retryAfterMsOf } from "./retry-after.js";
 
 const reasonBytes = 2048;
 
@@ -22,18 +24,34 @@ const failure = z.object({
 
 /** What an AI SDK package threw or streamed, as an error that is safe to store and show. */
 export function toModelError(error: unknown, secrets: readonly string[]): ModelError {
+  if (stalled(error))
+    return new ModelError("The model's reply stalled: nothing came for its stallTimeout.", true);
   const reason = clip(secrets.reduce(redact, wrongPathOf(error) + reasonOf(error)), reasonBytes);
   const { statusCode, code } = failure.safeParse(error).data ?? {};
   const status = statusCode ?? code;
-  if (status !== undefined) {
-    const retryable = status === 408 || status === 429 || status >= 500;
-    return new ModelError(`The model provider answered ${status}: ${reason}`, retryable);
-  }
   const unsendable = [InvalidArgumentError, InvalidPromptError, UnsupportedFunctionalityError];
   if (unsendable.some((kind) => kind.isInstance(error))) {
     return new ModelError(`The model request could not be made: ${reason}`, false);
   }
-  return new ModelError(`The model request failed: ${reason}`, true);
+  const message = `The model ${status ? `provider answered ${status}` : "request failed"}: ${reason}`;
+  const said = `${reason} ${codesOf(error)}`;
+  // A rate limit may also advise a shorter prompt, but waiting is what cures it.
+  const overflow = status === 413 || complaints[status === 429 ? "overAllowance" : "overflow"].test(said);
+  if (overflow) return new ModelError(message, false, { overflow });
+  const passing = status === undefined || status === 408 || status === 429 || status >= 500;
+  if (!passing || complaints.spentQuota.test(said)) return new ModelError(message, false);
+  return new ModelError(message, true, { retryAfterMs: retryAfterMsOf(error) });
+}
+
+function stalled(error: unknown): boolean {
+  if (!(error instanceof Error)) return false;
+  return ["HeadersTimeoutError", "BodyTimeoutError"].includes(error.name) || stalled(error.cause);
+}
+
+/** Where a provider names the kind of error, which its message may not. */
+function codesOf(error: unknown): string {
+  if (APICallError.isInstance(error)) return error.responseBody ?? "";
+  return error instanceof Error ? "" : (JSON.stringify(error) ?? "");
 }
 
 /** These statuses usually mean a wrong base URL, which the path shows at a glance. */

@@ -14,9 +14,9 @@ const completion = z.looseObject({
  * A `fetch` that mends what OpenAI-compatible servers get wrong before the AI SDK package reads it.
  * Whatever it does not recognise passes through, for the package to report.
  */
-export function mendingFetch(streaming: boolean): typeof fetch {
+export function mendingFetch(send: typeof fetch, streaming: boolean): typeof fetch {
   return async (url, init) => {
-    const response = await fetch(url, init);
+    const response = await send(url, init);
     if (!response.ok || !response.body) return response;
     if (streaming && !response.headers.get("content-type")?.includes("application/json")) {
       return new Response(mendStream(response.body));

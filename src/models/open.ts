@@ -1,4 +1,5 @@
-import type { ModelConfig } from "../config/models.js";
+import type { ModelConfig, RemoteModelConfig } from "../config/models.js";
+import { capped } from "./capped.js";
 import { endpointOf } from "./endpoint.js";
 import type { Model } from "./model.js";
 import { loadProvider } from "./providers.js";
@@ -7,7 +8,11 @@ import { openScripted } from "./scripted.js";
 
 /** Readies the model that the configuration calls `name`, or throws a `ConfigError`. Sends nothing. */
 export async function openModel(name: string, config: ModelConfig): Promise<Model> {
-  if (config.provider === "scripted") return openScripted(config);
+  const model = config.provider === "scripted" ? await openScripted(config) : await openRemote(name, config);
+  return config.maxConcurrent === undefined ? model : capped(model, config.maxConcurrent);
+}
+
+async function openRemote(name: string, config: RemoteModelConfig): Promise<Model> {
   const { settings, secrets } = endpointOf(name, config);
   return new RemoteModel(config, await loadProvider(config, settings), secrets);
 }

@@ -1,27 +1,35 @@
 import type {
+  LanguageModelV3FilePart,
   LanguageModelV3Prompt,
   LanguageModelV3ReasoningPart,
   LanguageModelV3TextPart,
   LanguageModelV3ToolCallPart,
   LanguageModelV3ToolResultPart,
 } from "@ai-sdk/provider";
-import { type Message, Role, type ToolCall, type ToolResult } from "../contract.js";
+import { type Message, type Part, Role, type ToolCall, type ToolResult } from "../contract.js";
 import { callsOf, textOf } from "../parts.js";
+import { type NativeFiles, toAttachment } from "./attachments.js";
 import type { ModelRequest } from "./model.js";
 import { decodeState } from "./provider-state.js";
 import { wireName, wireObject } from "./tool-format.js";
 
 type AssistantPart = LanguageModelV3TextPart | LanguageModelV3ReasoningPart | LanguageModelV3ToolCallPart;
 
+const empty = "(empty)";
+
 /**
  * The transcript in a form that `provider` accepts, whatever happened in it. A transcript is never
  * rewritten, so one message that a provider refuses would fail every later turn of its session.
  */
-export function toPrompt({ instructions, messages, tools }: ModelRequest, provider: string) {
-  const writer = new PromptWriter(messages, provider);
+export function toPrompt(
+  { model, instructions, messages, tools }: ModelRequest,
+  provider: string,
+  files: NativeFiles,
+) {
+  const writer = new PromptWriter(messages, provider, model);
   if (instructions.trim()) writer.prompt.push({ role: "system", content: instructions.toWellFormed() });
   for (const message of messages) {
-    if (message.role === Role.USER) writer.user(orEmpty(textOf(message.parts)));
+    if (message.role === Role.USER) writer.input(message.parts, files);
     if (message.role !== Role.ASSISTANT) continue;
     if (tools.length === 0 && callsOf(message.parts).length > 0) writer.retell(message);
     else writer.assistant(message);
@@ -37,25 +45,42 @@ class PromptWriter {
   constructor(
     messages: readonly Message[],
     private readonly provider: string,
+    private readonly model: string,
   ) {
     for (const { kind } of messages.flatMap(({ parts }) => parts)) {
       if (kind.case === "toolResult") this.results.set(kind.value.toolCallId, kind.value);
     }
   }
 
+  input(parts: readonly Part[], files: NativeFiles): void {
+    const pieces: (string | LanguageModelV3FilePart)[] = [];
+    let text = "";
+    for (const { kind } of parts) {
+      if (kind.case === "text") text += kind.value;
+      if (kind.case !== "file") continue;
+      pieces.push(text, toAttachment(kind.value, files));
+      text = "";
+    }
+    const content = [...pieces, text].filter((piece) => typeof piece !== "string" || piece.trim());
+    for (const piece of content.length > 0 ? content : [empty]) this.user(piece);
+  }
+
   /** Joins the input of a turn that got no reply to the next, because some servers insist that roles alternate. */
-  user(text: string): void {
+  private user(piece: string | LanguageModelV3FilePart): void {
     const last = this.prompt.at(-1);
-    const earlier = last?.role === "user" ? last.content[0] : undefined;
-    if (earlier?.type === "text") earlier.text += `\n\n${text}`;
-    else this.prompt.push({ role: "user", content: [{ type: "text", text }] });
+    const content = last?.role === "user" ? last.content : [];
+    if (last?.role !== "user") this.prompt.push({ role: "user", content });
+    const earlier = content.at(-1);
+    if (typeof piece !== "string") content.push(piece);
+    else if (earlier?.type === "text") earlier.text += `\n\n${piece}`;
+    else content.push({ type: "text", text: piece });
   }
 
   /** One reply, then the results of its calls in call order. */
   assistant(message: Message): void {
     // A message cut short may lack its signatures, unless it got as far as a call.
     const sealed = !message.incomplete || callsOf(message.parts).length > 0;
-    const replayable = sealed && message.provider === this.provider;
+    const replayable = sealed && this.wrote(message);
     const content: AssistantPart[] = [];
     const results: LanguageModelV3ToolResultPart[] = [];
 
@@ -89,6 +114,11 @@ class PromptWriter {
     }
   }
 
+  /** Compatible servers share a format and nothing else, so each model counts as a provider of its own. */
+  private wrote({ provider, model }: Message): boolean {
+    return provider === this.provider && (provider !== "openai-compatible" || model === this.model);
+  }
+
   /** The provider's own id, which some models depend on, unless it is unfit or was used before. */
   private claimId(providerId: string | undefined, call: ToolCall): string {
     const usable = providerId && /^[!-~]+$/.test(providerId) && !this.usedCallIds.has(providerId);
@@ -104,5 +134,5 @@ class PromptWriter {
 }
 
 function orEmpty(text: string): string {
-  return text.trim() ? text : "(empty)";
+  return text.trim() ? text : empty;
 }

@@ -4,6 +4,8 @@ import type {
   LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
 import type { RemoteModelConfig } from "../config/models.js";
+import type { NativeFiles } from "./attachments.js";
+import { complaints } from "./complaints.js";
 import { toModelError } from "./failure.js";
 import type { DeltaListener, Model, ModelRequest, Reply } from "./model.js";
 import { toPrompt } from "./prompt.js";
@@ -11,7 +13,9 @@ import type { Provider } from "./providers.js";
 import { ReplyBuilder } from "./reply-builder.js";
 import { toFunctionTool } from "./tool-format.js";
 
-/** A model behind any AI SDK provider. One reply is one request. */
+type Events = AsyncIterable<LanguageModelV3StreamPart> | Iterable<LanguageModelV3StreamPart>;
+
+/** A model behind any AI SDK provider. */
 export class RemoteModel implements Model {
   constructor(
     private readonly config: RemoteModelConfig,
@@ -32,12 +36,7 @@ export class RemoteModel implements Model {
   /** A generator, so that the provider's errors become a `ModelError` and the listener's do not. */
   private async *events(request: ModelRequest, signal: AbortSignal) {
     try {
-      const model = this.provider.languageModel(request.model);
-      const options = this.callOptions(request, signal);
-      const events = this.config.stream
-        ? (await model.doStream(options)).stream
-        : asEvents(await model.doGenerate(options));
-      for await (const event of events) {
+      for await (const event of await this.send(request, this.provider.files, signal)) {
         if (event.type === "error") throw event.error;
         yield event;
       }
@@ -47,14 +46,40 @@ export class RemoteModel implements Model {
     }
   }
 
-  private callOptions(request: ModelRequest, abortSignal: AbortSignal): LanguageModelV3CallOptions {
+  /** Only its refusal shows that a model reads no images, and it is then sent notes in their place. */
+  private async send(request: ModelRequest, files: NativeFiles, signal: AbortSignal): Promise<Events> {
+    const model = this.provider.languageModel(request.model);
+    const options = this.callOptions(request, files, signal);
+    try {
+      return this.config.stream
+        ? (await model.doStream(options)).stream
+        : asEvents(await model.doGenerate(options));
+    } catch (error) {
+      const hadFiles = options.prompt.some(
+        ({ role, content }) => role === "user" && content.some(({ type }) => type === "file"),
+      );
+      if (!hadFiles || !complaints.textOnly.test(toModelError(error, []).message)) throw error;
+      return this.send(request, {}, signal);
+    }
+  }
+
+  private callOptions(
+    request: ModelRequest,
+    files: NativeFiles,
+    abortSignal: AbortSignal,
+  ): LanguageModelV3CallOptions {
     const { provider, temperature, maxOutputTokens } = this.config;
+    const prompt = toPrompt(request, provider, files);
+    // The first mark serves every session of the agent, and the second this session's next step.
+    for (const message of [prompt.find(({ role }) => role === "system"), prompt.at(-1)]) {
+      if (message) message.providerOptions = this.provider.cacheMark;
+    }
     return {
-      prompt: toPrompt(request, provider),
+      prompt,
       tools: request.tools.map((tool) => ({ ...toFunctionTool(tool), strict: this.provider.strictTools })),
-      temperature,
+      temperature: request.temperature ?? temperature,
       maxOutputTokens,
-      providerOptions: this.provider.options,
+      providerOptions: this.provider.options(request.cacheKey),
       abortSignal,
     };
   }

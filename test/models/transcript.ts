@@ -16,8 +16,12 @@ export function user(text: string): Message {
 }
 
 /** A reply as the agent loop stores it: stamped with its provider, and each call under an id of Rota's. */
-export function assistant(parts: MessageInitShape<typeof PartSchema>[], provider = ""): Message {
-  const message = create(MessageSchema, { role: Role.ASSISTANT, parts, provider });
+export function assistant(
+  parts: MessageInitShape<typeof PartSchema>[],
+  provider = "",
+  model = "some-model",
+): Message {
+  const message = create(MessageSchema, { role: Role.ASSISTANT, parts, provider, model });
   for (const call of callsOf(message.parts)) call.id ||= randomUUID();
   return message;
 }

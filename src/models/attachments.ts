@@ -1,0 +1,43 @@
+import type { LanguageModelV3FilePart } from "@ai-sdk/provider";
+import type { File } from "../contract.js";
+
+/** The media types that a provider reads itself, and the most bytes that it takes of each. */
+export type NativeFiles = Readonly<Record<string, number>>;
+
+const signatures = Object.entries({
+  "image/png": /^\x89PNG/,
+  "image/jpeg": /^\xff\xd8\xff/,
+  "image/gif": /^GIF8[79]a/,
+  "image/webp": /^RIFF.{4}WEBP/s,
+  "image/heic": /^.{4}ftyphei[cx]/s,
+  "application/pdf": /^\s*%PDF-/,
+});
+
+const textTypes =
+  /^text\/|[/+](x-)?(json|jsonl|ndjson|xml|yaml|toml|csv|sql|graphql|javascript|typescript|sh|rfc822)$/;
+
+/** The file itself if the provider takes it, and else text to stand in its place. */
+export function toAttachment(file: File, native: NativeFiles): LanguageModelV3FilePart | string {
+  const label = `file name=${JSON.stringify(file.name)} type=${JSON.stringify(file.mediaType)}`;
+  const note = (why: string) => `<${label}>Not shown: ${why}.</file>`;
+  if (file.content.case !== "data") return note("its content is not available");
+  const data = file.content.value;
+  const [declared = ""] = file.mediaType.toLowerCase().split(";");
+  if (textTypes.test(declared.trim())) return `<${label}>\n${decode(data, file.mediaType)}\n</file>`;
+
+  // Providers refuse a file whose bytes are not of the type that it claims, so the bytes decide.
+  const start = String.fromCharCode(...data.subarray(0, 16));
+  const [mediaType] = signatures.find(([, signature]) => signature.test(start)) ?? [];
+  const maxBytes = mediaType && native[mediaType];
+  if (!maxBytes) return note("this model cannot read it");
+  if (data.length > maxBytes) return note(`it is ${data.length} bytes, and this model takes ${maxBytes}`);
+  return { type: "file", mediaType, data, filename: file.name || undefined };
+}
+
+function decode(data: Uint8Array, mediaType: string): string {
+  try {
+    return new TextDecoder(/charset="?([\w-]+)/i.exec(mediaType)?.[1]).decode(data);
+  } catch {
+    return new TextDecoder().decode(data);
+  }
+}

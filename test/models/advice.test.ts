@@ -1,0 +1,94 @@
+import { expect, test } from "vitest";
+import type { ModelError } from "../../src/models/model.js";
+import { ask, user } from "./transcript.js";
+import { providers } from "./wire-formats.js";
+import { type Answer, chunk, streamed, whole, wireServer } from "./wire-server.js";
+
+type Provider = (typeof providers)[number];
+
+async function errorFrom(answer: Answer, provider?: Provider) {
+  const { settings } = await wireServer(answer);
+  const { retryable, advice } = await ask(settings(provider), [user("hi")]).then(
+    () => expect.unreachable("the model answered"),
+    (error: ModelError) => error,
+  );
+  return { retryable, ...advice };
+}
+
+const refuses = (status: number, message: string, more = {}) =>
+  whole({ type: "error", error: { type: "error", code: status, status: "ERROR", message, ...more } }, status);
+
+const limited =
+  (headers: Record<string, string>): Answer =>
+  (response) =>
+    response.writeHead(429, headers).end("Slow down.");
+
+const retryInfo = { "@type": "type.googleapis.com/google.rpc.RetryInfo", retryDelay: "36.5s" };
+const quota = (quotaId: string) => ({ details: [{ violations: [{ quotaId }] }, retryInfo] });
+const overflow = { retryable: false, overflow: true };
+
+test.each([
+  [{ "retry-after": "7" }, 7000],
+  [{ "retry-after": "0" }, 0],
+  [{ "retry-after": "1", "retry-after-ms": "250.5" }, 251],
+  [{ "retry-after": "Wed, 21 Oct 2015 07:28:30 GMT", date: "Wed, 21 Oct 2015 07:28:00 GMT" }, 30_000],
+  [{ "retry-after": "Wed, 21 Oct 2015 07:28:30 GMT" }, 0],
+  [{ "retry-after": "-1" }, undefined],
+  [{ "retry-after": "soon", "retry-after-ms": "" }, undefined],
+])("the headers %j ask for a wait of %s ms", async (headers, retryAfterMs) => {
+  expect(await errorFrom(limited(headers))).toEqual({ retryable: true, retryAfterMs });
+});
+
+test.each(providers)("%s passes on Retry-After", async (provider) => {
+  expect(await errorFrom(limited({ "retry-after": "2" }), provider)).toMatchObject({ retryAfterMs: 2000 });
+});
+
+test("Google's quota for a minute is waited for, and its quota for a day is not", async () => {
+  const spent = (id: string) =>
+    errorFrom(refuses(429, "You exceeded your current quota.", quota(id)), "google");
+  expect(await spent("GenerateRequestsPerMinutePerProject")).toEqual({
+    retryable: true,
+    retryAfterMs: 36_500,
+  });
+  expect(await spent("GenerateRequestsPerDayPerProject")).toEqual({ retryable: false });
+});
+
+test("an account with no credit is not retried, whether a status or a stream says so", async () => {
+  const error = { type: "insufficient_quota", code: "insufficient_quota", message: "Check your plan." };
+  expect(await errorFrom(whole({ error }, 429), "openai")).toEqual({ retryable: false });
+  const event = { type: "error", sequence_number: 1, error };
+  expect(await errorFrom(streamed(event), "openai")).toEqual({ retryable: false });
+  expect(await errorFrom(streamed(chunk({ content: "So" }), { error }))).toEqual({ retryable: false });
+});
+
+test.each<[Provider, number, string]>([
+  ["openai", 400, "Your input exceeds the context window of this model."],
+  ["openai", 429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 41000."],
+  ["anthropic", 400, "prompt is too long: 213462 tokens > 200000 maximum"],
+  ["anthropic", 400, "input length and `max_tokens` exceed context limit: 198000 + 8192 > 200000"],
+  ["anthropic", 413, "Request exceeds the maximum size"],
+  ["google", 400, "The input token count (1196265) exceeds the maximum number of tokens allowed (1048575)."],
+  ["openai-compatible", 400, "This model's maximum context length is 4096 tokens."],
+  ["openai-compatible", 400, "This model's maximum prompt length is 131072 but the request contains 537812"],
+  ["openai-compatible", 500, "request (69716 tokens) exceeds the available context size (65536 tokens)"],
+  ["openai-compatible", 400, "The input (9000 tokens) is longer than the model's context length (8192)."],
+  ["openai-compatible", 400, "tokens to keep from the initial prompt is greater than the context length"],
+  ["openai-compatible", 400, "Please reduce the length of the messages or completion."],
+])("%s's %i %j is an overflow", async (provider, status, message) => {
+  expect(await errorFrom(refuses(status, message), provider)).toEqual(overflow);
+});
+
+test("an overflow is known by its code alone, and inside a stream", async () => {
+  const error = { type: "invalid_request_error", code: "context_length_exceeded", message: "No." };
+  expect(await errorFrom(whole({ error }, 400))).toEqual(overflow);
+  expect(await errorFrom(streamed({ error }))).toEqual(overflow);
+  expect(await errorFrom(streamed({ type: "error", sequence_number: 1, error }), "openai")).toEqual(overflow);
+});
+
+test.each([
+  [429, "This would exceed your rate limit. Reduce the length of the messages, or try again later.", true],
+  [400, "max_tokens: 99999 > 8192, which is the maximum allowed number of output tokens", false],
+  [504, "context deadline exceeded", true],
+])("%i %j is no overflow", async (status, message, retryable) => {
+  expect(await errorFrom(refuses(status, message))).toEqual({ retryable });
+});
