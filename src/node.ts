@@ -1,6 +1,9 @@
+import { join } from "node:path";
 import type { Logger } from "pino";
 import { Catalog } from "./agent/catalog.js";
+import { Router } from "./agent/routing.js";
 import { Runner } from "./agent/runner.js";
+import { FolderBlobs } from "./artifacts/blobs.js";
 import type { Config } from "./config/schema.js";
 import { Feed } from "./events/feed.js";
 import { Peers } from "./events/peers.js";
@@ -22,6 +25,7 @@ export async function assembleNode(database: Database, config: Config, log: Logg
   onClose(() => catalog.close());
   await catalog.load(config, log);
 
+  const blobs = new FolderBlobs(join(config.server.dataDir, "blobs"));
   const committer = new Committer(database, log);
   onClose(() => committer.close());
   const feed = new Feed(queries);
@@ -31,7 +35,7 @@ export async function assembleNode(database: Database, config: Config, log: Logg
   async function work(name: string): Promise<Scheduler> {
     await expireLeases(queries, broadcast ? name : undefined);
     onClose(() => feed.close(shuttingDown()));
-    const run = (lease: Lease) => new Runner(lease, catalog, queries, log).run();
+    const run = (lease: Lease) => new Runner(lease, { catalog, queries, blobs, log }).run();
     const scheduler = new Scheduler(name, config.scheduler, committer, run, log);
     if (broadcast) {
       const peers = new Peers(queries, broadcast, [feed, scheduler], () => scheduler.search());
@@ -42,6 +46,10 @@ export async function assembleNode(database: Database, config: Config, log: Logg
     return scheduler;
   }
 
-  const routes = allRoutes({ queries, committer, feed, catalog, heartbeatMs: config.server.heartbeat }, log);
+  const settings = { clustered: broadcast !== undefined, heartbeatMs: config.server.heartbeat };
+  const routes = allRoutes(
+    { queries, committer, feed, catalog, router: new Router(config), blobs, ...settings },
+    log,
+  );
   return { routes, committer, feed, work };
 }

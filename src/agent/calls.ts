@@ -5,7 +5,7 @@ import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
 import { clip, messageOf } from "../text.js";
 import { unlessAborted, within } from "../waiting.js";
-import type { Agent } from "./catalog.js";
+import type { Assignment } from "./assignment.js";
 import { type Judgement, judge, judgeUnanswered } from "./judge.js";
 import { outageOf } from "./toolbox.js";
 
@@ -31,24 +31,32 @@ export class Calls {
   }
 
   /** Moves on every call that is neither in flight nor with a person; if there is none, waits for a change. */
-  async advance(agent: Agent): Promise<void> {
+  async advance(assignment: Assignment): Promise<void> {
     const { lease } = this;
-    const due = lease.turn.calls.filter(({ id, stage }) => stage !== "asked" && !this.#inFlight.has(id));
+    const due = lease.turn.calls.filter(({ id, awaits }) => !awaits && !this.#inFlight.has(id));
     if (due.length === 0) return lease.changed();
-    const tools = await unlessAborted(lease.signal, agent.toolbox.tools());
+    const tools = await unlessAborted(lease.signal, assignment.tools());
+    const situation = { assignment, tools, turn: lease.turn, openCalls: lease.turn.calls.length };
     const judgements = due.map((call) => {
       const outage = call.attempts > 0 ? outageOf(tools, call.name) : undefined;
-      if (call.stage === "ready" && !outage) return judge(call, tools);
-      const why = outage ?? this.#whyUnanswered.get(call.id) ?? "the node that was running it stopped.";
-      return judgeUnanswered(call, tools, agent.definition, why);
+      if (!call.started && !outage) return judge(call, situation);
+      const cause = call.byCaller
+        ? "its caller did not answer in time."
+        : "the node that was running it stopped.";
+      const why = outage ?? this.#whyUnanswered.get(call.id) ?? cause;
+      return judgeUnanswered(call, situation, why);
     });
     if (lease.draining) return;
     const verdicts = judgements.map(({ verdict }) => verdict);
-    await this.launch(await lease.send({ type: "dispatchCalls", verdicts }), judgements);
+    await this.launch(await lease.send({ type: "dispatchCalls", verdicts }), judgements, assignment);
   }
 
   /** Runs the calls whose intent these events have just put on disk. */
-  async launch(events: readonly Event[], judgements: readonly Judgement[]): Promise<void> {
+  async launch(
+    events: readonly Event[],
+    judgements: readonly Judgement[],
+    assignment: Assignment,
+  ): Promise<void> {
     // A node that has been frozen may have lost the lease since, and must find out before it acts.
     if (this.lease.held && this.lease.remainingMs <= 0) await this.lease.renew();
     if (this.lease.signal.aborted) return;
@@ -58,7 +66,7 @@ export class Calls {
         judgements.find((each) => each.verdict.callId === payload.value.toolCall?.id) ?? {};
       if (!verdict || !run) continue;
       const stop = new AbortController();
-      const done = this.#run(verdict.callId, payload.value.attempt, run, stop).finally(() => {
+      const done = this.#run(verdict.callId, payload.value.attempt, run, assignment, stop).finally(() => {
         this.#inFlight.delete(verdict.callId);
         this.lease.wake();
       });
@@ -69,19 +77,29 @@ export class Calls {
   async #run(
     callId: string,
     attempt: number,
-    { entry, args }: NonNullable<Judgement["run"]>,
+    { tool, rule, args }: NonNullable<Judgement["run"]>,
+    { context, state }: Assignment,
     stop: AbortController,
   ): Promise<void> {
     const { head, turn } = this.lease;
     const { tenant, userId, sessionId } = head;
-    const { timeoutMs } = entry.rule;
+    const { timeoutMs } = rule;
     const timer = setTimeout(
       () => stop.abort(new Error(`it gave no answer within ${ms(timeoutMs)}.`)),
       timeoutMs,
     );
     try {
-      const context = { tenant, userId, sessionId, turnId: turn.id, callId, signal: stop.signal };
-      const { text, isError, notRun } = await unlessAborted(stop.signal, entry.tool.run(args, context));
+      const about = {
+        tenant,
+        userId,
+        sessionId,
+        turnId: turn.id,
+        callId,
+        context,
+        state,
+        signal: stop.signal,
+      };
+      const { text, isError, notRun } = await unlessAborted(stop.signal, tool.run(args, about));
       if (notRun && attempt > 1) throw new Error(`an earlier attempt got no answer. ${text}`);
       clearTimeout(timer);
       await this.lease.send({
@@ -94,7 +112,7 @@ export class Calls {
       clearTimeout(timer);
       this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));
       // A server that has just dropped a call needs a moment to come back.
-      const again = entry.rule.retrySafe && attempt < limits.safeAttempts && !stop.signal.aborted;
+      const again = rule.retrySafe && attempt < limits.safeAttempts && !stop.signal.aborted;
       if (again) await within(attempt * retryPauseMs, once(stop.signal, "abort"));
     }
   }

@@ -1,83 +1,93 @@
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
+import type { ModelConfig } from "../config/models.js";
 import type { Config } from "../config/schema.js";
 import { digest } from "../digest.js";
 import type { Model } from "../models/model.js";
 import { openModel } from "../models/open.js";
+import type { AgentTerms } from "../session/submission.js";
 import type { Queries } from "../store/database.js";
 import { readRevision, storeRevisions } from "../store/revisions.js";
 import { functionTool } from "../tools/function-tool.js";
 import { openMcpServer } from "../tools/mcp-server.js";
-import type { Tool, ToolServer } from "../tools/tool.js";
-import { type Definition, define } from "./definition.js";
-import { Policy, tightened } from "./policy.js";
+import type { Tool, ToolFacts, ToolServer } from "../tools/tool.js";
+import { builtinsOf } from "./builtins.js";
+import { budgetOf, type Definition, define, type ModelReference } from "./definition.js";
+import { type EffectiveRule, Policy, tightened } from "./policy.js";
 import { Toolbox } from "./toolbox.js";
 
 /** An agent ready to run a turn. */
 export interface Agent {
   readonly definition: Definition;
-  readonly model: ConfiguredModel;
+  /** Its model, and then its fallbacks. */
+  readonly models: readonly ConfiguredModel[];
   readonly toolbox: Toolbox;
+  /** A descendant's rule, tightened by this agent's. */
+  inherit(rule: EffectiveRule, tool: ToolFacts): EffectiveRule;
 }
 
-export interface ConfiguredModel {
+export interface ConfiguredModel
+  extends ModelReference,
+    Pick<ModelConfig, "contextTokens" | "prices" | "retries" | "retryDelay"> {
   readonly client: Model;
-  readonly provider: string;
-  readonly model: string;
-  readonly contextTokens?: number;
 }
 
 /** An agent as now configured. */
-export interface Current {
+export interface Current extends AgentTerms {
   readonly id: string;
   readonly description: string;
-  readonly revision: string;
   readonly definition: Definition;
-  readonly model: ConfiguredModel;
+  readonly models: readonly ConfiguredModel[];
   readonly functions: readonly Tool[];
+}
+
+export interface Pin {
+  readonly agentId: string;
+  readonly agentRevision: string;
 }
 
 /** The configured agents with their models and tool servers, and the earlier revisions that turns have pinned. */
 export class Catalog {
   /** In the order of the configuration; the first is the default. */
   readonly current = new Map<string, Current>();
-  readonly revisions = new Map<string, string>();
-  readonly #models = new Map<string, ConfiguredModel>();
+  readonly models = new Map<string, ConfiguredModel>();
   readonly #servers = new Map<string, ToolServer>();
   readonly #pinned = new LRUCache<string, Agent>({ max: 1000 });
 
   constructor(private readonly queries: Queries) {}
 
   async load(config: Config, log: Logger): Promise<void> {
-    for (const [name, model] of Object.entries(config.models)) {
-      const { provider, contextTokens } = model;
-      this.#models.set(name, {
-        client: await openModel(name, model),
-        provider,
-        model: model.model,
-        contextTokens,
-      });
+    for (const [name, each] of Object.entries(config.models)) {
+      const { provider, model, contextTokens, prices, retries, retryDelay } = each;
+      const client = await openModel(name, each);
+      this.models.set(name, { name, client, provider, model, contextTokens, prices, retries, retryDelay });
     }
     for (const [name, server] of Object.entries(config.mcpServers)) {
       this.#servers.set(name, openMcpServer(name, server, log));
     }
     for (const [id, agent] of Object.entries(config.agents)) {
-      const model = this.#models.get(agent.model);
-      if (!model) throw new Error(`The checked configuration has no model ${agent.model}`);
-      const definition = define(agent, model);
-      const revision = digest(definition);
-      const functions = Object.entries(agent.functions).map(([name, each]) => functionTool(name, each));
-      this.current.set(id, { id, description: agent.description, revision, definition, model, functions });
-      this.revisions.set(id, revision);
-      await this.#watchRules(id, revision, log);
+      const models = [agent.model, ...agent.fallbacks].flatMap((name) => this.models.get(name) ?? []);
+      const definition = define(agent, models);
+      this.current.set(id, {
+        id,
+        description: agent.description,
+        revision: digest(definition),
+        definition,
+        models,
+        functions: Object.entries(agent.functions).map(([name, each]) => functionTool(name, each)),
+        budget: budgetOf(definition),
+        allowOverrides: agent.allowOverrides,
+        priced: models.every(({ prices }) => prices),
+      });
     }
-    await storeRevisions(
-      this.queries,
-      [...this.current.values()].map((agent) => ({
-        id: agent.revision,
-        definition: JSON.stringify(agent.definition),
-      })),
-    );
+    const agents = [...this.current.values()];
+    for (const { id, revision } of agents)
+      await this.#watchRules({ agentId: id, agentRevision: revision }, log);
+    const rows = agents.map(({ revision, definition }) => ({
+      id: revision,
+      definition: JSON.stringify(definition),
+    }));
+    await storeRevisions(this.queries, rows);
   }
 
   get defaultId(): string {
@@ -85,13 +95,7 @@ export class Catalog {
   }
 
   /** The agent as a turn pinned it; none if it is no longer configured at all. */
-  async agent({
-    agentId,
-    agentRevision,
-  }: {
-    agentId: string;
-    agentRevision: string;
-  }): Promise<Agent | undefined> {
+  async agent({ agentId, agentRevision }: Pin): Promise<Agent | undefined> {
     const current = this.current.get(agentId);
     if (!current) return undefined;
     const key = `${agentId} ${agentRevision}`;
@@ -112,14 +116,17 @@ export class Catalog {
   }
 
   /** Warns of rules that match nothing, as soon as the servers are listed and whenever a list changes. */
-  async #watchRules(agentId: string, agentRevision: string, log: Logger): Promise<void> {
-    const agent = await this.agent({ agentId, agentRevision });
-    if (!agent || agent.definition.rules.length === 0) return;
+  async #watchRules(pin: Pin, log: Logger): Promise<void> {
+    const agent = await this.agent(pin);
+    if (!agent) return;
+    const { rules, delegates, callerTools } = agent.definition;
+    // A rule may be meant for a child's tools or a caller's, which are not known here.
+    if (rules.length === 0 || delegates.length > 0 || callerTools?.length) return;
     const policy = new Policy(agent.definition);
     agent.toolbox.on("gathered", ({ byName, unreachable }) => {
       const tools = [...byName.values()].map(({ tool }) => tool);
       for (const rule of policy.unmatched(tools, [...unreachable.keys()])) {
-        log.warn({ agent: agentId, rule }, "A tool rule matches no tool");
+        log.warn({ agent: pin.agentId, rule }, "A tool rule matches no tool");
       }
     });
     void agent.toolbox.tools();
@@ -127,20 +134,24 @@ export class Catalog {
 
   /** The pinned definition holds, but for what the operator has since taken away: tools, models, permission. */
   #build(definition: Definition, current: Current): Agent {
-    const pinnedPolicy = new Policy(definition);
-    const currentPolicy = new Policy(current.definition);
-    const servers = [...this.#servers].filter(
-      ([name]) => definition.mcpServers.includes(name) && current.definition.mcpServers.includes(name),
-    );
+    const [pinned, present] = [new Policy(definition), new Policy(current.definition)];
+    const kept = (key: "mcpServers" | "delegates" | "handoffs") =>
+      definition[key].filter((name) => current.definition[key].includes(name));
+    const servers = [...this.#servers].filter(([name]) => kept("mcpServers").includes(name));
     const functions = current.functions.filter(({ name }) => definition.functions.includes(name));
-    const toolbox = new Toolbox(functions, servers, (tool) =>
-      tightened(pinnedPolicy.ruleFor(tool), currentPolicy.ruleFor(tool)),
-    );
-    const named = this.#models.get(definition.model.name);
-    const model =
-      named?.provider === definition.model.provider
-        ? { ...named, model: definition.model.model }
-        : current.model;
-    return { definition, model, toolbox };
+    const allowed = { ...definition, delegates: kept("delegates"), handoffs: kept("handoffs") };
+    const builtins = builtinsOf(allowed, (id) => this.current.get(id)?.description);
+    const models = definition.models.flatMap(({ name, provider, model }) => {
+      const named = this.models.get(name);
+      return named?.provider === provider ? { ...named, model } : [];
+    });
+    return {
+      definition,
+      models: models.length > 0 ? models : current.models,
+      toolbox: new Toolbox([...functions, ...builtins], servers, (tool) =>
+        tightened(pinned.ruleFor(tool), present.ruleFor(tool)),
+      ),
+      inherit: (rule, tool) => present.inherit(pinned.inherit(rule, tool), tool),
+    };
   }
 }

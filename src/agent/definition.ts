@@ -1,36 +1,41 @@
 import type { AgentConfig } from "../config/agents.js";
+import type { Budget } from "../session/budget.js";
 
 export type ApprovalRule = NonNullable<AgentConfig["approval"]>;
 export type ToolRule = AgentConfig["tools"][string];
+
+export interface ModelReference {
+  readonly name: string;
+  readonly provider: string;
+  readonly model: string;
+}
 
 /**
  * The part of an agent's configuration that a turn keeps to, stored once under its digest. It names models
  * and servers, and holds nothing of how to reach them, so it has no secret.
  */
-export interface Definition {
-  readonly instructions: string;
-  readonly model: { readonly name: string; readonly provider: string; readonly model: string };
-  readonly mcpServers: readonly string[];
+export interface Definition
+  extends Omit<
+    AgentConfig,
+    "model" | "fallbacks" | "description" | "functions" | "tools" | "allowOverrides"
+  > {
+  /** Its model, and then its fallbacks. */
+  readonly models: readonly ModelReference[];
   readonly functions: readonly string[];
-  readonly approval?: ApprovalRule;
   /** Patterns and their rules, in the order of the configuration. */
   readonly rules: readonly (readonly [string, ToolRule])[];
-  readonly maxSteps: number;
-  readonly onUnknownOutcome: AgentConfig["onUnknownOutcome"];
 }
 
-export function define(
-  agent: AgentConfig,
-  { provider, model }: { provider: string; model: string },
-): Definition {
+export function define(agent: AgentConfig, models: readonly ModelReference[]): Definition {
+  const { model, fallbacks, description, functions, tools, allowOverrides, ...rest } = agent;
   return {
-    instructions: agent.instructions,
-    model: { name: agent.model, provider, model },
-    mcpServers: agent.mcpServers,
-    functions: Object.keys(agent.functions),
-    approval: agent.approval,
-    rules: Object.entries(agent.tools),
-    maxSteps: agent.maxSteps,
-    onUnknownOutcome: agent.onUnknownOutcome,
+    ...rest,
+    models: models.map(({ name, provider, model }) => ({ name, provider, model })),
+    functions: Object.keys(functions),
+    rules: Object.entries(tools),
   };
+}
+
+export function budgetOf({ maxSteps, maxTokens = 0, maxCost = 0, maxRunTime }: Definition): Budget {
+  return { steps: maxSteps, tokens: maxTokens, cost: maxCost, runMs: maxRunTime };
 }

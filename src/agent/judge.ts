@@ -1,22 +1,38 @@
-import { ToolOutcome } from "../contract.js";
+import { ApprovalKind, ToolOutcome } from "../contract.js";
 import { limits } from "../limits.js";
-import type { Verdict } from "../session/calls.js";
-import type { OpenCall } from "../session/head.js";
-import { clip } from "../text.js";
+import type { Effect, Verdict } from "../session/calls.js";
+import type { ActiveTurn, OpenCall } from "../session/head.js";
+import { clip, normalise } from "../text.js";
 import { checkArguments } from "../tools/arguments.js";
-import type { Definition } from "./definition.js";
+import type { Tool } from "../tools/tool.js";
+import type { Assignment } from "./assignment.js";
+import { assess } from "./policy.js";
 import { type Entry, outageOf, type Tools } from "./toolbox.js";
 
-/** A verdict, and for a call that may run, what to run. */
+/** A verdict, and for a call that this node may run, what to run. */
 export interface Judgement {
   readonly verdict: Verdict;
-  readonly run?: { readonly entry: Entry; readonly args: Record<string, unknown> };
+  readonly run?: {
+    readonly tool: Tool;
+    readonly rule: Entry["rule"];
+    readonly args: Record<string, unknown>;
+  };
 }
 
 export type CallToJudge = Pick<OpenCall, "id" | "name" | "argumentsJson">;
 
+/** What a call is judged in the light of. */
+export interface Situation {
+  readonly assignment: Assignment;
+  readonly tools: Tools;
+  readonly turn: ActiveTurn;
+  /** How many calls of the step are open. */
+  readonly openCalls: number;
+}
+
 /** What should happen to a call that has not been started, or may be started again. */
-export function judge(call: CallToJudge, tools: Tools): Judgement {
+export function judge(call: CallToJudge, situation: Situation): Judgement {
+  const { assignment, tools, turn } = situation;
   const entry = tools.byName.get(call.name);
   if (!entry) {
     const outage = outageOf(tools, call.name);
@@ -25,31 +41,79 @@ export function judge(call: CallToJudge, tools: Tools): Judgement {
       : refuse(call, ToolOutcome.INVALID, `there is no tool ${JSON.stringify(call.name)}.`);
   }
   const { tool, rule, revision: toolRevision } = entry;
-  if (rule.approval === "deny")
-    return refuse(call, ToolOutcome.DENIED, `the operator does not allow ${tool.name}.`);
-  const checked = checkArguments(tool, call.argumentsJson);
+  const checked = rule.approval === "deny" ? { args: {} } : checkArguments(tool, call.argumentsJson);
   if ("problem" in checked) return refuse(call, ToolOutcome.INVALID, checked.problem);
+  const { args } = checked;
+  const { userId, context, state, definition } = assignment;
+  const { approval, reason, grantable } = assess(rule, { tool: tool.name, args, userId, context, state });
+  if (approval === "deny") return refuse(call, ToolOutcome.DENIED, reason);
+  if (definition.planMode && !turn.planApproved && !rule.readOnly) {
+    return refuse(
+      call,
+      ToolOutcome.DENIED,
+      "nothing may be changed until a plan is approved. Call propose_plan first.",
+    );
+  }
+  const effect = effectOf(entry, args, situation);
+  if (typeof effect === "string") return refuse(call, ToolOutcome.DENIED, effect);
+  // A question or a plan goes to a person anyway.
+  const isGated = approval === "required" && effect.kind !== "ask";
+  const gate = isGated ? { reason: clip(reason, limits.noteBytes), grantable } : undefined;
   return {
-    verdict: { callId: call.id, action: "run", toolRevision, needsApproval: rule.approval === "required" },
-    run: { entry, args: checked.args },
+    verdict: {
+      callId: call.id,
+      action: "allow",
+      effect,
+      gate,
+      toolRevision,
+      expireAfterMs: rule.expireAfterMs,
+    },
+    run: "run" in tool ? { tool, rule, args } : undefined,
   };
 }
 
 /** What should happen to a call that was started and will get no answer. */
-export function judgeUnanswered(
-  call: OpenCall,
-  tools: Tools,
-  definition: Definition,
-  why: string,
-): Judgement {
-  const entry = tools.byName.get(call.name);
-  if (entry?.rule.retrySafe && call.attempts < limits.safeAttempts) return judge(call, tools);
-  const action = definition.onUnknownOutcome === "ask" ? "askOutcome" : "tellOutcome";
+export function judgeUnanswered(call: OpenCall, situation: Situation, why: string): Judgement {
+  const entry = situation.tools.byName.get(call.name);
+  if (entry?.rule.retrySafe && call.attempts < limits.safeAttempts) return judge(call, situation);
+  const action = situation.assignment.definition.onUnknownOutcome === "ask" ? "askOutcome" : "tellOutcome";
+  const toolRevision = entry?.revision ?? call.approvedRevision ?? "";
   return {
-    verdict: { callId: call.id, action, toolRevision: entry?.revision ?? call.approvedRevision ?? "", why },
+    verdict: { callId: call.id, action, toolRevision, expireAfterMs: entry?.rule.expireAfterMs, why },
   };
 }
 
 export function refuse(call: CallToJudge, outcome: ToolOutcome, why: string): Judgement {
   return { verdict: { callId: call.id, action: "refuse", outcome, why: clip(why, limits.noteBytes) } };
+}
+
+/** Or why the call may not go ahead. A built-in's arguments have been checked against its schema. */
+function effectOf(
+  { tool, rule }: Entry,
+  args: Record<string, unknown>,
+  situation: Situation,
+): Effect | string {
+  if (!tool.origin) return { kind: "run" };
+  if (tool.origin === "caller") return { kind: "offer", timeoutMs: rule.timeoutMs };
+  const text = (value: unknown) => normalise(String(value));
+  if (tool.name === "propose_plan")
+    return { kind: "ask", approvalKind: ApprovalKind.PLAN, prompt: text(args.plan), choices: [] };
+  if (tool.name === "ask_user") {
+    const choices = Array.isArray(args.choices) ? args.choices.map(text) : [];
+    return { kind: "ask", approvalKind: ApprovalKind.QUESTION, prompt: text(args.question), choices };
+  }
+
+  const { colleagues, mayDelegate, definition, projectId, context, state } = situation.assignment;
+  const colleague = colleagues.get(String(args.agent));
+  if (!colleague) return "there is no such agent.";
+  const pin = { agentId: colleague.id, agentRevision: colleague.revision };
+  if (tool.name === "handoff") {
+    return situation.openCalls === 1
+      ? { kind: "handOver", ...pin }
+      : "a handoff must be the only call of its reply.";
+  }
+  if (!mayDelegate) return "delegation may go no deeper. Do the work yourself.";
+  const data = { contextJson: JSON.stringify(context) ?? "", stateJson: JSON.stringify(state) ?? "" };
+  const child = { ...pin, ...data, projectId, budget: colleague.budget, maxChildren: definition.maxChildren };
+  return { kind: "delegate", child: { ...child, input: text(args.input) } };
 }

@@ -1,19 +1,25 @@
 import type { Logger } from "pino";
+import type { FolderBlobs } from "../artifacts/blobs.js";
 import { ErrorReason, FailureReason } from "../contract.js";
-import { limits } from "../limits.js";
-import { ModelError } from "../models/model.js";
 import type { Lease } from "../scheduler/lease.js";
 import { isCancelling } from "../session/head.js";
 import { isRefusal } from "../session/refusal.js";
 import type { Queries } from "../store/database.js";
-import { clip } from "../text.js";
 import { within } from "../waiting.js";
+import { type Assignment, assign } from "./assignment.js";
 import { Calls } from "./calls.js";
 import type { Catalog } from "./catalog.js";
-import { takeStep } from "./step.js";
+import { Steps } from "./step.js";
 import { Transcript } from "./transcript.js";
 
 const readRetryMs = 250;
+
+export interface Workshop {
+  readonly catalog: Catalog;
+  readonly queries: Queries;
+  readonly blobs: FolderBlobs;
+  readonly log: Logger;
+}
 
 /**
  * The one execution path. A new turn, one that has been answered and one whose node died are all the same:
@@ -22,15 +28,16 @@ const readRetryMs = 250;
 export class Runner {
   readonly #calls: Calls;
   readonly #transcript: Transcript;
+  readonly #steps: Steps;
+  #assigned: { agentId: string; assignment: Assignment } | undefined;
 
   constructor(
     private readonly lease: Lease,
-    private readonly catalog: Catalog,
-    queries: Queries,
-    private readonly log: Logger,
+    private readonly workshop: Workshop,
   ) {
     this.#calls = new Calls(lease);
-    this.#transcript = new Transcript(lease, queries);
+    this.#transcript = new Transcript(lease, workshop.queries);
+    this.#steps = new Steps(lease, this.#transcript, this.#calls, workshop.blobs);
   }
 
   async run(): Promise<void> {
@@ -39,40 +46,42 @@ export class Runner {
 
   async #next(): Promise<unknown> {
     const { lease } = this;
-    if (lease.signal.aborted || lease.draining) {
-      await this.#calls.settled();
-      if (!isCancelling(lease.turn)) return lease.send({ type: "releaseLease" });
-      return lease.send({ type: "finishCancel", shown: await this.#transcript.shownDraft() });
+    const { agentId, calls, paused, steering } = lease.turn;
+    if (lease.signal.aborted || lease.draining || (paused && calls.length === 0)) return this.#leave();
+    if (this.#assigned?.agentId !== agentId) return this.#assign();
+    if (calls.length > 0) return this.#calls.advance(this.#assigned.assignment);
+    if (steering?.length) return lease.send({ type: "takeSteering" });
+    return this.#steps.take(this.#assigned.assignment);
+  }
+
+  async #leave(): Promise<unknown> {
+    await this.#calls.settled();
+    if (!isCancelling(this.lease.turn)) return this.lease.send({ type: "releaseLease" });
+    return this.lease.send({ type: "finishCancel", shown: await this.#transcript.shownDraft() });
+  }
+
+  async #assign(): Promise<unknown> {
+    const { head, turn } = this.lease;
+    const assignment = await assign(this.workshop.catalog, this.workshop.queries, head, turn);
+    if (typeof assignment === "string") {
+      return this.#fail(FailureReason.AGENT_GONE, `The agent "${assignment}" is no longer configured.`);
     }
-    const agent = await this.catalog.agent(lease.turn);
-    const { agentId, calls, steps } = lease.turn;
-    if (lease.signal.aborted || lease.draining) return;
-    if (!agent)
-      return this.#fail(FailureReason.AGENT_GONE, `The agent "${agentId}" is no longer configured.`);
-    if (calls.length > 0) return this.#calls.advance(agent);
-    if (steps < agent.definition.maxSteps) return takeStep(lease, agent, this.#transcript, this.#calls);
-    return this.#fail(
-      FailureReason.STEP_LIMIT,
-      `The model had no answer after ${steps} steps, the agent's maxSteps.`,
-    );
+    this.#assigned = { agentId: turn.agentId, assignment };
+    return undefined;
   }
 
   async #recover(error: unknown): Promise<unknown> {
     const { lease } = this;
     if (!lease.held || error === lease.signal.reason) return;
-    if (isRefusal(error, ErrorReason.NEWER_VERSION)) return lease.drop();
+    if (isRefusal(error, ErrorReason.NEWER_VERSION) || isRefusal(error, ErrorReason.SESSION_NOT_FOUND))
+      return lease.drop();
     if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) return within(readRetryMs, lease.changed());
     const where = { sessionId: lease.head.sessionId, turnId: lease.turn.id };
-    if (error instanceof ModelError) {
-      this.log.warn(where, `A model call failed: ${error.message}`);
-      return this.#fail(FailureReason.MODEL_ERROR, error.message, error.retryable);
-    }
-    this.log.error({ ...where, err: error }, "A turn failed unexpectedly");
+    this.workshop.log.error({ ...where, err: error }, "A turn failed unexpectedly");
     return this.#fail(FailureReason.INTERNAL, "The turn met a fault in the server, whose log has the cause.");
   }
 
-  #fail(reason: FailureReason, message: string, retryable = false): Promise<unknown> {
-    const failure = { reason, message: clip(message, limits.noteBytes), retryable };
-    return this.lease.send({ type: "failTurn", failure });
+  #fail(reason: FailureReason, message: string): Promise<unknown> {
+    return this.lease.send({ type: "failTurn", failure: { reason, message, retryable: false } });
   }
 }

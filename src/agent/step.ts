@@ -1,93 +1,172 @@
-import { ToolOutcome } from "../contract.js";
-import type { ModelRequest, Reply } from "../models/model.js";
-import { callsOf } from "../parts.js";
+import { once } from "node:events";
+import type { FolderBlobs } from "../artifacts/blobs.js";
+import { FailureReason, Role, ToolOutcome } from "../contract.js";
+import { limits } from "../limits.js";
+import { ModelError, type ModelRequest } from "../models/model.js";
+import { callsOf, textOf } from "../parts.js";
 import type { Lease } from "../scheduler/lease.js";
-import { unlessAborted } from "../waiting.js";
+import { clip } from "../text.js";
+import { unlessAborted, within } from "../waiting.js";
+import type { Assignment } from "./assignment.js";
 import type { Calls } from "./calls.js";
-import type { Agent } from "./catalog.js";
+import type { ConfiguredModel } from "./catalog.js";
+import { type Compaction, messagesFor, planCompaction, userMessage } from "./context-window.js";
 import { Draft } from "./draft.js";
+import { bytesPerToken, preambleTokens, tokensOf } from "./estimates.js";
 import { judge, refuse } from "./judge.js";
-import { acceptParts, estimateUsage, partsOfRuns } from "./reply.js";
+import { afterFailure, callModel, currentModel, FailedCall } from "./model-call.js";
+import { checkOutput, instructionsFor, withFiles } from "./request.js";
 import type { Tools } from "./toolbox.js";
 import type { Transcript } from "./transcript.js";
 
-/** One model call: streams it, commits its message, and starts the calls that need nobody's approval. */
-export async function takeStep(
-  lease: Lease,
-  agent: Agent,
-  transcript: Transcript,
-  calls: Calls,
-): Promise<void> {
-  const { provider, model, contextTokens } = agent.model;
-  const tools = await unlessAborted(lease.signal, agent.toolbox.tools());
-  const request: ModelRequest = {
-    model,
-    instructions: instructionsFor(agent, tools),
-    messages: await transcript.messages(contextTokens),
-    tools: tools.offered,
-  };
+const summaryInstructions =
+  "Summarise the conversation below for the assistant that will carry it on. Keep what the user wants, " +
+  "decisions, facts, names and ids, and every action that was taken or whose outcome is unknown. Be brief.";
+const largestSummary = 0.15;
+const mostOverflows = 5;
 
-  const draft = new Draft(lease);
-  let reply: Reply;
-  let parts: Reply["parts"];
-  try {
-    reply = await stream(agent, request, draft, lease.signal);
-    parts = acceptParts(reply.parts);
-  } catch (error) {
-    draft.close();
-    await draft.committed();
-    throw error;
+/** A turn's model calls: each is a reply or, when the context needs it first, a summary. */
+export class Steps {
+  /** The last request that a model found too long: all that is known of a window that is not configured. */
+  #overflow: { model: string; tokens: number; sequence: number; count: number; error: string } | undefined;
+
+  constructor(
+    private readonly lease: Lease,
+    private readonly transcript: Transcript,
+    private readonly calls: Calls,
+    private readonly blobs: FolderBlobs,
+  ) {}
+
+  async take(assignment: Assignment): Promise<unknown> {
+    const { lease } = this;
+    const model = currentModel(assignment.models, lease.turn);
+    const tools = await unlessAborted(lease.signal, assignment.tools());
+    const history = await this.transcript.history();
+    const overflow = this.#overflow?.model === model.name ? this.#overflow : undefined;
+    const window = overflow ? overflow.tokens * 0.7 : model.contextTokens;
+    let request: ModelRequest = {
+      model: model.model,
+      instructions: instructionsFor(assignment, tools),
+      messages: messagesFor(history, window),
+      tools: tools.offered,
+      temperature: assignment.temperature,
+      cacheKey: lease.head.sessionId,
+    };
+
+    try {
+      if (window) {
+        const preamble = preambleTokens(request);
+        const input = request.messages.filter(
+          ({ turnId, role }) => turnId === lease.turn.id && role === Role.USER,
+        );
+        const least = preamble + tokensOf(input);
+        if (least > (model.contextTokens ?? Infinity)) throw tooLong(model, least);
+        const compaction = planCompaction(history, lease.turn.id, preamble, window);
+        if (compaction && "summarise" in compaction) request = summaryRequest(model, compaction.summarise);
+        if (compaction) return await this.#compact(model, request, compaction, window);
+        const unchanged =
+          overflow && history.shortenedAt < overflow.sequence && sizeOf(request) >= overflow.tokens;
+        if (unchanged) throw tooLong(model, overflow.tokens, overflow.error);
+      }
+      return await this.#reply(assignment, model, request, tools);
+    } catch (error) {
+      if (error instanceof ModelError) return this.#fail(new FailedCall(error), assignment);
+      if (!(error instanceof FailedCall)) throw error;
+      const count = (overflow?.count ?? 0) + 1;
+      if (!error.error.advice.overflow || count > mostOverflows) return this.#fail(error, assignment);
+      this.#overflow = {
+        model: model.name,
+        tokens: sizeOf(request),
+        sequence: lease.head.sequence,
+        count,
+        error: error.message,
+      };
+      return undefined;
+    }
   }
 
-  const halfWritten = reply.truncated ? callsOf(parts).at(-1) : undefined;
-  const judgements = callsOf(parts).map((call) =>
-    call === halfWritten
-      ? refuse(call, ToolOutcome.INVALID, "the reply reached its token limit inside the call's arguments.")
-      : judge(call, tools),
-  );
-  const usage = reply.usage ?? estimateUsage(request, parts);
-  const events = await lease.send({
-    type: "completeStep",
-    deltas: draft.close(),
-    message: { id: draft.messageId, parts, incomplete: reply.truncated, provider, model, usage },
-    // A node that is stopping leaves the calls for the next, which has time to see them through.
-    verdicts: lease.draining ? [] : judgements.map(({ verdict }) => verdict),
-  });
-  await calls.launch(events, judgements);
-}
+  /** Streams a reply, commits its message, and starts the calls that need nobody's approval. */
+  async #reply(
+    assignment: Assignment,
+    model: ConfiguredModel,
+    request: ModelRequest,
+    tools: Tools,
+  ): Promise<void> {
+    const { lease } = this;
+    const messages = await withFiles([...request.messages], this.blobs, lease.head.tenant, lease.turn);
+    const draft = new Draft(lease);
+    const { parts, usage, truncated } = await callModel(model, { ...request, messages }, lease.signal, draft);
+    const deltas = draft.close();
+    if (this.#overflow) this.#overflow.count = 0;
 
-/** A reply whose text reaches Rota's own limit is ended there, as if the provider had ended it. */
-async function stream(
-  agent: Agent,
-  request: ModelRequest,
-  draft: Draft,
-  signal: AbortSignal,
-): Promise<Reply> {
-  signal.throwIfAborted();
-  const stop = new AbortController();
-  const abort = () => stop.abort(signal.reason);
-  signal.addEventListener("abort", abort);
-  try {
-    const reply = agent.model.client.reply(
-      request,
-      (kind, text) => {
-        draft.add(kind, text);
-        if (draft.full) stop.abort();
-      },
-      stop.signal,
+    const calls = callsOf(parts);
+    const situation = { assignment, tools, turn: lease.turn, openCalls: calls.length };
+    const judgements = calls.map((call) =>
+      truncated && call === calls.at(-1)
+        ? refuse(call, ToolOutcome.INVALID, "the reply reached its token limit inside the call's arguments.")
+        : judge(call, situation),
     );
-    return await unlessAborted(stop.signal, reply);
-  } catch (error) {
-    if (draft.full) return { parts: partsOfRuns(draft.runs), truncated: true };
-    throw error;
-  } finally {
-    signal.removeEventListener("abort", abort);
+    const { outputSchema } = assignment;
+    const events = await lease.send({
+      type: "completeStep",
+      deltas,
+      message: {
+        id: draft.messageId,
+        parts,
+        incomplete: truncated,
+        provider: model.provider,
+        model: model.model,
+        usage,
+      },
+      // A node that is stopping leaves the calls for the next, which has time to see them through.
+      verdicts: lease.draining ? [] : judgements.map(({ verdict }) => verdict),
+      output: outputSchema && calls.length === 0 ? checkOutput(outputSchema, textOf(parts)) : undefined,
+    });
+    await this.calls.launch(events, judgements, assignment);
+  }
+
+  async #compact(
+    model: ConfiguredModel,
+    request: ModelRequest,
+    plan: Compaction,
+    window: number,
+  ): Promise<unknown> {
+    if ("clearResultsThrough" in plan) {
+      const compaction = { resultsClearedThroughSequence: BigInt(plan.clearResultsThrough) };
+      return this.lease.send({ type: "compactContext", compaction });
+    }
+    const { parts, usage } = await callModel(model, request, this.lease.signal);
+    const summary = clip(textOf(parts).trim(), Math.floor(window * largestSummary * bytesPerToken));
+    if (!summary) throw new FailedCall(new ModelError("The model gave an empty summary.", true), usage);
+    const compaction = { summary, usage, throughSequence: BigInt(plan.through) };
+    return this.lease.send({ type: "compactContext", compaction });
+  }
+
+  async #fail(failed: FailedCall, { models }: Assignment): Promise<unknown> {
+    const { lease } = this;
+    const attempt = afterFailure(failed, models, lease.turn);
+    if (!attempt) {
+      const { message, retryable, advice } = failed.error;
+      const reason = advice.overflow ? FailureReason.CONTEXT_OVERFLOW : FailureReason.MODEL_ERROR;
+      const failure = { reason, message: clip(message, limits.noteBytes), retryable };
+      return lease.send({ type: "failTurn", failure });
+    }
+    await lease.send(attempt);
+    if (!("delayMs" in attempt.next) || lease.signal.aborted) return undefined;
+    return within(attempt.next.delayMs, once(lease.signal, "abort"));
   }
 }
 
-/** A model that is not told would pretend to use the tools that its instructions mention. */
-function instructionsFor({ definition }: Agent, { unreachable }: Tools): string {
-  if (unreachable.size === 0) return definition.instructions;
-  const servers = [...unreachable.keys()].join(", ");
-  return `${definition.instructions}\n\nThese tool servers cannot be reached just now, so their tools are missing: ${servers}. Say so if you need them.`;
+function summaryRequest({ model }: ConfiguredModel, conversation: string): ModelRequest {
+  return { model, instructions: summaryInstructions, messages: [userMessage(conversation)], tools: [] };
+}
+
+function sizeOf(request: ModelRequest): number {
+  return preambleTokens(request) + tokensOf(request.messages);
+}
+
+function tooLong({ name, contextTokens }: ConfiguredModel, tokens: number, said?: string): ModelError {
+  const what = `The instructions, tools and this turn's own messages, about ${Math.round(tokens)} tokens,`;
+  const message = `${what} do not fit the context of the model ${name} (${said ?? `${contextTokens} tokens`}).`;
+  return new ModelError(message, false, { overflow: true });
 }

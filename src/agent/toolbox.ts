@@ -1,11 +1,11 @@
 import { EventEmitter } from "node:events";
 import { digest } from "../digest.js";
 import { messageOf } from "../text.js";
-import type { Tool, ToolServer } from "../tools/tool.js";
+import type { Tool, ToolFacts, ToolServer } from "../tools/tool.js";
 import type { EffectiveRule } from "./policy.js";
 
 export interface Entry {
-  readonly tool: Tool;
+  readonly tool: Tool | ToolFacts;
   readonly rule: EffectiveRule;
   /** An approval or a grant holds for the tool as it was defined then. */
   readonly revision: string;
@@ -15,21 +15,21 @@ export interface Entry {
 export interface Tools {
   readonly byName: ReadonlyMap<string, Entry>;
   /** What the model is shown: all but the denied. */
-  readonly offered: readonly Tool[];
+  readonly offered: readonly ToolFacts[];
   /** Why each server whose tools are missing could not be reached. */
   readonly unreachable: ReadonlyMap<string, string>;
 }
 
 type Listing = readonly Tool[] | string;
 
-/** Gathers an agent's tools from its functions and servers, again only when a server's list changes. */
+/** Gathers an agent's tools from its functions, built-ins and servers, again only when a server's list changes. */
 export class Toolbox extends EventEmitter<{ gathered: [Tools] }> {
   #latest: { listings: Listing[]; tools: Tools } | undefined;
 
   constructor(
-    private readonly functions: readonly Tool[],
+    private readonly own: readonly ToolFacts[],
     private readonly servers: readonly (readonly [string, ToolServer])[],
-    private readonly ruleFor: (tool: Tool) => EffectiveRule,
+    private readonly ruleFor: (tool: ToolFacts) => EffectiveRule,
   ) {
     super();
   }
@@ -43,22 +43,47 @@ export class Toolbox extends EventEmitter<{ gathered: [Tools] }> {
     return this.#latest.tools;
   }
 
+  /** The tools for one turn: with those of its caller, and under the rules of its ancestors. */
+  adapt(
+    { byName, unreachable }: Tools,
+    callers: readonly ToolFacts[],
+    ancestors: readonly { inherit(rule: EffectiveRule, tool: ToolFacts): EffectiveRule }[],
+  ): Tools {
+    const entries = [...callers.map((tool) => this.#entry(tool)), ...byName.values()].map((entry) => ({
+      ...entry,
+      rule: ancestors.reduce((rule, ancestor) => ancestor.inherit(rule, entry.tool), entry.rule),
+    }));
+    return index(entries, unreachable);
+  }
+
   #gather(listings: Listing[]): Tools {
-    const all = [...this.functions];
+    const all = [...this.own];
     const unreachable = new Map<string, string>();
-    for (const [index, [name]] of this.servers.entries()) {
-      const listing = listings[index] ?? [];
+    for (const [at, [name]] of this.servers.entries()) {
+      const listing = listings[at] ?? [];
       if (typeof listing === "string") unreachable.set(name, listing);
       else all.push(...listing);
     }
-    const byName = new Map<string, Entry>();
-    for (const tool of all) {
-      const revision = digest([tool.name, tool.description, tool.inputSchema]);
-      byName.set(tool.name, { tool, rule: this.ruleFor(tool), revision });
-    }
-    const offered = [...byName.values()].flatMap(({ tool, rule }) => (rule.approval === "deny" ? [] : tool));
-    return { byName, offered, unreachable };
+    return index(
+      all.map((tool) => this.#entry(tool)),
+      unreachable,
+    );
   }
+
+  #entry(tool: ToolFacts): Entry {
+    return {
+      tool,
+      rule: this.ruleFor(tool),
+      revision: digest([tool.name, tool.description, tool.inputSchema]),
+    };
+  }
+}
+
+/** Of two entries with one name, the later is kept. */
+function index(entries: readonly Entry[], unreachable: Tools["unreachable"]): Tools {
+  const byName = new Map(entries.map((entry) => [entry.tool.name, entry]));
+  const offered = [...byName.values()].flatMap(({ tool, rule }) => (rule.approval === "deny" ? [] : tool));
+  return { byName, offered, unreachable };
 }
 
 /** Why a tool that is missing may exist all the same: its server is out of reach. */

@@ -1,45 +1,56 @@
 import type { Event, Message, Part } from "../contract.js";
-import { textOf, textPart } from "../parts.js";
 import type { Lease } from "../scheduler/lease.js";
 import type { TextRun } from "../session/steps.js";
 import type { Queries } from "../store/database.js";
 import { readContext, readLog } from "../store/events.js";
-import { clip } from "../text.js";
 import { extend } from "./draft.js";
-import { bytesPerToken, partsOfRuns } from "./reply.js";
+import { partsOfRuns } from "./reply.js";
 
-/** A session's messages for as long as a runner has it. Only what this node did not see committed is read. */
+export interface Entry {
+  readonly sequence: number;
+  readonly message: Message;
+}
+
+/** What a model request is built from. */
+export interface History {
+  /** Stands for everything before the entries. */
+  readonly summary: string;
+  readonly entries: readonly Entry[];
+  readonly resultsClearedThrough: number;
+  /** The sequence of the latest event that took anything out. */
+  readonly shortenedAt: number;
+}
+
+/**
+ * A session's context for as long as a runner has it. It reads only what follows the last summary, and of
+ * that only what this node did not see committed.
+ */
 export class Transcript {
-  #messages: Message[] = [];
-  #through = 0;
+  readonly #history = { summary: "", entries: [] as Entry[], resultsClearedThrough: 0, shortenedAt: 0 };
+  readonly #excluded = new Set<string>();
+  #through: number;
 
   constructor(
     private readonly lease: Lease,
     private readonly queries: Queries,
   ) {
+    this.#through = lease.head.contextFrom;
     lease.onEvents = (events) => {
       for (const { event } of events) {
         if (Number(event.sequence) !== this.#through + 1) return;
-        this.#through++;
-        this.#take(event.payload);
+        this.#take(++this.#through, event.payload);
       }
     };
   }
 
-  /** The messages as a model with this context window should see them. */
-  async messages(contextTokens: number | undefined): Promise<readonly Message[]> {
+  async history(): Promise<History> {
     const { sessionId, sequence: through } = this.lease.head;
     if (this.#through < through) {
       const unseen = await readContext(this.queries, { sessionId, after: this.#through, through });
-      for (const payload of unseen) this.#take(payload);
+      for (const { sequence, payload } of unseen) this.#take(sequence, payload);
       this.#through = through;
     }
-    if (contextTokens === undefined) return this.#messages;
-    const maxBytes = Math.floor((contextTokens * bytesPerToken) / 4);
-    return this.#messages.map((message) => ({
-      ...message,
-      parts: message.parts.map((part) => fit(part, maxBytes)),
-    }));
+    return this.#history;
   }
 
   /** What readers have been shown of the message that was being written. */
@@ -54,16 +65,22 @@ export class Transcript {
     return partsOfRuns(runs);
   }
 
-  #take({ case: kind, value }: Event["payload"]): void {
-    if (kind === "messageCompleted" && value.message) this.#messages.push(value.message);
-    if (kind === "turnExcluded")
-      this.#messages = this.#messages.filter(({ turnId }) => turnId !== value.turnId);
+  #take(sequence: number, { case: kind, value }: Event["payload"]): void {
+    const history = this.#history;
+    if (kind === "messageCompleted" && value.message && !this.#excluded.has(value.message.turnId)) {
+      history.entries.push({ sequence, message: value.message });
+    } else if (kind === "turnExcluded") {
+      this.#excluded.add(value.turnId);
+      history.entries = history.entries.filter(({ message }) => message.turnId !== value.turnId);
+      history.shortenedAt = sequence;
+    } else if (kind === "contextCompacted") {
+      if (value.throughSequence > 0) history.summary = value.summary;
+      history.entries = history.entries.filter((entry) => entry.sequence > value.throughSequence);
+      history.resultsClearedThrough = Math.max(
+        history.resultsClearedThrough,
+        Number(value.resultsClearedThroughSequence),
+      );
+      history.shortenedAt = sequence;
+    }
   }
-}
-
-/** One huge result would otherwise make every later request of the session too long. */
-function fit(part: Part, maxBytes: number): Part {
-  if (part.kind.case !== "toolResult") return part;
-  const content = [textPart(clip(textOf(part.kind.value.content), maxBytes))];
-  return { ...part, kind: { case: "toolResult", value: { ...part.kind.value, content } } };
 }

@@ -23,6 +23,8 @@ const hint = z.object({ from: z.string(), work: z.boolean(), sessions: z.record(
 export interface Follower {
   readonly sessionIds: Iterable<string>;
   advance(sessionId: string, sequence: number): void;
+  /** The session does not exist. */
+  forget(sessionId: string): void;
 }
 
 export class Peers {
@@ -44,8 +46,8 @@ export class Peers {
   }
 
   announce({ changes }: Commit): void {
-    for (const { head, events } of changes) {
-      if (events.length === 0) continue;
+    for (const { head, events, deleted } of changes) {
+      if (events.length === 0 || deleted) continue;
       this.#unsent.set(head.sessionId, head.sequence);
       this.#work ||= head.turn?.state === TurnState.QUEUED;
     }
@@ -92,11 +94,15 @@ export class Peers {
     this.#polling = true;
     const ids = [...new Set(this.followers.flatMap((follower) => [...follower.sessionIds]))];
     for (let start = 0; start < ids.length; start += sessionsPerPoll) {
+      const unseen = new Set(ids.slice(start, start + sessionsPerPoll));
       // While the database is away there is nothing to learn, and the committer reports that it is.
-      const rows = await lastSequences(this.queries, ids.slice(start, start + sessionsPerPoll)).catch(
-        () => [],
-      );
-      for (const { id, last_sequence } of rows) this.#advance(id, last_sequence);
+      const rows = await lastSequences(this.queries, [...unseen]).catch(() => undefined);
+      if (!rows) break;
+      for (const { id, last_sequence } of rows) {
+        unseen.delete(id);
+        this.#advance(id, last_sequence);
+      }
+      for (const id of unseen) for (const follower of this.followers) follower.forget(id);
     }
     this.#polling = false;
   }

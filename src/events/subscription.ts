@@ -8,10 +8,13 @@ import type { Event, Turn } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Queries } from "../store/database.js";
 import { listEvents, type SizedEvent } from "../store/events.js";
+import { notFound } from "../store/not-found.js";
 
 export class Subscription {
   /** The last sequence handed on, or passed over. */
   cursor = 0;
+  /** A subscription may come before its session is created, and until then there is nothing to poll for. */
+  sessionExists = false;
   #turnId = "";
   /** The newest sequence known to be committed. */
   #newest = 0;
@@ -58,6 +61,7 @@ export class Subscription {
 
   /** The log reaches at least this far. */
   advance(sequence: number): void {
+    this.sessionExists = true;
     if (sequence <= this.#newest) return;
     this.#newest = sequence;
     this.#wake();
@@ -98,7 +102,7 @@ export class Subscription {
   async #read(): Promise<Event[]> {
     const page = { size: limits.pageSize, after: this.cursor };
     const { items } = await listEvents(this.queries, { sessionId: this.sessionId }, page);
-    if (items.length === 0) throw new Error(`Session ${this.sessionId} has no event after ${this.cursor}`);
+    if (items.length === 0) throw notFound("session", this.sessionId);
     return items;
   }
 }

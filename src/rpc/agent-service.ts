@@ -1,14 +1,15 @@
 import { z } from "zod";
 import type { Current } from "../agent/catalog.js";
 import type { AgentService } from "../contract.js";
-import { agentNotFound } from "../session/turns.js";
+import { agentNotFound } from "../session/submission.js";
 import type { Backend } from "./backend.js";
 import { paging } from "./paging.js";
 import type { Handlers } from "./route.js";
 import { checkName, invalid } from "./validate.js";
 
 export function agentService({ catalog }: Backend): Handlers<typeof AgentService> {
-  const describe = ({ id, description, revision, model: { provider, model } }: Current) => {
+  const describe = ({ id, description, revision, models: [first] }: Current) => {
+    const { provider, model } = first ?? {};
     return { id, description, revision, provider, model, isDefault: id === catalog.defaultId };
   };
   return {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { assign } from "../agent/assignment.js";
 import { outageOf } from "../agent/toolbox.js";
 import {
   type Approval,
@@ -12,7 +13,7 @@ import {
 import { limits } from "../limits.js";
 import { isRefusal, Refusal } from "../session/refusal.js";
 import { getApproval, listApprovals } from "../store/approvals.js";
-import { getTurn } from "../store/turns.js";
+import { readHead } from "../store/heads.js";
 import { checkArguments } from "../tools/arguments.js";
 import type { Backend } from "./backend.js";
 import { paging } from "./paging.js";
@@ -31,6 +32,28 @@ export function approvalService(backend: Backend): Handlers<typeof ApprovalServi
       const page = paging(tenant, request, z.uuid());
       const { items, next } = await listApprovals(queries, tenant, request, page);
       return { approvals: items, nextPageToken: page.tokenFor(next) };
+    },
+
+    async listGrants(request, { tenant }) {
+      const page = paging(tenant, request, z.string());
+      const { grants } = await readHead(queries, tenant, checkId("session", request.sessionId));
+      const rest = grants
+        .filter(({ tool }) => tool > (page.after ?? ""))
+        .sort((a, b) => (a.tool < b.tool ? -1 : 1));
+      return {
+        grants: rest.slice(0, page.size).map(({ tool, approvalId }) => ({ toolName: tool, approvalId })),
+        nextPageToken: page.tokenFor(rest.length > page.size ? rest[page.size - 1]?.tool : undefined),
+      };
+    },
+
+    async revokeGrant({ sessionId, toolName: tool }, { tenant }) {
+      if (!tool) throw invalid("tool_name", "is required");
+      await committer.submit({
+        tenant,
+        sessionId: checkId("session", sessionId),
+        command: { type: "revokeGrant", tool },
+      });
+      return {};
     },
 
     async getApproval({ approvalId }, { tenant }) {
@@ -75,7 +98,7 @@ function checkDecision(decision: Decision): asserts decision is Exclude<Decision
     case "reject":
       return checkBytes("reject.feedback", decision.value.feedback, limits.remarkBytes);
     case "answer":
-      if (!decision.value.text.trim()) throw invalid("answer.text", "is required: say what the call did");
+      if (!decision.value.text.trim()) throw invalid("answer.text", "is required");
       return checkBytes("answer.text", decision.value.text, limits.remarkBytes);
     case "retry":
       return;
@@ -86,8 +109,10 @@ function checkDecision(decision: Decision): asserts decision is Exclude<Decision
 async function checkEdit({ queries, catalog }: Backend, tenant: string, approval: Approval, json: string) {
   if (approval.state !== ApprovalState.PENDING || approval.kind !== ApprovalKind.TOOL_CALL) return;
   const name = approval.toolCall?.name ?? "";
-  const agent = await catalog.agent(await getTurn(queries, tenant, approval.turnId));
-  const tools = await agent?.toolbox.tools();
+  const head = await readHead(queries, tenant, approval.sessionId);
+  if (head.turn?.id !== approval.turnId) return;
+  const assignment = await assign(catalog, queries, head, head.turn);
+  const tools = typeof assignment === "string" ? undefined : await assignment.tools();
   const outage = tools && outageOf(tools, name);
   if (outage)
     throw new Refusal(ErrorReason.TOOL_UNAVAILABLE, `The edit cannot be checked just now: ${outage}`);

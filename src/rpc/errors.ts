@@ -24,6 +24,11 @@ const codes: Record<ErrorReason, Code> = {
   [ErrorReason.SHUTTING_DOWN]: Code.Unavailable,
   [ErrorReason.TOOL_UNAVAILABLE]: Code.Unavailable,
   [ErrorReason.NEWER_VERSION]: Code.Unavailable,
+  [ErrorReason.WRONG_TURN_STATE]: Code.FailedPrecondition,
+  [ErrorReason.TOOL_CALL_CLOSED]: Code.FailedPrecondition,
+  [ErrorReason.OVERRIDE_NOT_ALLOWED]: Code.PermissionDenied,
+  [ErrorReason.INPUT_REFUSED]: Code.InvalidArgument,
+  [ErrorReason.BLOB_NOT_FOUND]: Code.NotFound,
   [ErrorReason.INTERNAL]: Code.Internal,
 };
 

@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { ErrorReason, type EventService, type StreamEventsRequest, type Turn } from "../contract.js";
+import type { EventService, StreamEventsRequest, Turn } from "../contract.js";
 import { isTerminal } from "../session/apply.js";
-import { Refusal } from "../session/refusal.js";
 import { hasEnded } from "../session/views.js";
 import type { Queries } from "../store/database.js";
 import { listEvents } from "../store/events.js";
@@ -9,14 +8,17 @@ import { notFound } from "../store/not-found.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
-import { Follower } from "./following.js";
+import { checkCursor, Follower } from "./following.js";
 import { paging } from "./paging.js";
 import type { Handlers } from "./route.js";
-import { checkId, invalid } from "./validate.js";
+import { checkId } from "./validate.js";
+import { watchHandlers } from "./watches.js";
 
 export function eventService(backend: Backend): Handlers<typeof EventService> {
   const { queries, heartbeatMs } = backend;
   return {
+    ...watchHandlers(backend),
+
     async *streamEvents(request, call) {
       const sessionId = await sessionIdOf(queries, call.tenant, request);
       const follower = new Follower(backend, call, sessionId, heartbeatMs);
@@ -64,14 +66,12 @@ async function locate(
   tenant: string,
   { sessionId, turnId, afterSequence }: Range,
 ): Promise<{ turn?: Turn; after: number; last: number }> {
-  if (afterSequence < 0) throw invalid("after_sequence", "must not be negative");
-  const { lastSequence } = (await getSession(queries, tenant, sessionId)).session;
-  if (afterSequence > lastSequence) {
-    const message = `after_sequence is ${afterSequence}, and the session's log ends at ${lastSequence}.`;
-    throw new Refusal(ErrorReason.CURSOR_OUT_OF_RANGE, message, { last_sequence: String(lastSequence) });
-  }
+  const last = checkCursor(
+    afterSequence,
+    (await getSession(queries, tenant, sessionId)).session.lastSequence,
+  );
   const turn = turnId ? await getTurn(queries, tenant, checkId("turn", turnId)) : undefined;
   if (turn && turn.sessionId !== sessionId) throw notFound("turn", turnId);
   const after = Math.max(Number(afterSequence), Number(turn?.firstSequence ?? 0) - 1);
-  return { turn, after, last: Number(lastSequence) };
+  return { turn, after, last };
 }

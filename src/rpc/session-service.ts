@@ -9,20 +9,26 @@ import type { Backend } from "./backend.js";
 import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
-import { checkId, checkLabels, checkName, checkNewSession, invalid } from "./validate.js";
+import { lineageHandlers } from "./session-lineage.js";
+import { sessionToCreate } from "./settings.js";
+import { checkId, checkLabels, checkName, invalid } from "./validate.js";
 
 const transcriptPosition = z.tuple([z.int(), z.int()]);
 
-export function sessionService({ queries, committer, catalog }: Backend): Handlers<typeof SessionService> {
+export function sessionService(backend: Backend): Handlers<typeof SessionService> {
+  const { queries, committer, catalog, router, blobs } = backend;
   return {
+    ...lineageHandlers(backend),
+
     async createSession(request, { tenant }) {
-      checkNewSession("", request);
+      const session = sessionToCreate("", request);
+      if (!router.hasRoutes) session.agentId ||= catalog.defaultId;
       const sessionId = newId();
       const receipt = await committer.submit({
         tenant,
         sessionId,
-        create: { ...request, agentId: request.agentId || catalog.defaultId },
-        command: { type: "createSession", revisions: catalog.revisions },
+        create: session,
+        command: { type: "createSession", agents: catalog.current },
         request: requestRecord(CreateSessionRequestSchema, request, sessionId),
       });
       const id = "repeatOf" in receipt ? receipt.repeatOf : sessionId;
@@ -40,6 +46,7 @@ export function sessionService({ queries, committer, catalog }: Backend): Handle
     async listSessions(request, { tenant }) {
       checkName("agent_id", request.agentId);
       checkName("user_id", request.userId);
+      checkName("parent_session_id", request.parentSessionId);
       checkLabels("labels", request.labels);
       const page = paging(tenant, request, z.uuid());
       const { items, next } = await listSessions(queries, tenant, request, page);
@@ -64,6 +71,20 @@ export function sessionService({ queries, committer, catalog }: Backend): Handle
         await committer.submit({ tenant, sessionId, command: { type: "updateSession", update } });
       }
       return { session: (await getSession(queries, tenant, sessionId)).session };
+    },
+
+    async deleteSession({ sessionId }, { tenant }) {
+      await committer.submit({
+        tenant,
+        sessionId: checkId("session", sessionId),
+        command: { type: "deleteSession" },
+      });
+      return {};
+    },
+
+    async *readBlob({ sha256 }, { tenant }) {
+      if (!sha256) throw invalid("sha256", "is required");
+      for await (const chunk of await blobs.stream(tenant, sha256)) yield { chunk };
     },
 
     async listMessages(request, { tenant }) {

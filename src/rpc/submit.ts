@@ -1,62 +1,124 @@
 import { create } from "@bufbuild/protobuf";
 import { v7 as newId } from "uuid";
+import type { RoutingFacts } from "../agent/routing.js";
 import {
+  BusyPolicy,
   BusyPolicySchema,
   NewSessionSchema,
-  type RunTurnRequest,
+  type Session,
   type SubmitTurnRequest,
   SubmitTurnRequestSchema,
+  type Turn,
 } from "../contract.js";
+import type { Plain } from "../session/head.js";
+import type { SubmitTurn } from "../session/submission.js";
+import { queuedTurn } from "../session/views.js";
+import { notFound } from "../store/not-found.js";
+import { getSession } from "../store/sessions.js";
 import type { FromCaller } from "../store/submission.js";
+import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
+import { checkInput, storeInput } from "./input.js";
 import { requestRecord } from "./request-id.js";
-import {
-  checkEnum,
-  checkId,
-  checkInput,
-  checkLabels,
-  checkName,
-  checkNewSession,
-  invalid,
-} from "./validate.js";
+import { sessionToCreate, settingsOf } from "./settings.js";
+import { checkEnum, checkId, checkLabels, checkName, invalid } from "./validate.js";
 
-/** The checked submission for SubmitTurn or RunTurn. */
-export function turnSubmission(
-  { catalog }: Backend,
+export type TurnSubmission = FromCaller & { command: SubmitTurn };
+
+const unknownSession: RoutingFacts["session"] = {
+  agentId: "",
+  userId: "",
+  projectId: "",
+  title: "",
+  labels: {},
+};
+
+/** The checked and routed submission for SubmitTurn or RunTurn; `session` is one to create in place of `new_session`. */
+export async function turnSubmission(
+  backend: Backend,
   tenant: string,
-  request: SubmitTurnRequest | RunTurnRequest,
-): FromCaller {
-  const { agentId, input, labels, priority, ifBusy } = request;
-  checkName("agent_id", agentId);
-  checkInput(input);
+  request: Plain<SubmitTurnRequest>,
+  session?: Session,
+): Promise<TurnSubmission> {
+  const { catalog, router, queries, blobs } = backend;
+  const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId } = request;
+  checkName("agent_id", requestedAgentId);
   checkLabels("labels", labels);
   checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
   if (request.sessionId && request.newSession)
     throw invalid("new_session", "cannot be given with session_id");
+  const settings = settingsOf(catalog, request);
+  const replaced = replaceTurnId ? await replacedTurn(backend, tenant, request) : undefined;
+  const regenerates = replaced !== undefined && request.input.length === 0;
+  if (!regenerates) checkInput(request.input);
 
-  let session: FromCaller["create"];
-  if (!request.sessionId) {
-    session = request.newSession ?? create(NewSessionSchema);
-    checkNewSession("new_session.", session);
-    session = { ...session, agentId: session.agentId || agentId || catalog.defaultId };
-  }
-  const sessionId = session ? newId() : checkId("session", request.sessionId);
+  const existingId = replaced?.sessionId ?? request.sessionId;
+  const toCreate = existingId
+    ? undefined
+    : (session ?? sessionToCreate("new_session.", request.newSession ?? create(NewSessionSchema)));
+  const sessionId = toCreate ? newId() : checkId("session", existingId);
+  // With no rules to read it, the session's own agent is left for the commit to look up.
+  const known =
+    toCreate ?? (router.hasRules ? (await getSession(queries, tenant, sessionId)).session : unknownSession);
+  const facts = {
+    requestedAgentId,
+    input: regenerates ? replaced.input : request.input,
+    labels,
+    session: known,
+  };
+  const { routing } = router.route(facts);
+  const refusal = router.refusal(facts, routing.agentId);
+  if (refusal) throw refusal;
+
   const turnId = newId();
-  const asSubmitTurn = { ...request, $typeName: SubmitTurnRequestSchema.typeName };
+  const record = requestRecord(
+    SubmitTurnRequestSchema,
+    { ...request, $typeName: SubmitTurnRequestSchema.typeName },
+    turnId,
+  );
+  const input = regenerates ? replaced.input : await storeInput(blobs, tenant, request.input);
+  const model = catalog.models.get(settings?.overrides?.model ?? "");
+  const unpricedModel = model !== undefined && !model.prices;
+  const agents = catalog.current;
   return {
     tenant,
     sessionId,
-    create: session,
+    create: toCreate,
     command: {
       type: "submitTurn",
       turnId,
-      agentId,
-      revisions: catalog.revisions,
+      agents,
+      routing,
       input,
       labels,
       priority,
       ifBusy,
+      settings,
+      unpricedModel,
+      replaceTurnId,
     },
-    request: requestRecord(SubmitTurnRequestSchema, asSubmitTurn, turnId),
+    request: record,
   };
+}
+
+/** Commits a submission, and gives its turn: the new one, the one that it steered, or the one that it repeats. */
+export async function submit({ committer, queries }: Backend, submission: TurnSubmission): Promise<Turn> {
+  const receipt = await committer.submit(submission);
+  if ("repeatOf" in receipt) return getTurn(queries, submission.tenant, receipt.repeatOf);
+  const [first] = receipt.events;
+  if (first?.payload.case === "turnSteered") return getTurn(queries, submission.tenant, first.turnId);
+  return queuedTurn(receipt.events);
+}
+
+async function replacedTurn(
+  { queries }: Backend,
+  tenant: string,
+  request: Plain<SubmitTurnRequest>,
+): Promise<Turn> {
+  if (request.newSession || request.ifBusy === BusyPolicy.STEER) {
+    throw invalid("replace_turn_id", "cannot be given with new_session or BUSY_POLICY_STEER");
+  }
+  const turn = await getTurn(queries, tenant, checkId("turn", request.replaceTurnId));
+  if (request.sessionId && turn.sessionId !== request.sessionId) throw notFound("turn", turn.id);
+  return turn;
 }

@@ -1,37 +1,43 @@
-import { durationMs } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
 import { type Turn, type TurnService, TurnState, TurnStateSchema } from "../contract.js";
 import { limits } from "../limits.js";
-import { hasEnded, queuedTurn } from "../session/views.js";
-import type { FromCaller } from "../store/submission.js";
+import type { CancelTurn } from "../session/endings.js";
+import type { PauseTurn } from "../session/steering.js";
+import { hasEnded } from "../session/views.js";
 import { getTurn, listTurns } from "../store/turns.js";
 import type { Backend } from "./backend.js";
+import { callerToolHandlers } from "./caller-tools.js";
 import { Follower, stopsTurn } from "./following.js";
 import { paging } from "./paging.js";
 import type { Handlers } from "./route.js";
-import { turnSubmission } from "./submit.js";
-import { checkBytes, checkEnum, checkId, checkLabels, checkName, invalid } from "./validate.js";
+import { checkDuration } from "./settings.js";
+import { submit, turnSubmission } from "./submit.js";
+import { checkBytes, checkEnum, checkId, checkLabels, checkName } from "./validate.js";
 
 export function turnService(backend: Backend): Handlers<typeof TurnService> {
   const { queries, committer, heartbeatMs } = backend;
 
-  async function submit(submission: FromCaller): Promise<Turn> {
-    const receipt = await committer.submit(submission);
-    if ("repeatOf" in receipt) return getTurn(queries, submission.tenant, receipt.repeatOf);
-    return queuedTurn(receipt.events);
+  /** Sends a command about a turn that has not ended, and gives the turn as it then stands. */
+  async function change(tenant: string, command: CancelTurn | PauseTurn): Promise<{ turn: Turn }> {
+    const turn = await getTurn(queries, tenant, checkId("turn", command.turnId));
+    if (hasEnded(turn)) return { turn };
+    await committer.submit({ tenant, sessionId: turn.sessionId, command });
+    return { turn: await getTurn(queries, tenant, turn.id) };
   }
 
   return {
+    ...callerToolHandlers(backend),
+
     async submitTurn(request, { tenant }) {
-      return { turn: await submit(turnSubmission(backend, tenant, request)) };
+      return { turn: await submit(backend, await turnSubmission(backend, tenant, request)) };
     },
 
     async *runTurn(request, call) {
-      const submission = turnSubmission(backend, call.tenant, request);
+      const submission = await turnSubmission(backend, call.tenant, request);
       // Following from before the commit means that the turn's events come from memory.
       let follower = new Follower(backend, call, submission.sessionId, heartbeatMs);
       try {
-        let turn = await submit(submission);
+        let turn = await submit(backend, submission);
         if (turn.sessionId !== submission.sessionId) {
           follower.close();
           follower = new Follower(backend, call, turn.sessionId, heartbeatMs);
@@ -57,9 +63,7 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
     },
 
     async waitTurn({ turnId, untilTerminal, timeout }, call) {
-      const timeoutMs = timeout ? durationMs(timeout) : limits.defaultWaitMs;
-      if (timeoutMs < 0 || timeoutMs > limits.waitMs)
-        throw invalid("timeout", "must be between 0 and 3600 seconds");
+      const timeoutMs = checkDuration("timeout", timeout, [0, limits.waitMs], limits.defaultWaitMs);
       const isDone = untilTerminal ? hasEnded : hasStopped;
       let turn = await getTurn(queries, call.tenant, checkId("turn", turnId));
       if (isDone(turn)) return { turn };
@@ -91,15 +95,11 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
 
     async cancelTurn({ turnId, reason }, { tenant }) {
       checkBytes("reason", reason, limits.remarkBytes);
-      const turn = await getTurn(queries, tenant, checkId("turn", turnId));
-      if (hasEnded(turn)) return { turn };
-      await committer.submit({
-        tenant,
-        sessionId: turn.sessionId,
-        command: { type: "cancelTurn", turnId, reason },
-      });
-      return { turn: await getTurn(queries, tenant, turnId) };
+      return change(tenant, { type: "cancelTurn", turnId, reason });
     },
+
+    pauseTurn: ({ turnId }, { tenant }) => change(tenant, { type: "pauseTurn", turnId, paused: true }),
+    resumeTurn: ({ turnId }, { tenant }) => change(tenant, { type: "pauseTurn", turnId, paused: false }),
   };
 }
 

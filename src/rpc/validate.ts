@@ -1,7 +1,6 @@
 import type { DescEnum } from "@bufbuild/protobuf";
-import { ErrorReason, type NewSession, type Part } from "../contract.js";
+import { ErrorReason } from "../contract.js";
 import { limits } from "../limits.js";
-import { textOf } from "../parts.js";
 import { Refusal } from "../session/refusal.js";
 import { plausibleId, type Resource } from "../store/not-found.js";
 
@@ -27,8 +26,8 @@ export function checkName(field: string, text: string, maxCharacters: number = l
   if (text.includes("\0")) throw invalid(field, "must not contain a NUL character");
 }
 
-export function checkBytes(field: string, text: string, maxBytes: number): void {
-  const bytes = Buffer.byteLength(text);
+export function checkBytes(field: string, content: string | Uint8Array, maxBytes: number): void {
+  const bytes = Buffer.byteLength(content);
   if (bytes <= maxBytes) return;
   const message = `${field} is ${bytes} bytes, and the limit is ${maxBytes}. Send less.`;
   throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, { field, limit: String(maxBytes) });
@@ -48,25 +47,4 @@ export function checkLabels(field: string, labels: Record<string, string>): void
     checkLength(`${field} key`, key, limits.labelKeyCharacters);
     checkLength(`${field}[${JSON.stringify(key)}]`, value, limits.labelValueCharacters);
   }
-}
-
-export function checkNewSession(prefix: string, session: Omit<NewSession, "$typeName">): void {
-  checkName(`${prefix}agent_id`, session.agentId);
-  checkName(`${prefix}title`, session.title, limits.titleCharacters);
-  checkName(`${prefix}user_id`, session.userId);
-  checkName(`${prefix}project_id`, session.projectId);
-  checkName(`${prefix}external_id`, session.externalId);
-  checkLabels(`${prefix}labels`, session.labels);
-}
-
-export function checkInput(input: readonly Part[]): void {
-  if (input.length > limits.inputParts) throw invalid("input", `has more than ${limits.inputParts} parts`);
-  for (const [index, part] of input.entries()) {
-    if (part.kind.case !== "text" || part.providerState || part.$unknown?.length) {
-      throw invalid(`input[${index}]`, "must have text, and nothing else");
-    }
-  }
-  const text = textOf(input);
-  checkBytes("input", text, limits.inputBytes);
-  if (!text.trim()) throw invalid("input", 'needs some text, such as [{"text": "Hello"}]');
 }

@@ -49,7 +49,8 @@ export class Lease {
   /** Commits a command and gives its events: none, if the lease has gone. */
   async send(command: RunnerCommand): Promise<readonly Event[]> {
     const { tenant, sessionId } = this.head;
-    const receipt = await this.committer.submit({ tenant, sessionId, epoch: this.#epoch, command });
+    const rootId = this.turn.ancestors?.[0]?.sessionId;
+    const receipt = await this.committer.submit({ tenant, sessionId, epoch: this.#epoch, rootId, command });
     return "events" in receipt ? receipt.events : [];
   }
 

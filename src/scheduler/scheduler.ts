@@ -27,6 +27,7 @@ export class Scheduler {
   /** Since the last offer: there is a reason to search; a slot came free. */
   #hinted = false;
   #freed = false;
+  #ticked = true;
   #offeredAtMs = 0;
   #outageSeenMs = 0;
   #draining = false;
@@ -53,13 +54,18 @@ export class Scheduler {
   /** Looks in the database for work that this node has not been told of. */
   search(): void {
     this.#hinted = true;
-    if (this.#freeSlots > 0 || !this.committer.available) this.committer.wake();
+    if (this.#freeSlots > 0 || this.#ticked) this.committer.wake();
   }
 
   /** Another node may have written to this session. */
   advance(sessionId: string, sequence: number): void {
     const lease = this.#running.get(sessionId);
     if (lease?.held && sequence > lease.head.sequence && !lease.renewing) void lease.renew();
+  }
+
+  /** Another node has deleted this session. */
+  forget(sessionId: string): void {
+    this.#running.get(sessionId)?.drop();
   }
 
   /** Stops claiming, lets steps in flight finish within the grace period, and hands every turn back. */
@@ -85,12 +91,21 @@ export class Scheduler {
 
   #offer(): Offer {
     const backlog = this.#backlog || this.#hinted;
+    const timers = this.#ticked;
     this.#hinted = false;
     this.#freed = false;
+    this.#ticked = false;
     this.#offeredAtMs = Date.now();
     if (!this.committer.available) this.#outageSeenMs = this.#offeredAtMs;
     const takeOver = this.#offeredAtMs - this.#outageSeenMs > renewAfterOutageMs;
-    return { claim: this.#claim, freeSlots: this.#freeSlots, backlog, takeOver, running: this.#running };
+    return {
+      claim: this.#claim,
+      freeSlots: this.#freeSlots,
+      backlog,
+      timers,
+      takeOver,
+      running: this.#running,
+    };
   }
 
   #committed({ changes, backlog }: Commit): void {
@@ -104,7 +119,7 @@ export class Scheduler {
 
   #start({ head }: SessionChange): void {
     const { sessionId, turn } = head;
-    if (!turn) return;
+    if (!turn?.lease) return;
     const lease = new Lease(head, turn, this.#offeredAtMs, this.#terms, this.committer);
     // A batch that was under way when the drain began may still have claimed.
     if (this.#draining) lease.drain();
@@ -126,6 +141,7 @@ export class Scheduler {
       if (lease.held && !lease.renewing && lease.remainingMs < (this.config.lease * 3) / 4)
         void lease.renew();
     }
+    this.#ticked = true;
     this.search();
   }
 

@@ -1,9 +1,9 @@
 import { type Approval, ApprovalKind, ApprovalState, ErrorReason, ToolOutcome } from "../contract.js";
-import type { OpenCall } from "./head.js";
+import { type OpenCall, type Question, questionOf } from "./head.js";
 import { Refusal } from "./refusal.js";
 import { closeCall, closeUnrun } from "./results.js";
 import type { Transition } from "./transition.js";
-import { pendingApproval, pendingApprovals } from "./views.js";
+import { pendingApproval } from "./views.js";
 
 type Choice = Exclude<Approval["decision"], { case: undefined }>;
 
@@ -17,6 +17,8 @@ export interface ResolveApproval {
 const choices: Record<ApprovalKind, readonly Choice["case"][]> = {
   [ApprovalKind.UNSPECIFIED]: [],
   [ApprovalKind.TOOL_CALL]: ["approve", "reject"],
+  [ApprovalKind.QUESTION]: ["answer", "reject"],
+  [ApprovalKind.PLAN]: ["approve", "reject"],
   [ApprovalKind.UNKNOWN_OUTCOME]: ["retry", "answer", "reject"],
 };
 
@@ -27,15 +29,28 @@ const stateAfter: Record<Choice["case"], ApprovalState> = {
   answer: ApprovalState.ANSWERED,
 };
 
+const rejections: Partial<Record<ApprovalKind, string>> = {
+  [ApprovalKind.QUESTION]: "The person declined to answer.",
+  [ApprovalKind.PLAN]: "The person rejected the plan.",
+  [ApprovalKind.UNKNOWN_OUTCOME]: "The call got no answer, and a person says that it did not happen.",
+};
+
 export function requestApproval(
   transition: Transition,
   call: OpenCall,
-  kind: ApprovalKind,
-  reason: string,
-  toolRevision: string,
+  asked: Pick<Question, "kind" | "reason" | "prompt" | "choices">,
+  { toolRevision, expireAfterMs }: { toolRevision: string; expireAfterMs?: number },
 ): void {
   const { newId, nowMs } = transition.context;
-  const question = { id: newId(), kind, reason, toolRevision, createMs: nowMs };
+  const expireMs = expireAfterMs && nowMs + expireAfterMs;
+  const question: Question = {
+    ...asked,
+    from: "person",
+    id: newId(),
+    toolRevision,
+    createMs: nowMs,
+    expireMs,
+  };
   const approval = pendingApproval(transition.head.sessionId, transition.turn.id, call, question);
   transition.emit({ case: "approvalRequested", value: { approval } });
 }
@@ -44,39 +59,68 @@ export function resolveApproval(
   transition: Transition,
   { approvalId, actor, decision }: ResolveApproval,
 ): void {
-  const call = transition.head.turn?.calls.find(({ question }) => question?.id === approvalId);
-  if (!call?.question) throw new Refusal(ErrorReason.APPROVAL_CLOSED, "The approval is no longer pending.");
-  const { kind } = call.question;
-  if (!choices[kind].includes(decision.case)) {
-    const name = `APPROVAL_KIND_${ApprovalKind[kind]}`;
-    const message = `An approval of ${name} does not take ${decision.case}. Use ${choices[kind].join(" or ")}.`;
-    throw new Refusal(ErrorReason.DECISION_NOT_ALLOWED, message, { kind: name });
-  }
+  const call = transition.head.turn?.calls.find((each) => questionOf(each)?.id === approvalId);
+  const question = call && questionOf(call);
+  if (!question) throw new Refusal(ErrorReason.APPROVAL_CLOSED, "The approval is no longer pending.");
+  const { kind } = question;
+  checkFit(kind, decision);
 
-  const pending = pendingApproval(transition.head.sessionId, transition.turn.id, call, call.question);
-  close(transition, { ...pending, actor, decision, state: stateAfter[decision.case] });
+  close(transition, call, question, { actor, decision, state: stateAfter[decision.case] });
   if (decision.case === "answer") {
     closeCall(transition, call, ToolOutcome.SUCCEEDED, decision.value.text);
+  } else if (decision.case === "approve" && kind === ApprovalKind.PLAN) {
+    closeCall(transition, call, ToolOutcome.SUCCEEDED, "The plan is approved. Go ahead.");
   } else if (decision.case === "reject") {
     const feedback = decision.value.feedback && ` Their feedback: ${decision.value.feedback}`;
-    if (kind === ApprovalKind.UNKNOWN_OUTCOME) {
-      const text = `The call got no answer, and a person says that it did not happen.${feedback}`;
-      closeCall(transition, call, ToolOutcome.REJECTED, text);
-    } else {
-      closeUnrun(transition, call, ToolOutcome.REJECTED, `a person rejected it.${feedback}`);
-    }
+    const text = rejections[kind];
+    if (text) closeCall(transition, call, ToolOutcome.REJECTED, text + feedback);
+    else closeUnrun(transition, call, ToolOutcome.REJECTED, `a person rejected it.${feedback}`);
   }
 }
 
 export function cancelApprovals(transition: Transition): void {
-  for (const approval of pendingApprovals(transition.head.sessionId, transition.turn)) {
-    close(transition, { ...approval, state: ApprovalState.CANCELLED });
+  for (const call of transition.turn.calls) {
+    const question = questionOf(call);
+    if (question) close(transition, call, question, { state: ApprovalState.CANCELLED });
   }
 }
 
-function close(transition: Transition, approval: Approval): void {
-  transition.emit({
-    case: "approvalResolved",
-    value: { approval: { ...approval, resolveTime: transition.now } },
-  });
+export function expireApproval(transition: Transition, call: OpenCall, question: Question): void {
+  close(transition, call, question, { state: ApprovalState.EXPIRED });
+  closeUnrun(transition, call, ToolOutcome.EXPIRED, "nobody answered before the request expired.");
+}
+
+/** A caller's late result is the answer to what happened. */
+export function answerApproval(
+  transition: Transition,
+  call: OpenCall,
+  question: Question,
+  text: string,
+): void {
+  const decision: Choice = { case: "answer", value: { $typeName: "rota.v1.Answer", text } };
+  close(transition, call, question, { decision, state: ApprovalState.ANSWERED });
+}
+
+export function revokeGrant(transition: Transition, toolName: string): void {
+  if (!transition.head.grants.some(({ tool }) => tool === toolName)) return;
+  transition.emit({ case: "grantRevoked", value: { toolName } }, "");
+}
+
+function checkFit(kind: ApprovalKind, decision: Choice): void {
+  const name = `APPROVAL_KIND_${ApprovalKind[kind]}`;
+  const refuse = (message: string) => new Refusal(ErrorReason.DECISION_NOT_ALLOWED, message, { kind: name });
+  if (!choices[kind].includes(decision.case)) {
+    throw refuse(`An approval of ${name} does not take ${decision.case}. Use ${choices[kind].join(" or ")}.`);
+  }
+  const hasOptions =
+    decision.case === "approve" && (decision.value.argumentsJson || decision.value.forSession);
+  if (hasOptions && kind === ApprovalKind.PLAN) {
+    throw refuse("A plan is approved as it stands, and once. To change it, reject it with feedback.");
+  }
+}
+
+function close(transition: Transition, call: OpenCall, question: Question, outcome: Partial<Approval>): void {
+  const pending = pendingApproval(transition.head.sessionId, transition.turn.id, call, question);
+  const approval = Object.assign(pending, outcome, { resolveTime: transition.now });
+  transition.emit({ case: "approvalResolved", value: { approval } });
 }

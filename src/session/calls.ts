@@ -1,14 +1,29 @@
 import { ApprovalKind, ToolOutcome } from "../contract.js";
 import { requestApproval } from "./approvals.js";
+import { type Delegation, delegate } from "./children.js";
 import { isCancelling, type OpenCall } from "./head.js";
-import { closeCall, closeUnrun } from "./results.js";
+import { closeCall, closeUnrun, emitStart } from "./results.js";
 import type { Transition } from "./transition.js";
+
+/** What it means for a call to go ahead. */
+export type Effect =
+  | { kind: "run" }
+  | { kind: "offer"; timeoutMs: number }
+  | { kind: "ask"; approvalKind: ApprovalKind; prompt: string; choices: string[] }
+  | { kind: "delegate"; child: Delegation }
+  | { kind: "handOver"; agentId: string; agentRevision: string };
+
+interface Terms {
+  toolRevision: string;
+  /** How long any approval of the call stays open. */
+  expireAfterMs?: number;
+}
 
 /** What the agent's rules and the tool's schema make of a call. */
 export type Verdict = { callId: string } & (
-  | { action: "run"; toolRevision: string; needsApproval: boolean }
+  | ({ action: "allow"; effect: Effect; gate?: { reason: string; grantable: boolean } } & Terms)
   | { action: "refuse"; outcome: ToolOutcome; why: string }
-  | { action: "askOutcome" | "tellOutcome"; toolRevision: string; why: string }
+  | ({ action: "askOutcome" | "tellOutcome"; why: string } & Terms)
 );
 
 export interface DispatchCalls {
@@ -27,13 +42,13 @@ export function dispatchCalls(transition: Transition, verdicts: readonly Verdict
   if (isCancelling(transition.turn)) return;
   for (const verdict of verdicts) {
     const call = transition.turn.calls.find(({ id }) => id === verdict.callId);
-    if (call && call.stage !== "asked") dispatch(transition, call, verdict);
+    if (call && !call.awaits) dispatch(transition, call, verdict);
   }
 }
 
 export function finishCall(transition: Transition, { callId, text, isError }: FinishCall): void {
   const call = transition.turn.calls.find(({ id }) => id === callId);
-  if (call?.stage !== "started") return;
+  if (!call?.started) return;
   const doubt =
     isError && call.attempts > 1 ? "\nAn earlier attempt got no answer, and may have had its effect." : "";
   closeCall(transition, call, isError ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED, text + doubt);
@@ -41,30 +56,50 @@ export function finishCall(transition: Transition, { callId, text, isError }: Fi
 
 function dispatch(transition: Transition, call: OpenCall, verdict: Verdict): void {
   switch (verdict.action) {
-    case "run":
-      return startOrAsk(transition, call, verdict.toolRevision, verdict.needsApproval);
+    case "allow":
+      return proceedOrAsk(transition, call, verdict);
     case "refuse":
       return closeUnrun(transition, call, verdict.outcome, verdict.why);
     case "tellOutcome":
       return closeUnrun(transition, call, ToolOutcome.UNKNOWN, verdict.why);
     case "askOutcome": {
       const reason = `${call.name} was started and may or may not have had its effect: ${verdict.why}`;
-      return requestApproval(transition, call, ApprovalKind.UNKNOWN_OUTCOME, reason, verdict.toolRevision);
+      return requestApproval(transition, call, { kind: ApprovalKind.UNKNOWN_OUTCOME, reason }, verdict);
     }
   }
 }
 
-function startOrAsk(transition: Transition, call: OpenCall, revision: string, needsApproval: boolean): void {
-  const approved = call.approvedRevision === revision;
-  const granted = transition.head.grants.some((grant) => grant.revision === revision);
-  if (approved || granted || !needsApproval) {
-    const toolCall = { id: call.id, name: call.name, argumentsJson: call.argumentsJson };
-    transition.emit({ case: "toolStarted", value: { toolCall, attempt: call.attempts + 1 } });
-  } else {
-    const reason =
-      call.approvedRevision === undefined
-        ? `The agent's rules require approval for ${call.name}.`
-        : `${call.name} has changed since this call was approved.`;
-    requestApproval(transition, call, ApprovalKind.TOOL_CALL, reason, revision);
+function proceedOrAsk(transition: Transition, call: OpenCall, verdict: Verdict & { action: "allow" }): void {
+  const { gate, toolRevision } = verdict;
+  const approved = call.approvedRevision === toolRevision;
+  const granted = gate?.grantable && transition.head.grants.some(({ revision }) => revision === toolRevision);
+  if (approved || granted || !gate) return proceed(transition, call, verdict);
+  const reason =
+    call.approvedRevision === undefined
+      ? gate.reason
+      : `${call.name} has changed since this call was approved.`;
+  requestApproval(transition, call, { kind: ApprovalKind.TOOL_CALL, reason }, verdict);
+}
+
+function proceed(transition: Transition, call: OpenCall, verdict: Terms & { effect: Effect }): void {
+  const { effect } = verdict;
+  switch (effect.kind) {
+    case "run":
+      return emitStart(transition, call);
+    case "offer":
+      return emitStart(transition, call, effect.timeoutMs);
+    case "ask": {
+      const { approvalKind: kind, prompt, choices } = effect;
+      const reason = kind === ApprovalKind.PLAN ? "The agent proposes a plan." : "The agent has a question.";
+      return requestApproval(transition, call, { kind, reason, prompt, choices }, verdict);
+    }
+    case "delegate":
+      return delegate(transition, call, effect.child);
+    case "handOver": {
+      const { agentId, agentRevision } = effect;
+      transition.emit({ case: "agentChanged", value: { agentId, agentRevision } });
+      const text = `The conversation has been handed over. You are now ${agentId}; go on from here.`;
+      return closeCall(transition, call, ToolOutcome.SUCCEEDED, text);
+    }
   }
 }

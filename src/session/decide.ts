@@ -1,48 +1,80 @@
-import { type Event, type SessionUpdated, type Turn, TurnState, WaitReason } from "../contract.js";
-import { type ResolveApproval, resolveApproval } from "./approvals.js";
+import { type Event, type SessionUpdated, type Turn, TurnState } from "../contract.js";
+import { type ResolveApproval, resolveApproval, revokeGrant } from "./approvals.js";
+import { overspent } from "./budget.js";
+import { type ClaimCall, claimCall, type SubmitToolResult, submitToolResult } from "./caller-calls.js";
 import { type DispatchCalls, dispatchCalls, type FinishCall, finishCall } from "./calls.js";
-import { type Head, isBlocked } from "./head.js";
-import { type Claim, claim, type RenewLease, releaseLease, renewLease } from "./leases.js";
-import { type AppendDeltas, appendDeltas, type CompleteStep, completeStep } from "./steps.js";
-import { type Context, Transition } from "./transition.js";
 import {
-  agentNotFound,
+  dismissChildren,
+  type ReportChild,
+  reportChild,
+  reportToParent,
+  type StartChild,
+} from "./children.js";
+import {
+  abandonTurn,
   type CancelTurn,
   cancelTurn,
   type FailTurn,
   type FinishCancel,
   failTurn,
   finishCancel,
-  type SubmitTurn,
-  submitTurn,
-} from "./turns.js";
+} from "./endings.js";
+import { type CopyHistory, copyHistory } from "./forks.js";
+import type { Head } from "./head.js";
+import { type Claim, claim, type RenewLease, releaseLease, renewLease } from "./leases.js";
+import { type PauseTurn, pauseTurn, takeSteering, withdrawForSteering } from "./steering.js";
+import {
+  type AppendDeltas,
+  appendDeltas,
+  type CompactContext,
+  type CompleteStep,
+  completeStep,
+  type FailAttempt,
+  failAttempt,
+} from "./steps.js";
+import { agentNotFound, type SubmitTurn, submitTurn } from "./submission.js";
+import { passTime } from "./timers.js";
+import { type Context, type FollowUp, Transition } from "./transition.js";
 import { changesTurn, turnStatus } from "./views.js";
+import { waitReasonOf } from "./waits.js";
 
 export type CallerCommand =
   | SubmitTurn
   | CancelTurn
+  | PauseTurn
   | ResolveApproval
-  | { type: "createSession"; revisions: SubmitTurn["revisions"] }
-  | { type: "updateSession"; update: SessionUpdated };
+  | ClaimCall
+  | SubmitToolResult
+  | CopyHistory
+  | { type: "revokeGrant"; tool: string }
+  | { type: "createSession"; agents: SubmitTurn["agents"] }
+  | { type: "updateSession"; update: SessionUpdated }
+  /** Ends the active turn at once. The store then removes the session. */
+  | { type: "deleteSession" };
 
 /** Sent under a lease; the store drops one whose epoch is not the session's. */
 export type RunnerCommand =
   | AppendDeltas
   | CompleteStep
+  | FailAttempt
+  | CompactContext
   | DispatchCalls
   | FinishCall
   | FinishCancel
   | FailTurn
   | RenewLease
+  | { type: "takeSteering" }
   | { type: "releaseLease" };
 
-export type Command = CallerCommand | RunnerCommand | Claim;
+export type Command = CallerCommand | RunnerCommand | Claim | StartChild | ReportChild | { type: "passTime" };
 
 export interface Decision {
   readonly head: Head;
   readonly events: readonly Event[];
-  /** The changing fields of the turn that the events belong to, if they changed any. */
-  readonly status?: Turn;
+  /** The changing fields of each turn whose record the events change. */
+  readonly statuses: ReadonlyMap<string, Turn>;
+  /** Commands for a parent or a child, which commit together with this one. */
+  readonly followUps: readonly FollowUp<Command>[];
 }
 
 /** The events that a command causes and the head after them; or it throws a `Refusal`. */
@@ -50,35 +82,63 @@ export function decide(head: Head, command: Command, context: Context): Decision
   const transition = new Transition(head, context);
   perform(transition, command);
   settle(transition);
-  const { events, lastActive } = transition;
-  const last = events.findLast(changesTurn);
-  const status = last && turnStatus(lastActive?.id === last.turnId ? lastActive : undefined, last);
-  return { head: transition.head, events, status };
+  reportToParent(transition, head.turn);
+
+  const { events, followUps, lastActive } = transition;
+  const lastChanges = new Map(events.filter(changesTurn).map((event) => [event.turnId, event]));
+  const statuses = new Map([...lastChanges].map(([id, last]) => [id, turnStatus(lastActive.get(id), last)]));
+  return { head: transition.head, events, statuses, followUps };
 }
 
 function perform(transition: Transition, command: Command): void {
   switch (command.type) {
+    case "createSession": {
+      const { agentId } = transition.head;
+      if (agentId && !command.agents.has(agentId)) throw agentNotFound(agentId);
+      return;
+    }
+    case "updateSession":
+      return transition.emit({ case: "sessionUpdated", value: command.update }, "");
+    case "deleteSession":
+      return abandonTurn(transition, "Its session was deleted.");
+    case "copyHistory":
+      return copyHistory(transition, command);
     case "submitTurn":
       return submitTurn(transition, command);
     case "cancelTurn":
       return cancelTurn(transition, command);
+    case "pauseTurn":
+      return pauseTurn(transition, command);
     case "resolveApproval":
       return resolveApproval(transition, command);
-    case "createSession":
-      if (command.revisions.has(transition.head.agentId)) return;
-      throw agentNotFound(transition.head.agentId);
-    case "updateSession":
-      return transition.emit({ case: "sessionUpdated", value: command.update }, "");
+    case "revokeGrant":
+      return revokeGrant(transition, command.tool);
+    case "claimCall":
+      return claimCall(transition, command);
+    case "submitToolResult":
+      return submitToolResult(transition, command);
+    case "startChild":
+      return transition.emit({ case: "turnQueued", value: command.queued }, command.turnId);
+    case "reportChild":
+      return reportChild(transition, command);
+    case "passTime":
+      return passTime(transition);
     case "claim":
       return claim(transition, command);
     case "renewLease":
       return renewLease(transition, command);
     case "releaseLease":
       return releaseLease(transition);
+    case "takeSteering":
+      return takeSteering(transition);
     case "appendDeltas":
       return appendDeltas(transition, command);
     case "completeStep":
       return completeStep(transition, command);
+    case "failAttempt":
+      return failAttempt(transition, command);
+    case "compactContext":
+      return transition.emit({ case: "contextCompacted", value: command.compaction });
     case "dispatchCalls":
       return dispatchCalls(transition, command.verdicts);
     case "finishCall":
@@ -92,14 +152,19 @@ function perform(transition: Transition, command: Command): void {
   }
 }
 
-/** Parks or wakes the turn. It runs after every command, so no command can forget a wake-up. */
+/** Draws the consequences of the head. It runs after every command, so no command can forget a wake-up. */
 function settle(transition: Transition): void {
-  const { turn } = transition.head;
-  if (!turn) return;
-  const waiting = turn.state === TurnState.WAITING;
-  if (isBlocked(turn) && !waiting) {
-    transition.emit({ case: "turnWaiting", value: { reason: WaitReason.APPROVAL } });
-  } else if (waiting && !isBlocked(turn)) {
+  if (!transition.head.turn || transition.turn.stop) return;
+  withdrawForSteering(transition);
+
+  const failure = overspent(transition.turn);
+  if (failure) dismissChildren(transition, "the budget is spent.");
+  if (failure && transition.turn.calls.length === 0) return failTurn(transition, failure);
+
+  const reason = waitReasonOf(transition.turn);
+  if (reason !== undefined && reason !== transition.turn.waitReason) {
+    transition.emit({ case: "turnWaiting", value: { reason } });
+  } else if (reason === undefined && transition.turn.state === TurnState.WAITING) {
     transition.emit({ case: "turnRequeued", value: {} });
   }
 }

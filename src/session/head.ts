@@ -1,5 +1,6 @@
 import type { JsonValue } from "@bufbuild/protobuf";
-import type { ApprovalKind, TurnState } from "../contract.js";
+import type { Ancestor, ApprovalKind, Failure, TurnState, WaitReason } from "../contract.js";
+import type { Budget } from "./budget.js";
 import type { Tokens } from "./tokens.js";
 
 /**
@@ -9,7 +10,9 @@ import type { Tokens } from "./tokens.js";
 export interface Head {
   readonly sessionId: string;
   readonly tenant: string;
+  /** The current agent and the first. Both are empty until a turn has been routed. */
   readonly agentId: string;
+  readonly entryAgentId: string;
   readonly userId: string;
   /** The sequence of the newest event. */
   readonly sequence: number;
@@ -18,28 +21,72 @@ export interface Head {
   readonly turn?: ActiveTurn;
   /** How many turns are in line behind the active one. */
   readonly queued: number;
+  readonly lastTurnId: string;
   /** Tools approved for the rest of the session, as they were defined at the time. */
-  readonly grants: readonly { readonly tool: string; readonly revision: string }[];
+  readonly grants: readonly {
+    readonly tool: string;
+    readonly revision: string;
+    readonly approvalId: string;
+  }[];
+  /** A model request is built from the events after this sequence. */
+  readonly contextFrom: number;
+  /** Whether the session has callers' tools or state, which a runner must then read. */
+  readonly hasSetup: boolean;
+  readonly overview: { readonly turns: number; readonly messages: number; readonly preview: string };
 }
 
-/** The oldest turn that has not ended. */
+/** Parts as JSON. */
+export type Input = readonly JsonValue[];
+
+export type Plain<Message> = Omit<Message, "$typeName" | "$unknown">;
+
+/** The turn that runs now or next. */
 export interface ActiveTurn {
   readonly id: string;
   readonly agentId: string;
   readonly agentRevision: string;
+  readonly handedOver?: true;
   readonly priority: number;
   readonly state: TurnState;
+  readonly waitReason?: WaitReason;
   readonly createMs: number;
   readonly startMs?: number;
-  /** Parts as JSON, held until the turn starts and they join the transcript. */
-  readonly input?: readonly JsonValue[];
+  /** Held until the turn starts, when it joins the transcript. */
+  readonly input?: Input;
+  readonly restart?: true;
+  /** Whether the caller set anything for this turn, which a runner must then read. */
+  readonly hasSettings?: true;
+  /** The turns that it works for: the root first. */
+  readonly ancestors?: readonly Plain<Ancestor>[];
+
+  readonly budget: Budget;
+  /** Its own completed model calls. */
   readonly steps: number;
+  /** What counts against the budget: with failed calls, summaries and children. */
+  readonly modelCalls: number;
   readonly tokens: Tokens;
+  /** Its time in a slot, as of `clockMs`. */
+  readonly runMs: number;
+  readonly clockMs: number;
+
   /** The assistant message that has deltas and is not yet complete. */
   readonly draft?: { readonly messageId: string; readonly afterSequence: number };
   /** The current step's calls that have no result yet, in call order. */
   readonly calls: readonly OpenCall[];
-  readonly cancelReason?: string;
+  /** Inputs that join the transcript before the next model call. */
+  readonly steering?: readonly Input[];
+  readonly paused?: true;
+  readonly planApproved?: true;
+  readonly repairs?: number;
+  readonly children?: number;
+  /** How many of the agent's models it has given up, and how often in a row the present one has failed. */
+  readonly fallbacks?: number;
+  readonly failures?: number;
+  /** It is sitting out a retry delay, and may not be claimed before then. */
+  readonly notBeforeMs?: number;
+
+  /** Set once it is being stopped: by a caller, or with a failure by a limit. */
+  readonly stop?: { readonly reason: string; readonly failure?: Plain<Failure> };
   /** Held exactly while the turn is RUNNING or CANCELLING. */
   readonly lease?: { readonly node: string; readonly expireMs: number };
   /** Leases lost since the turn last added a message. */
@@ -52,43 +99,65 @@ export interface OpenCall {
   /** What it runs with: the model's arguments, or a person's edit of them. */
   readonly argumentsJson: string;
   readonly edited?: true;
-  /** `ready` is for a runner to judge, `started` may be in flight, `asked` awaits `question`. */
-  readonly stage: "ready" | "started" | "asked";
-  readonly question?: Question;
   /** The tool definition that a person agreed to run it with. */
   readonly approvedRevision?: string;
   /** How often it has been started. */
   readonly attempts: number;
+  readonly byCaller?: true;
+  /** Started by a runner, or left by a caller who did not answer. With neither this nor `awaits`, it is yet to be judged. */
+  readonly started?: true;
+  readonly awaits?: Wait;
 }
+
+/** Every way to wait is an open call that awaits an answer: from a person, a caller or a child. */
+export type Wait =
+  | Question
+  | { readonly from: "caller"; readonly expireMs: number; readonly claimed?: true }
+  | {
+      readonly from: "child";
+      readonly sessionId: string;
+      readonly turnId: string;
+      readonly expireMs?: never;
+    };
 
 /** A pending approval. */
 export interface Question {
+  readonly from: "person";
   readonly id: string;
   readonly kind: ApprovalKind;
   readonly reason: string;
   readonly toolRevision: string;
   readonly createMs: number;
+  readonly expireMs?: number;
+  readonly prompt?: string;
+  readonly choices?: string[];
 }
+
+const noOverview = { turns: 0, messages: 0, preview: "" };
 
 export function emptyHead(tenant: string, sessionId: string, agentId: string, userId: string): Head {
   return {
     tenant,
     sessionId,
     agentId,
+    entryAgentId: agentId,
     userId,
-    turn: undefined,
     sequence: 0,
     epoch: 0,
+    turn: undefined,
     queued: 0,
+    lastTurnId: "",
     grants: [],
+    contextFrom: 0,
+    hasSetup: false,
+    overview: noOverview,
   };
 }
 
-/** Whether nothing can happen until someone answers. This alone decides that a turn waits. */
-export function isBlocked(turn: ActiveTurn): boolean {
-  return turn.calls.length > 0 && turn.calls.every((call) => call.stage === "asked");
+export function isCancelling(turn: ActiveTurn): boolean {
+  return turn.stop !== undefined;
 }
 
-export function isCancelling(turn: ActiveTurn): boolean {
-  return turn.cancelReason !== undefined;
+export function questionOf({ awaits }: OpenCall): Question | undefined {
+  return awaits?.from === "person" ? awaits : undefined;
 }

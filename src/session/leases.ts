@@ -4,11 +4,13 @@
  * when others may claim: a lease that has expired and has not been taken is as good as ever, which is
  * what lets a node carry on after the database has been away.
  */
-import { fromJson } from "@bufbuild/protobuf";
-import { FailureReason, PartSchema, Role } from "../contract.js";
+
+import { FailureReason, Role } from "../contract.js";
+import { toParts } from "./apply-to-turn.js";
+import { failTurn, withdrawDraft } from "./endings.js";
 import { type ActiveTurn, type Head, isCancelling } from "./head.js";
 import type { Transition } from "./transition.js";
-import { failTurn, withdrawDraft } from "./turns.js";
+import { waitReasonOf } from "./waits.js";
 
 export interface RenewLease {
   type: "renewLease";
@@ -40,10 +42,9 @@ export function claim(transition: Transition, command: Claim): void {
   }
   if (turn.input) {
     transition.emit({ case: "turnStarted", value: {} });
-    transition.addMessage(
-      Role.USER,
-      turn.input.map((part) => fromJson(PartSchema, part)),
-    );
+    const throughSequence = BigInt(transition.head.sequence);
+    if (turn.restart) transition.emit({ case: "contextCompacted", value: { throughSequence } });
+    transition.addMessage(Role.USER, toParts(turn.input));
   } else {
     transition.emit({ case: "turnResumed", value: { recovered: turn.lease !== undefined } });
     if (!isCancelling(turn)) withdrawDraft(transition);
@@ -52,13 +53,13 @@ export function claim(transition: Transition, command: Claim): void {
 }
 
 export function renewLease(transition: Transition, { node, leaseMs }: RenewLease | Claim): void {
-  const lease = { node, expireMs: transition.context.nowMs + leaseMs };
-  transition.head = { ...transition.head, turn: { ...transition.turn, lease } };
+  transition.schedule({ lease: { node, expireMs: transition.context.nowMs + leaseMs } });
 }
 
-/** Hands the turn back. One that is being cancelled is kept, for its runner to end. */
+/** Hands the turn back, or lets a paused one wait. One that is being cancelled is kept, for its runner to end. */
 export function releaseLease(transition: Transition): void {
   if (isCancelling(transition.turn)) return;
   withdrawDraft(transition);
-  transition.emit({ case: "turnRequeued", value: {} });
+  transition.schedule({ lease: undefined });
+  if (waitReasonOf(transition.turn) === undefined) transition.emit({ case: "turnRequeued", value: {} });
 }

@@ -1,8 +1,8 @@
 import type { Event } from "../contract.js";
-import { apply, isTerminal, promote, timeOf } from "./apply.js";
+import { apply, isTerminal, promote, queueOrder, timeOf } from "./apply.js";
 import type { Head } from "./head.js";
 
-/** Rebuilds a head from its session's whole log. Leases are not events, so the result holds none. */
+/** Rebuilds a head from its session's whole log. Leases and delays are not events, so the result has none. */
 export async function replay(empty: Head, log: AsyncIterable<Event> | Iterable<Event>): Promise<Head> {
   let head = empty;
   const open = new Map<string, Event>();
@@ -10,10 +10,10 @@ export async function replay(empty: Head, log: AsyncIterable<Event> | Iterable<E
     head = apply(head, event);
     if (event.payload.case === "turnQueued") open.set(event.turnId, event);
     if (isTerminal(event)) open.delete(event.turnId);
-    const [next] = open.values();
-    if (!head.turn && next?.payload.case === "turnQueued") {
+    if (head.turn) continue;
+    const [next] = [...open.values()].sort((a, b) => queueOrder(a) - queueOrder(b));
+    if (next?.payload.case === "turnQueued")
       head = promote(head, next.turnId, timeOf(next), next.payload.value);
-    }
   }
   return head;
 }

@@ -1,8 +1,18 @@
 import { create } from "@bufbuild/protobuf";
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { PartSchema, Role, ToolOutcome } from "../contract.js";
 import { textPart } from "../parts.js";
 import type { OpenCall } from "./head.js";
 import type { Transition } from "./transition.js";
+
+/** Stores the intent to run a call; with a timeout, offers it to the session's caller. */
+export function emitStart(transition: Transition, call: OpenCall, callerTimeoutMs?: number): void {
+  const toolCall = { id: call.id, name: call.name, argumentsJson: call.argumentsJson };
+  const expireTime = callerTimeoutMs
+    ? timestampFromMs(transition.context.nowMs + callerTimeoutMs)
+    : undefined;
+  transition.emit({ case: "toolStarted", value: { toolCall, attempt: call.attempts + 1, expireTime } });
+}
 
 /** Gives a call its one result. The model's own message is never changed, so the result tells of an edit. */
 export function closeCall(transition: Transition, call: OpenCall, outcome: ToolOutcome, text: string): void {

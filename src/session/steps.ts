@@ -1,8 +1,12 @@
-import { type Message, Role } from "../contract.js";
-import { textOf } from "../parts.js";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { type ContextCompacted, FailureReason, type Message, Role, type Usage } from "../contract.js";
+import { limits } from "../limits.js";
+import { textOf, textPart } from "../parts.js";
+import { overspent } from "./budget.js";
 import { dispatchCalls, type Verdict } from "./calls.js";
+import { completeTurn, failTurn, withdrawDraft } from "./endings.js";
+import type { Plain } from "./head.js";
 import type { Transition } from "./transition.js";
-import { completeTurn } from "./turns.js";
 
 export interface TextRun {
   kind: "text" | "reasoning";
@@ -22,6 +26,21 @@ export interface CompleteStep {
   message: Pick<Message, "id" | "parts" | "incomplete" | "provider" | "model" | "usage">;
   /** For the message's calls, so that starting them takes no commit of its own. */
   verdicts: readonly Verdict[];
+  /** What the output schema, if there is one, makes of the message as an answer. */
+  output?: { json: string } | { problem: string };
+}
+
+export interface FailAttempt {
+  type: "failAttempt";
+  model: string;
+  error: string;
+  usage?: Usage;
+  next: { fallback: string } | { delayMs: number; keepSlot: boolean };
+}
+
+export interface CompactContext {
+  type: "compactContext";
+  compaction: Partial<Plain<ContextCompacted>>;
 }
 
 export function appendDeltas(
@@ -33,9 +52,48 @@ export function appendDeltas(
   }
 }
 
-export function completeStep(transition: Transition, { deltas, message, verdicts }: CompleteStep): void {
+export function completeStep(
+  transition: Transition,
+  { deltas, message, verdicts, output }: CompleteStep,
+): void {
   appendDeltas(transition, { messageId: message.id, deltas });
   transition.addMessage(Role.ASSISTANT, message.parts, message);
-  if (transition.turn.calls.length > 0) dispatchCalls(transition, verdicts);
-  else completeTurn(transition, textOf(message.parts), message.incomplete);
+  const { turn } = transition;
+  if (turn.calls.length > 0) return dispatchCalls(transition, verdicts);
+  if (turn.steering?.length && !turn.stop && !overspent(turn)) return;
+  if (output && "problem" in output && !turn.stop) return rejectOutput(transition, output.problem);
+  const outputJson = output && "json" in output ? output.json : "";
+  completeTurn(transition, {
+    outputText: textOf(message.parts),
+    outputIncomplete: message.incomplete,
+    outputJson,
+  });
+}
+
+export function failAttempt(transition: Transition, { model, error, usage, next }: FailAttempt): void {
+  if (transition.turn.stop) return;
+  withdrawDraft(transition);
+  if ("fallback" in next) {
+    return transition.emit({
+      case: "modelFellBack",
+      value: { fromModel: model, toModel: next.fallback, error, usage },
+    });
+  }
+  transition.emit({
+    case: "modelRetrying",
+    value: { model, error, usage, delay: durationFromMs(next.delayMs) },
+  });
+  if (next.keepSlot) return;
+  transition.emit({ case: "turnRequeued", value: {} });
+  transition.schedule({ notBeforeMs: transition.context.nowMs + next.delayMs });
+}
+
+function rejectOutput(transition: Transition, problem: string): void {
+  if ((transition.turn.repairs ?? 0) >= limits.outputRepairs) {
+    const message = `The answer does not fit the output schema, even after ${limits.outputRepairs} repairs: ${problem}`;
+    return failTurn(transition, { reason: FailureReason.INVALID_OUTPUT, message, retryable: true });
+  }
+  transition.emit({ case: "outputRejected", value: { problem } });
+  const request = `That answer does not fit the required JSON Schema: ${problem}\nReply with only the corrected JSON.`;
+  transition.addMessage(Role.USER, [textPart(request)]);
 }

@@ -7,10 +7,18 @@ export interface Tokens {
   readonly output: number;
   readonly cachedInput: number;
   readonly reasoning: number;
+  readonly cost: number;
   readonly estimated: boolean;
 }
 
-export const noTokens: Tokens = { input: 0, output: 0, cachedInput: 0, reasoning: 0, estimated: false };
+export const noTokens: Tokens = {
+  input: 0,
+  output: 0,
+  cachedInput: 0,
+  reasoning: 0,
+  cost: 0,
+  estimated: false,
+};
 
 export function addUsage(tokens: Tokens, usage: Usage): Tokens {
   return {
@@ -18,7 +26,19 @@ export function addUsage(tokens: Tokens, usage: Usage): Tokens {
     output: tokens.output + Number(usage.outputTokens),
     cachedInput: tokens.cachedInput + Number(usage.cachedInputTokens),
     reasoning: tokens.reasoning + Number(usage.reasoningTokens),
+    cost: tokens.cost + usage.cost,
     estimated: tokens.estimated || usage.estimated,
+  };
+}
+
+export function subtract(after: Tokens, before: Tokens): Tokens {
+  return {
+    input: after.input - before.input,
+    output: after.output - before.output,
+    cachedInput: after.cachedInput - before.cachedInput,
+    reasoning: after.reasoning - before.reasoning,
+    cost: after.cost - before.cost,
+    estimated: after.estimated,
   };
 }
 
@@ -28,6 +48,7 @@ export function toUsage(tokens: Tokens): Usage {
     outputTokens: BigInt(tokens.output),
     cachedInputTokens: BigInt(tokens.cachedInput),
     reasoningTokens: BigInt(tokens.reasoning),
+    cost: tokens.cost,
     estimated: tokens.estimated,
   });
 }

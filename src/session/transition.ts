@@ -1,15 +1,26 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { type Event, EventSchema, MessageSchema, type Part, type Role } from "../contract.js";
+import { type Event, EventSchema, MessageSchema, type Part, type Role, type Session } from "../contract.js";
 import { apply } from "./apply.js";
+import { applyToTurn } from "./apply-to-turn.js";
+import type { ReportChild, StartChild } from "./children.js";
+import type { CancelTurn } from "./endings.js";
 import type { ActiveTurn, Head } from "./head.js";
 
 /** What a decision takes from outside, so that it needs no clock, randomness or I/O of its own. */
 export interface Context {
   readonly nowMs: number;
   newId(): string;
-  /** Whether the turn that a `cancelTurn` names is in line behind the active one. */
+  /** Whether the turn that the command cancels, replaces or pauses is in line behind the active one. */
   readonly isQueued?: boolean;
+}
+
+/** A command for another session of the same delegation tree. */
+export interface FollowUp<Command> {
+  readonly sessionId: string;
+  /** Creates the session first. */
+  readonly create?: Session;
+  readonly command: Command;
 }
 
 type Payload = Extract<MessageInitShape<typeof EventSchema>, { $typeName?: undefined }>["payload"];
@@ -19,8 +30,9 @@ type MessageInit = Extract<MessageInitShape<typeof MessageSchema>, { $typeName?:
 export class Transition {
   readonly events: Event[] = [];
   readonly now: Timestamp;
-  /** The active turn as it last stood, even if this decision has ended it. */
-  lastActive: ActiveTurn | undefined;
+  /** Each turn that has been active in this decision, as it last stood. */
+  readonly lastActive = new Map<string, ActiveTurn>();
+  readonly followUps: FollowUp<StartChild | ReportChild | CancelTurn>[] = [];
 
   constructor(
     public head: Head,
@@ -46,7 +58,13 @@ export class Transition {
     this.events.push(event);
     const before = this.head.turn;
     this.head = apply(this.head, event);
-    this.lastActive = this.head.turn ?? before;
+    const turn = this.head.turn ?? (before && applyToTurn(before, event, this.context.nowMs));
+    if (turn) this.lastActive.set(turn.id, turn);
+  }
+
+  /** Changes when or by whom the turn may be run, which is no event. */
+  schedule(change: Pick<ActiveTurn, "lease"> | Pick<ActiveTurn, "notBeforeMs">): void {
+    this.head = { ...this.head, turn: { ...this.turn, ...change } };
   }
 
   addMessage(role: Role, parts: Part[], rest?: MessageInit): void {

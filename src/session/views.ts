@@ -5,6 +5,7 @@ import {
   ApprovalSchema,
   ApprovalState,
   type Event,
+  ToolCallSchema,
   type Turn,
   TurnSchema,
   TurnState,
@@ -29,12 +30,15 @@ export function pendingApproval(
     reason: question.reason,
     toolRevision: question.toolRevision,
     createTime: timestampFromMs(question.createMs),
+    expireTime: question.expireMs === undefined ? undefined : timestampFromMs(question.expireMs),
+    prompt: question.prompt,
+    choices: question.choices,
   });
 }
 
-export function pendingApprovals(sessionId: string, turn: ActiveTurn): Approval[] {
+function pendingApprovals(sessionId: string, turn: ActiveTurn): Approval[] {
   return turn.calls.flatMap((call) =>
-    call.question ? [pendingApproval(sessionId, turn.id, call, call.question)] : [],
+    call.awaits?.from === "person" ? [pendingApproval(sessionId, turn.id, call, call.awaits)] : [],
   );
 }
 
@@ -47,18 +51,8 @@ export function turnSpec({
   payload,
 }: Event): Turn {
   if (payload.case !== "turnQueued") throw new Error(`Event ${firstSequence} does not begin a turn`);
-  const { agentId, agentRevision, input, labels, priority } = payload.value;
-  return create(TurnSchema, {
-    id,
-    sessionId,
-    agentId,
-    agentRevision,
-    input,
-    labels,
-    priority,
-    firstSequence,
-    createTime,
-  });
+  const { $typeName, $unknown, interrupts, ...submitted } = payload.value;
+  return Object.assign(create(TurnSchema), submitted, { id, sessionId, firstSequence, createTime });
 }
 
 /**
@@ -70,6 +64,8 @@ export function turnStatus(active: ActiveTurn | undefined, last: Event): Turn {
   status.lastSequence = last.sequence;
   status.stepCount = active?.steps ?? 0;
   status.usage = toUsage(active?.tokens ?? noTokens);
+  if (active?.handedOver)
+    Object.assign(status, { agentId: active.agentId, agentRevision: active.agentRevision });
   if (active?.startMs !== undefined) status.startTime = timestampFromMs(active.startMs);
   return Object.assign(status, ending(last) ?? standing(last.sessionId, active));
 }
@@ -89,6 +85,7 @@ function ending({ payload, createTime: endTime }: Event): Partial<Turn> | undefi
         state: TurnState.COMPLETED,
         outputText: payload.value.outputText,
         outputIncomplete: payload.value.outputIncomplete,
+        outputJson: payload.value.outputJson,
       };
     case "turnFailed":
       return { endTime, state: TurnState.FAILED, failure: payload.value.failure };
@@ -103,27 +100,28 @@ function standing(sessionId: string, active: ActiveTurn | undefined): Partial<Tu
   if (!active) return { state: TurnState.QUEUED };
   return {
     state: active.state,
-    waitReason: active.state === TurnState.WAITING ? WaitReason.APPROVAL : WaitReason.UNSPECIFIED,
-    cancelReason: active.cancelReason ?? "",
+    waitReason: active.waitReason ?? WaitReason.UNSPECIFIED,
+    cancelReason: active.stop?.reason ?? "",
+    paused: Boolean(active.paused),
+    pendingCalls: active.calls.flatMap(({ awaits, id, name, argumentsJson }) =>
+      awaits?.from === "caller" ? create(ToolCallSchema, { id, name, argumentsJson }) : [],
+    ),
     pendingApprovals: pendingApprovals(sessionId, active),
   };
 }
 
 /** Whether an event changes what `turnStatus` gives. */
-export function changesTurn({ payload }: Event): boolean {
+export function changesTurn({ payload, turnId }: Event): boolean {
   switch (payload.case) {
     case "textDelta":
     case "reasoningDelta":
     case "messageWithdrawn":
-    case "toolStarted":
-    case "toolFinished":
     case "turnExcluded":
-    case "sessionUpdated":
       return false;
     case "messageCompleted":
-      return payload.value.message?.usage !== undefined;
+      return turnId !== "" && payload.value.message?.usage !== undefined;
     default:
-      return true;
+      return turnId !== "";
   }
 }
 

@@ -2,7 +2,7 @@ import { fromBinary } from "@bufbuild/protobuf";
 import { sql } from "kysely";
 import { type Approval, ApprovalSchema, type ApprovalState } from "../contract.js";
 import type { Queries } from "./database.js";
-import { hasLabels } from "./labels.js";
+import { ancestorLabel, hasLabels } from "./labels.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
 
@@ -29,8 +29,8 @@ export function listApprovals(
     .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "turn_id", "session_id"))
     .orderBy("id");
-  if (filter.sessionId) query = query.where("session_id", "=", filter.sessionId);
-  if (filter.turnId) query = query.where("turn_id", "=", filter.turnId);
+  if (filter.sessionId) query = query.where("id", "in", under(tenant, "session_id", filter.sessionId));
+  if (filter.turnId) query = query.where("id", "in", under(tenant, "turn_id", filter.turnId));
   if (filter.states.length > 0) {
     // Literals, so that a planner can see that the partial index of pending approvals applies.
     const states = [...new Set(filter.states)].map((state) => sql`state = ${sql.lit(state)}`);
@@ -42,4 +42,11 @@ export function listApprovals(
     key: (row) => row.id,
     item: (row) => fromBinary(ApprovalSchema, row.body),
   });
+}
+
+/** The ids of a session's or turn's own approvals, and of its descendants'. */
+function under(tenant: string, column: "session_id" | "turn_id", id: string) {
+  const own = column === "session_id" ? sql`${id}` : sql`(select session_id from turns where id = ${id})`;
+  return sql<string>`(select id from approvals where session_id = ${own} and ${sql.ref(column)} = ${id}
+    union all select id from labels where tenant = ${tenant} and label = ${ancestorLabel(id)})`;
 }

@@ -1,17 +1,26 @@
 import { v7 as newId } from "uuid";
-import { ErrorReason, TurnState } from "../contract.js";
+import { ErrorReason, type Session, TurnState } from "../contract.js";
 import { promote, timeOf } from "../session/apply.js";
 import { type Command, type Decision, decide } from "../session/decide.js";
-import { emptyHead, type Head } from "../session/head.js";
+import type { Head } from "../session/head.js";
 import { holdsLease } from "../session/leases.js";
 import { isRefusal, Refusal } from "../session/refusal.js";
+import type { FollowUp } from "../session/transition.js";
+import { timerOf } from "../session/waits.js";
 import { Changes } from "./changes.js";
 import type { Transaction, Write } from "./database.js";
+import { childIds, deleteRows } from "./deletion.js";
 import { type HeadRow, headColumns, headFromRow } from "./heads.js";
 import { notFound } from "./not-found.js";
-import { type OpenSession, sessionWrites } from "./open-session.js";
-import { type FromCaller, isFromRunner, type Receipt, type Submission } from "./submission.js";
-import { getTurn, oldestQueuedTurn } from "./turns.js";
+import { newSession, type OpenSession, parentOf, sessionWrites } from "./open-session.js";
+import {
+  type FromCaller,
+  type FromRunner,
+  isFromRunner,
+  type Receipt,
+  type Submission,
+} from "./submission.js";
+import { getTurn, nextQueuedTurn } from "./turns.js";
 import { Uniqueness } from "./uniqueness.js";
 
 /** The sessions of one transaction: locked together, changed in memory, and written together. */
@@ -24,116 +33,164 @@ export class Batch {
 
   constructor(readonly transaction: Transaction) {}
 
-  /** Locks in the order of the ids, so that two nodes' batches cannot deadlock. */
+  /**
+   * Locks in the order of the ids, so that two nodes' batches do not deadlock. A child's runner brings its
+   * tree's root, so whatever else of that tree a command reaches is free. Should a deadlock arise all the
+   * same, the database ends one transaction and it is run again.
+   */
   async lock(submissions: readonly Submission[]): Promise<void> {
-    const { queries } = this.transaction;
-    const ids = new Set(
-      submissions.flatMap((each) => (!isFromRunner(each) && each.create ? [] : each.sessionId)),
-    );
-    if (ids.size > 0) {
-      const query = queries
-        .selectFrom("sessions")
-        .select(headColumns)
-        .where("id", "in", [...ids]);
-      await this.open(await query.orderBy("id").forUpdate().execute());
-    }
-    await this.#uniqueness.load(
-      queries,
-      submissions.filter((each): each is FromCaller => !isFromRunner(each)),
-    );
+    const callers = submissions.filter((each): each is FromCaller => !isFromRunner(each));
+    await this.#lock([
+      ...callers.flatMap(({ sessionId, create }) => (create ? [] : sessionId)),
+      ...submissions
+        .filter(isFromRunner)
+        .flatMap(({ sessionId, rootId }) => [sessionId, rootId ?? sessionId]),
+    ]);
+    await this.#uniqueness.load(this.transaction.queries, callers);
   }
 
-  /** Takes in rows that this transaction has locked. */
+  /** Takes in rows that this transaction has locked, and sees to what has fallen due in them. */
   async open(rows: readonly HeadRow[]): Promise<void> {
+    const opened: OpenSession[] = [];
     for (const row of rows) {
-      if (this.sessions.has(row.id)) continue;
-      try {
-        const head = await headFromRow(this.transaction.queries, row);
-        // A head that had to be rebuilt has a new epoch, and nothing stored can be taken to match it.
-        const stored = head.epoch === row.epoch ? head : undefined;
-        this.sessions.set(row.id, { head, stored, events: [], claimed: false });
-      } catch (error) {
-        if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) throw error;
-        const message = `Session ${row.id} is damaged beyond what its log can restore. Start a new one.`;
-        const refusal =
-          error instanceof Refusal ? error : new Refusal(ErrorReason.INTERNAL, message, {}, { cause: error });
-        this.unreadable.set(row.id, { refusal, epoch: row.epoch });
-      }
+      const session = this.sessions.has(row.id) ? undefined : await this.#read(row);
+      if (session) opened.push(session);
+    }
+    for (const session of opened) {
+      const timerMs = session.head.turn && timerOf(session.head.turn);
+      if (timerMs !== undefined && timerMs <= this.transaction.nowMs)
+        await this.execute(session, { type: "passTime" });
     }
   }
 
   /** A command that is refused has changed nothing. */
   async submit(submission: Submission): Promise<Receipt> {
-    if (isFromRunner(submission)) {
-      if (this.unreadable.get(submission.sessionId)?.epoch === submission.epoch) {
-        // This node cannot go on with the session, so it hands it back without touching it.
-        await this.write([
-          { action: "update", table: "runnable", rows: [{ id: submission.sessionId, wake_time: 0 }] },
-        ]);
-      }
-      const session = this.#find(submission);
-      return holdsLease(session.head, submission.epoch)
-        ? this.execute(session, submission.command)
-        : { events: [] };
-    }
+    if (isFromRunner(submission)) return this.#submitUnderLease(submission);
     const repeatOf = this.#uniqueness.check(submission);
     if (repeatOf) return { repeatOf };
 
     const { tenant, sessionId, create, command } = submission;
     const session = create ? newSession(tenant, sessionId, create) : this.#find(submission);
     const decision = await this.execute(session, command);
-    if (create) {
-      this.sessions.set(sessionId, session);
-      this.#changes.label(tenant, sessionId, create.labels);
-    }
-    const request = this.#uniqueness.take(submission, this.transaction.nowMs);
+    if (create) this.#add(session, create);
+    if (command.type === "deleteSession") await this.#delete(session);
+    const steered = decision.events.find(({ payload }) => payload.case === "turnSteered");
+    const request = this.#uniqueness.take(submission, this.transaction.nowMs, steered?.turnId);
     if (request) this.#changes.requests.push(request);
     return decision;
   }
 
   async execute(session: OpenSession, command: Command): Promise<Decision> {
-    const isQueued = command.type === "cancelTurn" && (await this.#isQueued(session.head, command.turnId));
-    const decision = decide(session.head, command, { nowMs: this.transaction.nowMs, newId, isQueued });
-    session.events.push(...this.#changes.record(decision));
+    const { head } = session;
+    const isQueued = head.queued > 0 && (await this.#isQueued(head, command));
+    const decision = decide(head, command, { nowMs: this.transaction.nowMs, newId, isQueued });
+    session.events = session.events.concat(this.#changes.record(head, decision));
     session.head = decision.head;
     if (!session.head.turn && session.head.queued > 0) session.head = await this.#promote(session.head);
+    for (const followUp of decision.followUps) await this.#follow(head.tenant, followUp);
     return decision;
   }
 
-  save(): Promise<void> {
-    const sessions = sessionWrites(this.sessions.values(), this.#changes.profiles, this.transaction.nowMs);
-    return this.write([...sessions, ...this.#changes.writes()]);
-  }
-
-  #find({ tenant, sessionId }: Submission): OpenSession {
-    const session = this.sessions.get(sessionId);
-    if (session?.head.tenant === tenant) return session;
-    throw this.unreadable.get(sessionId)?.refusal ?? notFound("session", sessionId);
-  }
-
-  async #isQueued(head: Head, turnId: string): Promise<boolean> {
-    if (head.queued === 0 || head.turn?.id === turnId) return false;
-    await this.write(this.#changes.takeTurns());
-    return (await getTurn(this.transaction.queries, head.tenant, turnId)).state === TurnState.QUEUED;
-  }
-
-  async #promote(head: Head): Promise<Head> {
-    await this.write(this.#changes.takeTurns());
-    const next = await oldestQueuedTurn(this.transaction.queries, head.sessionId);
-    return next ? promote(head, next.id, timeOf(next), next) : { ...head, queued: 0 };
+  async save(): Promise<void> {
+    const { queries, nowMs } = this.transaction;
+    await this.write([
+      ...sessionWrites(this.sessions.values(), this.#changes.profiles, nowMs),
+      ...this.#changes.writes(),
+    ]);
+    for (const [id, { deleted }] of this.sessions) if (deleted) await deleteRows(queries, id);
   }
 
   async write(writes: Write[]): Promise<void> {
     const needed = writes.filter(({ rows }) => rows.length > 0);
     if (needed.length > 0) await this.transaction.write(needed);
   }
-}
 
-function newSession(
-  tenant: string,
-  sessionId: string,
-  created: NonNullable<FromCaller["create"]>,
-): OpenSession {
-  const head = emptyHead(tenant, sessionId, created.agentId, created.userId);
-  return { head, created, events: [], claimed: false };
+  async #lock(ids: readonly string[]): Promise<void> {
+    const missing = [...new Set(ids)].filter((id) => !this.sessions.has(id));
+    if (missing.length === 0) return;
+    const query = this.transaction.queries
+      .selectFrom("sessions")
+      .select(headColumns)
+      .where("id", "in", missing);
+    await this.open(await query.orderBy("id").forUpdate().execute());
+  }
+
+  async #read(row: HeadRow): Promise<OpenSession | undefined> {
+    try {
+      const head = await headFromRow(this.transaction.queries, row);
+      // A head that had to be rebuilt has a new epoch, and nothing stored can be taken to match it.
+      const session = {
+        head,
+        stored: head.epoch === row.epoch ? head : undefined,
+        events: [],
+        claimed: false,
+      };
+      this.sessions.set(row.id, session);
+      return session;
+    } catch (error) {
+      if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) throw error;
+      const message = `Session ${row.id} is damaged beyond what its log can restore. Start a new one.`;
+      const refusal =
+        error instanceof Refusal ? error : new Refusal(ErrorReason.INTERNAL, message, {}, { cause: error });
+      this.unreadable.set(row.id, { refusal, epoch: row.epoch });
+      return undefined;
+    }
+  }
+
+  async #submitUnderLease(submission: FromRunner): Promise<Receipt> {
+    const { sessionId: id, epoch, command } = submission;
+    if (this.unreadable.get(id)?.epoch === epoch) {
+      // This node cannot go on with the session, so it hands it back without touching it.
+      await this.write([{ action: "update", table: "runnable", rows: [{ id, wake_time: 0 }] }]);
+    }
+    const session = this.#find(submission);
+    return holdsLease(session.head, epoch) ? this.execute(session, command) : { events: [] };
+  }
+
+  async #follow(tenant: string, { sessionId, create, command }: FollowUp<Command>): Promise<void> {
+    if (create) this.#add(newSession(tenant, sessionId, create), create);
+    await this.#lock([sessionId]);
+    const session = this.sessions.get(sessionId);
+    // A parent that was never told of its child's end would wait for ever, so the child does not end either.
+    if (this.unreadable.has(sessionId)) throw new Error(`The related session ${sessionId} cannot be read`);
+    if (session && !session.deleted) await this.execute(session, command);
+  }
+
+  #add(session: OpenSession, { labels }: Session): void {
+    const { tenant, sessionId } = session.head;
+    this.sessions.set(sessionId, session);
+    this.#changes.label(tenant, sessionId, labels);
+  }
+
+  async #delete(session: OpenSession): Promise<void> {
+    const { sessionId } = session.head;
+    session.head = { ...session.head, turn: undefined, queued: 0 };
+    session.deleted = true;
+    const unsaved = [...this.sessions].flatMap(([id, { created }]) =>
+      parentOf(created) === sessionId ? id : [],
+    );
+    const children = [...(await childIds(this.transaction.queries, sessionId)), ...unsaved];
+    await this.#lock(children);
+    for (const child of children.flatMap((id) => this.sessions.get(id) ?? [])) await this.#delete(child);
+  }
+
+  #find({ tenant, sessionId }: Submission): OpenSession {
+    const session = this.sessions.get(sessionId);
+    if (session?.head.tenant === tenant && !session.deleted) return session;
+    throw this.unreadable.get(sessionId)?.refusal ?? notFound("session", sessionId);
+  }
+
+  async #isQueued(head: Head, command: Command): Promise<boolean> {
+    const named = command.type === "cancelTurn" || command.type === "pauseTurn";
+    const turnId = named ? command.turnId : command.type === "submitTurn" && command.replaceTurnId;
+    if (!turnId || head.turn?.id === turnId) return false;
+    await this.write(this.#changes.takeTurns());
+    return (await getTurn(this.transaction.queries, head.tenant, turnId)).state === TurnState.QUEUED;
+  }
+
+  async #promote(head: Head): Promise<Head> {
+    await this.write(this.#changes.takeTurns());
+    const next = await nextQueuedTurn(this.transaction.queries, head.sessionId);
+    return next ? promote(head, next.id, timeOf(next), next) : { ...head, queued: 0 };
+  }
 }

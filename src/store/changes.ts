@@ -1,32 +1,41 @@
 import { toBinary } from "@bufbuild/protobuf";
-import { ApprovalSchema, type Event, type SessionUpdated, type Turn, TurnSchema } from "../contract.js";
+import {
+  type Approval,
+  ApprovalSchema,
+  type Event,
+  type SessionUpdated,
+  type Turn,
+  TurnSchema,
+} from "../contract.js";
+import { queueOrder } from "../session/apply.js";
 import type { Decision } from "../session/decide.js";
+import type { Head } from "../session/head.js";
 import { turnSpec } from "../session/views.js";
 import type { Write } from "./database.js";
 import { eventToRow, type SizedEvent, sized } from "./events.js";
-import { labelRows } from "./labels.js";
+import { ancestorLabel, labelRows } from "./labels.js";
 import type { ApprovalRow, EventRow, LabelRow, RequestRow, SessionRow, TurnRow } from "./tables.js";
 
-export type Profile = Partial<Pick<SessionRow, "title" | "labels">>;
+export type Profile = Partial<Pick<SessionRow, "title" | "labels" | "state_json">>;
 
 /** The rows that follow from a batch's events. A row changed twice is written once. */
 export class Changes {
   readonly requests: RequestRow[] = [];
   readonly profiles = new Map<string, Profile>();
   readonly #events: EventRow[] = [];
-  readonly #turns = new Map<string, { spec?: Turn; status: Turn; tenant: string }>();
+  readonly #turns = new Map<string, { queued?: Event; status: Turn; tenant: string }>();
   readonly #approvals = new Map<string, ApprovalRow>();
   readonly #labels = new Map<string, LabelRow[]>();
   readonly #relabelled = new Set<string>();
 
-  record({ head, events, status }: Decision): SizedEvent[] {
-    const { tenant } = head;
-    const turnId = events[0]?.turnId ?? "";
-    if (status) this.#turns.set(turnId, { spec: this.#turns.get(turnId)?.spec, status, tenant });
+  record(before: Head, { events, statuses }: Decision): SizedEvent[] {
+    const { tenant } = before;
+    for (const [id, status] of statuses)
+      this.#turns.set(id, { queued: this.#turns.get(id)?.queued, status, tenant });
     return events.map((event) => {
       const row = eventToRow(tenant, event);
       this.#events.push(row);
-      this.#project(tenant, event);
+      this.#project(before, event);
       return sized(event, row);
     });
   }
@@ -38,27 +47,24 @@ export class Changes {
   /** The changes to turns so far, which are then forgotten. */
   takeTurns(): Write[] {
     const inserts: TurnRow[] = [];
-    const updates: Partial<TurnRow>[] = [];
-    for (const [id, { spec, status, tenant }] of this.#turns) {
+    const changed: Partial<TurnRow>[] = [];
+    for (const [id, { queued, status, tenant }] of this.#turns) {
       const row = { id, state: status.state, status: toBinary(TurnSchema, status) };
-      if (!spec) {
-        updates.push(row);
+      if (!queued) {
+        changed.push(status.agentId ? { ...row, agent_id: status.agentId } : row);
         continue;
       }
-      inserts.push({
-        ...row,
+      const spec = turnSpec(queued);
+      const fixed = {
         tenant,
         session_id: spec.sessionId,
         agent_id: spec.agentId,
-        first_sequence: Number(spec.firstSequence),
-        spec: toBinary(TurnSchema, spec),
-      });
+        queue_order: queueOrder(queued),
+      };
+      inserts.push(Object.assign(row, fixed, { spec: toBinary(TurnSchema, spec) }));
     }
     this.#turns.clear();
-    return [
-      { action: "insert", table: "turns", rows: inserts },
-      { action: "update", table: "turns", rows: updates },
-    ];
+    return [{ action: "insert", table: "turns", rows: inserts }, ...updates("turns", changed)];
   }
 
   writes(): Write[] {
@@ -72,31 +78,59 @@ export class Changes {
     ];
   }
 
-  #project(tenant: string, event: Event): void {
+  #project({ tenant, turn: active }: Head, event: Event): void {
     const { payload, sessionId, turnId } = event;
     if (payload.case === "turnQueued") {
       const turn = this.#turns.get(turnId);
-      if (turn) turn.spec = turnSpec(event);
+      if (turn) turn.queued = event;
       this.label(tenant, turnId, payload.value.labels);
-    } else if (payload.case === "approvalRequested" || payload.case === "approvalResolved") {
-      const { approval } = payload.value;
-      if (!approval) return;
-      const { id, state } = approval;
-      const body = toBinary(ApprovalSchema, approval);
-      this.#approvals.set(id, { id, tenant, session_id: sessionId, turn_id: turnId, state, body });
+      const state = payload.value.settings?.stateJson;
+      if (state) this.#profile(sessionId).state_json = state;
+    } else if (payload.case === "approvalRequested" && payload.value.approval) {
+      const { id } = payload.value.approval;
+      const ancestors = active?.ancestors?.flatMap((each) => [each.sessionId, each.turnId]) ?? [];
+      this.#labels.set(
+        id,
+        ancestors.map((ancestor) => ({ id, tenant, label: ancestorLabel(ancestor) })),
+      );
+      this.#approval(tenant, payload.value.approval);
+    } else if (payload.case === "approvalResolved" && payload.value.approval) {
+      this.#approval(tenant, payload.value.approval);
     } else if (payload.case === "sessionUpdated") {
       this.#updateProfile(tenant, sessionId, payload.value);
     }
   }
 
+  #approval(tenant: string, approval: Approval): void {
+    const { id, sessionId, turnId, state } = approval;
+    const body = toBinary(ApprovalSchema, approval);
+    this.#approvals.set(id, { id, tenant, session_id: sessionId, turn_id: turnId, state, body });
+  }
+
   #updateProfile(tenant: string, id: string, { title, labels, updateMask }: SessionUpdated): void {
-    const profile = this.profiles.get(id) ?? {};
-    if (updateMask?.paths.includes("title")) profile.title = title;
+    if (updateMask?.paths.includes("title")) this.#profile(id).title = title;
     if (updateMask?.paths.includes("labels")) {
-      profile.labels = JSON.stringify(labels);
+      this.#profile(id).labels = JSON.stringify(labels);
       this.#relabelled.add(id);
       this.label(tenant, id, labels);
     }
-    this.profiles.set(id, profile);
   }
+
+  #profile(id: string): Profile {
+    const profile = this.profiles.get(id) ?? {};
+    this.profiles.set(id, profile);
+    return profile;
+  }
+}
+
+/** One write for each set of columns among the rows. */
+export function updates(table: Write["table"], rows: readonly object[]): Write[] {
+  const byColumns = new Map<string, object[]>();
+  for (const row of rows) {
+    const columns = Object.keys(row).join();
+    const group = byColumns.get(columns) ?? [];
+    group.push(row);
+    byColumns.set(columns, group);
+  }
+  return [...byColumns.values()].map((group) => ({ action: "update", table, rows: group }));
 }

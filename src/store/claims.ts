@@ -1,10 +1,10 @@
 import { sql } from "kysely";
-import { TurnState } from "../contract.js";
 import type { ActiveTurn, Head } from "../session/head.js";
 import { attemptAfterClaim, type Claim } from "../session/leases.js";
+import { needsSlot } from "../session/waits.js";
 import type { Batch } from "./batch.js";
 import type { Queries } from "./database.js";
-import { headColumns, headFormat, runnableRow } from "./heads.js";
+import { type HeadRow, headColumns, headFormat, runnableRow } from "./heads.js";
 import type { OpenSession } from "./open-session.js";
 
 /** A node's offer to take work in the batch at hand. */
@@ -13,11 +13,15 @@ export interface Offer {
   readonly freeSlots: number;
   /** Whether the database may hold work to claim. If not, it is not searched. */
   readonly backlog: boolean;
+  /** Whether to see to deadlines, which takes no slot. */
+  readonly timers: boolean;
   /** Whether to take leases that have run out, besides those that were given up. */
   readonly takeOver: boolean;
   /** The sessions that the node is running, which it never claims. */
   readonly running: ReadonlyMap<string, { readonly head: Head }>;
 }
+
+const timersPerBatch = 500;
 
 type Candidate = OpenSession & { head: { turn: ActiveTurn } };
 
@@ -28,13 +32,15 @@ type Candidate = OpenSession & { head: { turn: ActiveTurn } };
  */
 export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean> {
   const { freeSlots, running, claim, backlog } = offer;
+  if (offer.timers) await batch.open(await lockTimed(batch));
   const search = backlog && freeSlots > 0;
   const expired = search ? await lockRunnable(batch, offer) : new Set<string>();
+  const isCandidate = (session: OpenSession): session is Candidate => {
+    const { turn, sessionId } = session.head;
+    return turn !== undefined && (turn.lease ? expired.has(sessionId) : needsSlot(turn));
+  };
   const candidates = [...batch.sessions.values()]
-    .filter((session): session is Candidate => {
-      const { turn, sessionId } = session.head;
-      return turn?.lease ? expired.has(sessionId) : turn?.state === TurnState.QUEUED;
-    })
+    .filter(isCandidate)
     .sort((a, b) => byUrgency(a.head.turn, b.head.turn));
 
   // Last attempts run one at a time, so that a turn that kills its node takes no other down with it.
@@ -43,6 +49,8 @@ export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean
   let free = freeSlots;
   let passedOver = false;
   for (const session of candidates) {
+    // A claim that fails its turn ends that turn's children too.
+    if (!isCandidate(session)) continue;
     const { turn, sessionId } = session.head;
     const isLast = turn.losses > 0 && attemptAfterClaim(turn) === claim.maxAttempts;
     if (free === 0 || running.has(sessionId) || (isLast && onLastAttempt)) {
@@ -62,19 +70,28 @@ function byUrgency(a: ActiveTurn, b: ActiveTurn): number {
   return Number(!a.lease) - Number(!b.lease) || b.priority - a.priority || (a.id < b.id ? -1 : 1);
 }
 
+function lockable(queries: Queries, count: number) {
+  return queries
+    .selectFrom("runnable")
+    .innerJoin("sessions", "sessions.id", "runnable.id")
+    .select(headColumns)
+    .where("format", "<=", headFormat)
+    .limit(count)
+    .forUpdate()
+    .skipLocked();
+}
+
+function lockTimed({ transaction: { queries, nowMs } }: Batch): Promise<HeadRow[]> {
+  return lockable(queries, timersPerBatch).where("timer_time", "<=", nowMs).orderBy("timer_time").execute();
+}
+
 /** Adds the best stored candidates to the batch, and gives the ids of those whose lease has expired. */
 async function lockRunnable(batch: Batch, { freeSlots, running, takeOver }: Offer): Promise<Set<string>> {
   const { queries, nowMs } = batch.transaction;
   const best = (except: string[]) =>
-    queries
-      .selectFrom("runnable")
-      .innerJoin("sessions", "sessions.id", "runnable.id")
-      .select(headColumns)
-      .where("format", "<=", headFormat)
-      .$if(except.length > 0, (query) => query.where("runnable.id", "not in", except))
-      .limit(freeSlots)
-      .forUpdate()
-      .skipLocked();
+    lockable(queries, freeSlots).$if(except.length > 0, (query) =>
+      query.where("runnable.id", "not in", except),
+    );
   const overdue = [...running].flatMap(([id, { head }]) =>
     (head.turn?.lease?.expireMs ?? 0) <= nowMs ? id : [],
   );
@@ -84,7 +101,7 @@ async function lockRunnable(batch: Batch, { freeSlots, running, takeOver }: Offe
     .orderBy("wake_time")
     .execute();
   const ready = await best([...batch.sessions.keys()])
-    .where("owner", "is", sql.lit(null))
+    .where("ready", "=", sql.lit(1))
     .orderBy("priority", "desc")
     .orderBy("turn_id")
     .execute();

@@ -52,6 +52,8 @@ export interface Ddl {
   readonly bytes: RawBuilder<unknown>;
   /** Ends the definition of a table whose rows should be stored in key order. */
   readonly clustered: RawBuilder<unknown>;
+  /** Whether several nodes use the database. */
+  readonly shared: boolean;
   /** Keeps other nodes from migrating until the transaction ends. */
   lock(queries: Queries): Promise<void>;
 }

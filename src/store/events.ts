@@ -19,7 +19,7 @@ export function sized(event: Event, row: Pick<EventRow, "body">): SizedEvent {
   return { event, size: row.body.length + itemOverheadBytes };
 }
 
-const contextOf: Record<string, number> = { messageCompleted: 1, turnExcluded: 2 };
+const contextOf: Record<string, number> = { messageCompleted: 1, turnExcluded: 2, contextCompacted: 2 };
 
 export function eventToRow(tenant: string, event: Event): EventRow {
   return {
@@ -103,11 +103,23 @@ export function listMessages(
   });
 }
 
-const selectContext = prepared<{ sessionId: string; after: number; through: number }, Pick<EventRow, "body">>(
+export interface SequenceRange {
+  readonly sessionId: string;
+  readonly after: number;
+  readonly through: number;
+}
+
+export interface ContextEvent {
+  readonly sequence: number;
+  readonly turnId: string;
+  readonly payload: Event["payload"];
+}
+
+const selectContext = prepared<SequenceRange, Pick<EventRow, "sequence" | "turn_id" | "body">>(
   (queries, parameter) =>
     queries
       .selectFrom("events")
-      .select("body")
+      .select(["sequence", "turn_id", "body"])
       .where("session_id", "=", parameter("sessionId"))
       .where(shapesContext)
       .where("sequence", ">", parameter("after"))
@@ -115,16 +127,28 @@ const selectContext = prepared<{ sessionId: string; after: number; through: numb
       .orderBy("sequence"),
 );
 
-/** The payloads in a range of sequences that a model request is built from. */
-export async function readContext(
-  queries: Queries,
-  range: { sessionId: string; after: number; through: number },
-): Promise<Event["payload"][]> {
-  return (await selectContext(queries, range)).map(({ body }) => {
+/** The events in a range that a model request is built from. */
+export async function readContext(queries: Queries, range: SequenceRange): Promise<ContextEvent[]> {
+  return (await selectContext(queries, range)).map(({ sequence, turn_id: turnId, body }) => {
     const { payload } = fromBinary(EventSchema, body);
     if (!payload.case) throw new Error("A stored event is damaged");
-    return payload;
+    return { sequence, turnId, payload };
   });
+}
+
+export async function contextBytes(
+  queries: Queries,
+  { sessionId, after, through }: SequenceRange,
+): Promise<number> {
+  const row = await queries
+    .selectFrom("events")
+    .select(sql<number>`coalesce(sum(${bytes}), 0)`.as("total"))
+    .where("session_id", "=", sessionId)
+    .where(shapesContext)
+    .where("sequence", ">", after)
+    .where("sequence", "<=", through)
+    .executeTakeFirstOrThrow();
+  return row.total;
 }
 
 function messageFromRow(row: Pick<EventRow, "body">): Message {

@@ -1,9 +1,11 @@
 import { ErrorReason, TurnState } from "../contract.js";
-import { emptyHead, type Head } from "../session/head.js";
+import { emptyHead, type Head, questionOf } from "../session/head.js";
 import { Refusal } from "../session/refusal.js";
 import { replay } from "../session/replay.js";
+import { needsSlot, timerOf } from "../session/waits.js";
 import type { Queries } from "./database.js";
 import { readLog } from "./events.js";
+import { notFound } from "./not-found.js";
 import type { RunnableRow, SessionRow } from "./tables.js";
 
 /** Raise this when older code would misread a head. Such code then leaves the session to newer nodes. */
@@ -13,7 +15,9 @@ export const headColumns = [
   "sessions.id",
   "sessions.tenant",
   "sessions.agent_id",
+  "sessions.entry_agent_id",
   "sessions.user_id",
+  "sessions.overview",
   "sessions.last_sequence",
   "sessions.epoch",
   "sessions.head",
@@ -21,15 +25,38 @@ export const headColumns = [
 
 export type HeadRow = Pick<
   SessionRow,
-  "id" | "tenant" | "agent_id" | "user_id" | "last_sequence" | "epoch" | "head"
+  | "id"
+  | "tenant"
+  | "agent_id"
+  | "entry_agent_id"
+  | "overview"
+  | "user_id"
+  | "last_sequence"
+  | "epoch"
+  | "head"
 >;
 
-type StoredHead = Pick<Head, "turn" | "queued" | "grants"> & { format: number };
+type StoredHead = Pick<Head, "turn" | "queued" | "lastTurnId" | "grants" | "contextFrom" | "hasSetup"> & {
+  format: number;
+};
 
-export function headToRow({ sessionId, sequence, epoch, turn, queued, grants }: Head) {
-  const stored: StoredHead = { format: headFormat, turn, queued, grants };
+export type Overview = Head["overview"] & { pending: number };
+
+export function headToRow(head: Head) {
+  const { sessionId, sequence, epoch, turn, queued, lastTurnId, grants, contextFrom, hasSetup } = head;
+  const stored: StoredHead = { format: headFormat, turn, queued, lastTurnId, grants, contextFrom, hasSetup };
+  const { turns, messages, preview } = head.overview;
+  const overview: Overview = {
+    turns,
+    messages,
+    preview,
+    pending: turn?.calls.filter(questionOf).length ?? 0,
+  };
   return {
     id: sessionId,
+    agent_id: head.agentId,
+    entry_agent_id: head.entryAgentId,
+    overview: JSON.stringify(overview),
     last_sequence: sequence,
     resume_sequence: turn?.draft?.afterSequence ?? sequence,
     active_turn_id: turn?.id ?? "",
@@ -38,31 +65,56 @@ export function headToRow({ sessionId, sequence, epoch, turn, queued, grants }: 
   } satisfies Partial<SessionRow>;
 }
 
-/** The session's place in the schedule: a function of its head alone. A waiting or idle one has none. */
+/** The session's place in the schedule: a function of its head alone. One that only waits has none. */
 export function runnableRow({ sessionId, tenant, turn }: Head): RunnableRow | undefined {
-  if (!turn || turn.state === TurnState.WAITING) return undefined;
+  if (!turn) return undefined;
+  const [ready, timer] = [needsSlot(turn), timerOf(turn)];
+  if (!ready && !turn.lease && timer === undefined) return undefined;
   return {
     id: sessionId,
     tenant,
     priority: turn.priority,
     turn_id: turn.id,
+    ready: ready ? 1 : 0,
+    timer_time: timer ?? null,
     owner: turn.lease?.node ?? null,
     wake_time: turn.lease?.expireMs ?? null,
     format: headFormat,
   };
 }
 
+export async function readHead(queries: Queries, tenant: string, sessionId: string): Promise<Head> {
+  const query = queries.selectFrom("sessions").select(headColumns).where("tenant", "=", tenant);
+  const row = await query.where("id", "=", sessionId).executeTakeFirst();
+  if (!row) throw notFound("session", sessionId);
+  return headFromRow(queries, row);
+}
+
 /** The head in a row. One that is damaged is rebuilt from the session's log. */
 export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head> {
-  const empty = emptyHead(row.tenant, row.id, row.agent_id, row.user_id);
+  const empty = emptyHead(row.tenant, row.id, row.entry_agent_id, row.user_id);
   const stored = parse(row.head);
-  if (!stored) return rebuild(queries, { ...empty, epoch: row.epoch + 1 });
+  if (!stored) return rebuild(queries, { ...empty, epoch: row.epoch + 1, hasSetup: true });
   if (stored.format > headFormat) {
     const message = "The session was written by a newer version of Rota. Retry, to reach a node that has it.";
     throw new Refusal(ErrorReason.NEWER_VERSION, message);
   }
-  const { turn, queued, grants } = stored;
-  return { ...empty, sequence: row.last_sequence, epoch: row.epoch, turn, queued, grants };
+  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup } = stored;
+  const { agent_id: agentId, last_sequence: sequence, epoch } = row;
+  const overview = JSON.parse(row.overview);
+  return {
+    ...empty,
+    agentId,
+    sequence,
+    epoch,
+    turn,
+    queued,
+    lastTurnId,
+    grants,
+    contextFrom,
+    hasSetup,
+    overview,
+  };
 }
 
 function parse(text: string): StoredHead | undefined {

@@ -18,3 +18,8 @@ export function hasLabels(
   });
   return sql`${sql.join([sql`true`, ...conditions], sql` and `)}`;
 }
+
+/** Marks an approval as coming from a descendant of this session or turn. No caller's label has an empty key. */
+export function ancestorLabel(id: string): string {
+  return JSON.stringify(["", id]);
+}

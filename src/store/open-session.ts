@@ -1,70 +1,98 @@
-import type { Head } from "../session/head.js";
-import type { Profile } from "./changes.js";
+import { create, toBinary } from "@bufbuild/protobuf";
+import { OriginKind, type Session, SessionSchema } from "../contract.js";
+import { isClaimable } from "../session/caller-calls.js";
+import { emptyHead, type Head } from "../session/head.js";
+import { type Profile, updates } from "./changes.js";
 import type { Write } from "./database.js";
 import type { SizedEvent } from "./events.js";
 import { headToRow, runnableRow } from "./heads.js";
-import type { FromCaller } from "./submission.js";
-import type { RunnableRow, SessionRow } from "./tables.js";
+import type { OfferedCallRow, RunnableRow, SessionRow } from "./tables.js";
+
+/** Far longer than a transaction, so one that began in a period has committed by the end of the next. */
+const updatePeriodMs = 10_000;
 
 /** A session within a batch. */
 export interface OpenSession {
   head: Head;
   /** The head that the database holds. */
   readonly stored?: Head;
-  readonly created?: FromCaller["create"];
-  readonly events: SizedEvent[];
+  readonly created?: Session;
+  events: SizedEvent[];
   claimed: boolean;
+  deleted?: boolean;
 }
 
-/** What must be written to the sessions' own rows and to their places in the schedule. */
+export function newSession(tenant: string, sessionId: string, created: Session): OpenSession {
+  const { agentId, entryAgentId, userId, tools, stateJson } = created;
+  const empty = emptyHead(tenant, sessionId, entryAgentId || agentId, userId);
+  const head = { ...empty, agentId, hasSetup: tools.length > 0 || stateJson !== "" };
+  return { head, created, events: [], claimed: false };
+}
+
+export function parentOf(created: Session | undefined): string | null {
+  return created?.origin?.kind === OriginKind.DELEGATION ? created.origin.sessionId : null;
+}
+
+/** What must be written to the sessions' own rows, and to the rows that are functions of their heads. */
 export function sessionWrites(
   sessions: Iterable<OpenSession>,
   profiles: ReadonlyMap<string, Profile>,
   nowMs: number,
 ): Write[] {
   const inserts: SessionRow[] = [];
-  const updates = new Map<string, Partial<SessionRow>[]>();
-  const scheduled: RunnableRow[] = [];
-  const unscheduled: { id: string }[] = [];
+  const changed: object[] = [];
+  const [scheduled, unscheduled]: [RunnableRow[], object[]] = [[], []];
+  const [offered, withdrawn]: [OfferedCallRow[], object[]] = [[], []];
+  const touched = { update_time: nowMs, update_period: Math.floor(nowMs / updatePeriodMs) };
   for (const { head, stored, created, events } of sessions) {
     if (head === stored) continue;
-    if (created) {
-      inserts.push(newRow(head, created, nowMs));
-    } else {
-      const row = { ...headToRow(head), ...profiles.get(head.sessionId) };
-      if (events.length > 0) Object.assign(row, { update_time: nowMs });
-      // The rows of one write have the same columns.
-      const columns = Object.keys(row).join();
-      updates.set(columns, [...(updates.get(columns) ?? []), row]);
-    }
+    const row = Object.assign(headToRow(head), created || events.length > 0 ? touched : undefined);
+    const profile = profiles.get(head.sessionId);
+    if (created) inserts.push(Object.assign(row, newRow(head, created, nowMs), touched, profile));
+    else changed.push(Object.assign(row, profile));
+
     const place = runnableRow(head);
     const before = stored && runnableRow(stored);
     if (place && !(before && isSamePlace(place, before))) scheduled.push(place);
     if (!place && !created && (before || !stored)) unscheduled.push({ id: head.sessionId });
+
+    const [offers, earlier] = [offersOf(head), offersOf(stored)];
+    offered.push(...offers.filter(({ id }) => !earlier.some((other) => other.id === id)));
+    withdrawn.push(...earlier.flatMap(({ id }) => (offers.some((other) => other.id === id) ? [] : { id })));
   }
   return [
     { action: "insert", table: "sessions", rows: inserts },
-    ...[...updates.values()].map((rows): Write => ({ action: "update", table: "sessions", rows })),
+    ...updates("sessions", changed),
     { action: "upsert", table: "runnable", rows: scheduled },
     { action: "delete", table: "runnable", rows: unscheduled },
+    { action: "upsert", table: "offered_calls", rows: offered },
+    { action: "delete", table: "offered_calls", rows: withdrawn },
   ];
 }
 
-function newRow(head: Head, created: NonNullable<FromCaller["create"]>, nowMs: number): SessionRow {
+function newRow({ tenant, userId }: Head, created: Session, nowMs: number) {
+  const { tools, origin } = created;
   return {
-    ...headToRow(head),
-    tenant: head.tenant,
-    agent_id: head.agentId,
-    user_id: head.userId,
+    tenant,
+    user_id: userId,
     project_id: created.projectId,
     external_id: created.externalId || null,
+    parent_id: parentOf(created),
+    spec: toBinary(SessionSchema, create(SessionSchema, { tools, origin })),
+    state_json: created.stateJson,
     title: created.title,
     labels: JSON.stringify(created.labels),
     create_time: nowMs,
-    update_time: nowMs,
   };
 }
 
+function offersOf(head: Head | undefined): OfferedCallRow[] {
+  if (!head?.turn || head.turn.stop) return [];
+  const { tenant, sessionId, turn } = head;
+  return turn.calls.filter(isClaimable).map(({ id, name }) => ({ id, tenant, session_id: sessionId, name }));
+}
+
 function isSamePlace(a: RunnableRow, b: RunnableRow): boolean {
-  return a.turn_id === b.turn_id && a.owner === b.owner && a.wake_time === b.wake_time;
+  const columns = ["turn_id", "ready", "timer_time", "owner", "wake_time"] as const;
+  return columns.every((column) => a[column] === b[column]);
 }

@@ -108,6 +108,7 @@ export async function openPostgres(
       key: sql`text collate "C"`,
       bytes: sql`bytea`,
       clustered: sql``,
+      shared: true,
       // The lock's number is "rota" in ASCII.
       lock: async (inner) => void (await sql`select pg_advisory_xact_lock(1919906913)`.execute(inner)),
     },

@@ -15,23 +15,29 @@ export interface Migration {
 export const migrations: readonly Migration[] = [
   {
     oldestReader: 1,
-    statements: ({ key, bytes, clustered }) => [
+    statements: ({ key, bytes, clustered, shared }) => [
       sql`create table sessions (
         id ${key} not null primary key, tenant text not null, agent_id text not null, user_id text not null,
         project_id text not null, external_id text, title text not null, labels text not null,
         create_time bigint not null, update_time bigint not null, last_sequence bigint not null,
-        resume_sequence bigint not null, active_turn_id text not null, epoch bigint not null, head text not null
+        resume_sequence bigint not null, active_turn_id text not null, epoch bigint not null, head text not null,
+        entry_agent_id text not null, parent_id ${key}, spec ${bytes} not null, state_json text not null,
+        update_period bigint not null, overview text not null
       )`,
       sql`create index sessions_by_tenant on sessions (tenant, id)`,
       sql`create index sessions_by_user on sessions (tenant, user_id, id) where user_id <> ''`,
+      sql`create index sessions_by_parent on sessions (parent_id, id) where parent_id is not null`,
+      // A lone node sees every change as it commits it, and never has to look for them.
+      ...(shared ? [sql`create index sessions_by_activity on sessions (tenant, update_period)`] : []),
       sql`create unique index sessions_by_external_id on sessions (tenant, external_id)
         where external_id is not null`,
 
       sql`create table runnable (
         id ${key} not null primary key, tenant text not null, priority integer not null, turn_id ${key} not null,
-        owner text, wake_time bigint, format integer not null
+        ready smallint not null, timer_time bigint, owner text, wake_time bigint, format integer not null
       ) ${clustered}`,
-      sql`create index runnable_ready on runnable (priority desc, turn_id) where owner is null`,
+      sql`create index runnable_ready on runnable (priority desc, turn_id) where ready = 1`,
+      sql`create index runnable_timed on runnable (timer_time) where timer_time is not null`,
       sql`create index runnable_leased on runnable (wake_time) where owner is not null`,
 
       sql`create table events (
@@ -43,11 +49,11 @@ export const migrations: readonly Migration[] = [
 
       sql`create table turns (
         id ${key} not null primary key, tenant text not null, session_id ${key} not null, agent_id text not null,
-        first_sequence bigint not null, state smallint not null, spec ${bytes} not null, status ${bytes} not null
+        queue_order bigint not null, state smallint not null, spec ${bytes} not null, status ${bytes} not null
       )`,
       sql`create index turns_by_tenant on turns (tenant, id)`,
       sql`create index turns_by_session on turns (session_id, id)`,
-      sql`create index turns_queued on turns (session_id, first_sequence)
+      sql`create index turns_queued on turns (session_id, queue_order)
         where state = ${sql.lit(TurnState.QUEUED)}`,
 
       sql`create table approvals (
@@ -58,6 +64,11 @@ export const migrations: readonly Migration[] = [
       sql`create index approvals_by_session on approvals (session_id, id)`,
       sql`create index approvals_pending on approvals (tenant, id)
         where state = ${sql.lit(ApprovalState.PENDING)}`,
+
+      sql`create table offered_calls (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null, name text not null
+      ) ${clustered}`,
+      sql`create index offered_calls_by_name on offered_calls (tenant, name, id)`,
 
       sql`create table labels (id ${key} not null, tenant text not null, label text not null)`,
       sql`create index labels_by_label on labels (tenant, label, id)`,

@@ -1,8 +1,9 @@
-import { create } from "@bufbuild/protobuf";
+import { create, fromBinary } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
 import { type Session, SessionSchema } from "../contract.js";
 import type { Queries } from "./database.js";
+import type { Overview } from "./heads.js";
 import { hasLabels } from "./labels.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
@@ -14,6 +15,10 @@ const columns = [
   "user_id",
   "project_id",
   "external_id",
+  "entry_agent_id",
+  "spec",
+  "state_json",
+  "overview",
   "title",
   "labels",
   "create_time",
@@ -44,7 +49,7 @@ export async function getSession(
 export function listSessions(
   queries: Queries,
   tenant: string,
-  filter: { agentId: string; userId: string; labels: Record<string, string> },
+  filter: { agentId: string; userId: string; parentSessionId: string; labels: Record<string, string> },
   page: PageQuery<string>,
 ): Promise<Page<Session, string>> {
   let query = queries
@@ -56,9 +61,10 @@ export function listSessions(
   if (filter.agentId) query = query.where("agent_id", "=", filter.agentId);
   // The second condition is what lets a planner use the partial index.
   if (filter.userId) query = query.where("user_id", "=", filter.userId).where(sql<boolean>`user_id <> ''`);
+  if (filter.parentSessionId) query = query.where("parent_id", "=", filter.parentSessionId);
   if (page.after) query = query.where("id", "<", page.after);
   const bytes = sql<number>`octet_length(title) + octet_length(labels) + octet_length(user_id)
-    + octet_length(project_id) + coalesce(octet_length(external_id), 0)`;
+    + length(spec) + octet_length(state_json) + octet_length(overview) + octet_length(project_id) + coalesce(octet_length(external_id), 0)`;
   return readPage(query, page.size, { bytes, key: (row) => row.id, item: sessionFromRow });
 }
 
@@ -70,8 +76,28 @@ export function lastSequences(
   return queries.selectFrom("sessions").select(["id", "last_sequence"]).where("id", "in", ids).execute();
 }
 
+/** The sessions that changed in the period `since` or later; with none, in the latest two. */
+export function activeSessions(queries: Queries, tenant: string, since: number | undefined) {
+  const own = queries.selectFrom("sessions").where("tenant", "=", tenant);
+  const latest = own.select(sql<number>`max(update_period) - 1`.as("period"));
+  return own
+    .select(["id", "last_sequence", "update_period"])
+    .where("update_period", ">=", since ?? latest)
+    .execute();
+}
+
 function sessionFromRow(row: Row): Session {
+  const { tools, origin } = fromBinary(SessionSchema, row.spec);
+  const overview: Overview = JSON.parse(row.overview);
   return create(SessionSchema, {
+    tools,
+    origin,
+    entryAgentId: row.entry_agent_id,
+    stateJson: row.state_json,
+    lastMessagePreview: overview.preview,
+    turnCount: overview.turns,
+    messageCount: overview.messages,
+    pendingApprovalCount: overview.pending,
     id: row.id,
     agentId: row.agent_id,
     title: row.title,

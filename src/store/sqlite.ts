@@ -71,7 +71,13 @@ export function sqliteDatabase(connection: Sqlite.Database, onClose?: () => void
   return {
     queries,
     batchSize: 32,
-    ddl: { key: sql`text`, bytes: sql`blob`, clustered: sql`without rowid`, lock: async () => {} },
+    ddl: {
+      key: sql`text`,
+      bytes: sql`blob`,
+      clustered: sql`without rowid`,
+      shared: false,
+      lock: async () => {},
+    },
     async transaction(work) {
       try {
         return await queries

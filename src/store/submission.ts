@@ -1,4 +1,4 @@
-import type { Event, NewSession } from "../contract.js";
+import type { Event, Session } from "../contract.js";
 import type { CallerCommand, RunnerCommand } from "../session/decide.js";
 import type { Head } from "../session/head.js";
 import type { SizedEvent } from "./events.js";
@@ -9,7 +9,7 @@ export interface FromCaller {
   readonly tenant: string;
   readonly sessionId: string;
   /** Creates the session first. If the command is refused, the session is not created. */
-  readonly create?: Omit<NewSession, "$typeName">;
+  readonly create?: Session;
   readonly command: CallerCommand;
   readonly request?: { readonly id: string; readonly digest: string; readonly resourceId: string };
 }
@@ -18,6 +18,8 @@ export interface FromRunner {
   readonly tenant: string;
   readonly sessionId: string;
   readonly epoch: number;
+  /** For a child, the root of its tree, which is locked first. */
+  readonly rootId?: string;
   readonly command: RunnerCommand;
 }
 
@@ -33,6 +35,8 @@ export interface SessionChange {
   readonly events: readonly SizedEvent[];
   /** This node has just taken its lease. */
   readonly claimed: boolean;
+  readonly created?: Session;
+  readonly deleted?: boolean;
 }
 
 export function isFromRunner(submission: Submission): submission is FromRunner {

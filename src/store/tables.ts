@@ -5,6 +5,7 @@ export interface Tables {
   events: EventRow;
   turns: TurnRow;
   approvals: ApprovalRow;
+  offered_calls: OfferedCallRow;
   labels: LabelRow;
   requests: RequestRow;
   agent_revisions: { id: string; definition: string };
@@ -20,11 +21,21 @@ export interface SessionRow {
   user_id: string;
   project_id: string;
   external_id: string | null;
+  entry_agent_id: string;
+  /** For a child, the session that delegated. */
+  parent_id: string | null;
+  /** A `Session` that has only its tools and origin. */
+  spec: Uint8Array;
+  state_json: string;
   title: string;
   /** A JSON object. */
   labels: string;
   create_time: number;
   update_time: number;
+  /** `update_time` in coarse steps, so that its index is seldom written. */
+  update_period: number;
+  /** The counts and preview that lists show, as JSON. */
+  overview: string;
   last_sequence: number;
   /** Where a reader of the transcript picks up the stream: before the draft's first delta, if there is one. */
   resume_sequence: number;
@@ -34,13 +45,17 @@ export interface SessionRow {
   head: string;
 }
 
-/** One for each session that needs a node or has one. Its id is the session's. */
+/** One for each session that needs a node, has one, or has a deadline. Its id is the session's. */
 export interface RunnableRow {
   id: string;
   tenant: string;
   priority: number;
   turn_id: string;
-  /** The node that holds the lease; null while the session waits for a slot. */
+  /** 1 if it needs a slot. */
+  ready: 0 | 1;
+  /** Its earliest deadline, which any node may see to. */
+  timer_time: number | null;
+  /** The node that holds the lease. */
   owner: string | null;
   /** When the lease expires. */
   wake_time: number | null;
@@ -65,7 +80,7 @@ export interface TurnRow {
   tenant: string;
   session_id: string;
   agent_id: string;
-  first_sequence: number;
+  queue_order: number;
   state: number;
   /** Two halves of a `Turn`, so that a change of state needs no read: what was submitted, and the rest. */
   spec: Uint8Array;
@@ -82,7 +97,15 @@ export interface ApprovalRow {
   body: Uint8Array;
 }
 
-/** One label of the session or turn `id`. */
+/** A call to a caller's tool that no worker has claimed. */
+export interface OfferedCallRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  name: string;
+}
+
+/** One label of the session or turn `id`. A child's approval has one, with an empty key, for each ancestor. */
 export interface LabelRow {
   id: string;
   tenant: string;

@@ -24,18 +24,18 @@ export async function getTurn(queries: Queries, tenant: string, id: string): Pro
   return turnFromRow(row);
 }
 
-const selectOldestQueued = prepared<{ sessionId: string }, Row>((queries, parameter) =>
+const selectNextQueued = prepared<{ sessionId: string }, Row>((queries, parameter) =>
   queries
     .selectFrom("turns")
     .select(["spec", "status"])
     .where("session_id", "=", parameter("sessionId"))
     .where("state", "=", sql.lit(TurnState.QUEUED))
-    .orderBy("first_sequence")
+    .orderBy("queue_order")
     .limit(sql.lit(1)),
 );
 
-export async function oldestQueuedTurn(queries: Queries, sessionId: string): Promise<Turn | undefined> {
-  const [row] = await selectOldestQueued(queries, { sessionId });
+export async function nextQueuedTurn(queries: Queries, sessionId: string): Promise<Turn | undefined> {
+  const [row] = await selectNextQueued(queries, { sessionId });
   return row && turnFromRow(row);
 }
 

@@ -53,14 +53,18 @@ export class Uniqueness {
   }
 
   /** Marks an accepted submission's ids as used, and gives the row that records its request. */
-  take({ tenant, sessionId, request, create }: FromCaller, nowMs: number): RequestRow | undefined {
+  take(
+    { tenant, sessionId, request, create }: FromCaller,
+    nowMs: number,
+    steeredTurnId?: string,
+  ): RequestRow | undefined {
     if (create?.externalId) this.#externalIds.set(key(tenant, create.externalId), sessionId);
     if (!request) return undefined;
     const row = {
       tenant,
       request_id: JSON.stringify(request.id),
       digest: request.digest,
-      resource_id: request.resourceId,
+      resource_id: steeredTurnId ?? request.resourceId,
       create_time: nowMs,
     };
     this.#requests.set(key(tenant, request.id), row);

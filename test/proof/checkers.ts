@@ -210,7 +210,7 @@ export const checkers = {
   *G9({ residue }) {
     if (residue.sessionsInMemory > 0) yield `${residue.sessionsInMemory} idle sessions are held in memory`;
     if (residue.scheduled > 0) yield `${residue.scheduled} idle sessions are in the schedule`;
-    if (residue.largestHeadBytes > 256) yield `an idle head has ${residue.largestHeadBytes} bytes`;
+    if (residue.largestHeadBytes > 400) yield `an idle head has ${residue.largestHeadBytes} bytes`;
   },
 };
 
@@ -229,4 +229,5 @@ export const residueQuery = `select
   (select max(length(head)) from sessions) as "largestHeadBytes"`;
 
 export const waitingQuery = `select count(*) as count from runnable
-  join turns on turns.id = runnable.turn_id where turns.state = ${TurnState.WAITING}`;
+  join turns on turns.id = runnable.turn_id where turns.state = ${TurnState.WAITING}
+  and (ready = 1 or owner is not null)`;

@@ -27,7 +27,7 @@ export const mutants = {
   },
   G6: {
     without: "closing open calls when a turn ends",
-    file: "src/session/turns.ts",
+    file: "src/session/endings.ts",
     edit: ["for (const call of transition.turn.calls)", "for (const call of [])"],
   },
   G7: {

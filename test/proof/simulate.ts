@@ -4,6 +4,7 @@ import { vi } from "vitest";
 import { ApprovalKind } from "../../src/contract.js";
 import { emptyHead } from "../../src/session/head.js";
 import { replay } from "../../src/session/replay.js";
+import { headToRow } from "../../src/store/heads.js";
 import { all, say } from "../support/turns.js";
 import { isTerminal, residueQuery, violations, waitingQuery } from "./checkers.js";
 import { sleep } from "./simulated-node.js";
@@ -86,17 +87,15 @@ class Callers {
     for (const sessionId of sessionIds) {
       logs.set(sessionId, await list("ListEvents", "events", { sessionId }));
       const { head } = world.connection.prepare("select head from sessions where id = ?").get(sessionId);
-      const { turn, queued, grants } = await replay(emptyHead("", sessionId, "", ""), logs.get(sessionId));
-      if (!head.endsWith(JSON.stringify({ turn, queued, grants }).slice(1)))
-        world.errors.push(`replay: ${head}`);
+      const replayed = headToRow(await replay(emptyHead("", sessionId, "", ""), logs.get(sessionId))).head;
+      if (head !== replayed) world.errors.push(`replay: ${head} is stored, and the log gives ${replayed}`);
     }
-    const held = world.living.flatMap(({ parts, scheduler }) => [
-      ...parts.feed.sessionIds,
-      ...scheduler.sessionIds,
-    ]);
+    const held = world.living.map(
+      ({ parts, scheduler }) => parts.feed.size + [...scheduler.sessionIds].length,
+    );
     const residue = {
       ...world.connection.prepare(residueQuery).get(),
-      sessionsInMemory: held.length,
+      sessionsInMemory: held.reduce((sum, count) => sum + count, 0),
       scheduledWhileWaiting: this.#scheduledWhileWaiting,
     };
     const { effects, answered, rules } = world;

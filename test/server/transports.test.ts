@@ -53,9 +53,9 @@ test.each(Object.keys(connectClients))("errors keep their code, detail and text 
   }
 });
 
-test.each(Object.keys(clients))("a request past 4 MiB is refused over %s", async (name) => {
+test.each(Object.keys(clients))("a request past 32 MiB is refused over %s", async (name) => {
   const rota = await startRota();
-  const refused = await submit(clients[name](rota), "x".repeat(5 * 1024 * 1024)).catch((error) => error);
+  const refused = await submit(clients[name](rota), "x".repeat(33 * 1024 * 1024)).catch((error) => error);
   expect(refused.code).toBe(Code.ResourceExhausted);
   expect(await all(rota.sessions.listSessions, "sessions")).toEqual([]);
 });

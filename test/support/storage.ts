@@ -19,7 +19,7 @@ export async function freshStorage() {
   onTestFinished(() =>
     query(postgresUrl, `drop database ${new URL(databaseUrl).pathname.slice(1)} with (force)`),
   );
-  return { databaseUrl };
+  return { databaseUrl, dataDir: scratchFolder() };
 }
 
 /** Runs a statement behind the server's back, to look at the store or to damage it. */

@@ -1,0 +1,59 @@
+import type { ToolFacts } from "../tools/tool.js";
+import type { Definition } from "./definition.js";
+
+const text = (description: string) => ({ type: "string", pattern: "\\S", description });
+
+/** The tools that the state machine carries out itself. `describe` says what another agent is for. */
+export function builtinsOf(
+  definition: Definition,
+  describe: (agentId: string) => string | undefined,
+): ToolFacts[] {
+  const { builtins, planMode } = definition;
+  const tools: ToolFacts[] = [];
+  const add = (name: string, readOnly: boolean, description: string, properties: object, optional = {}) => {
+    const inputSchema = {
+      type: "object",
+      properties: { ...properties, ...optional },
+      required: Object.keys(properties),
+      additionalProperties: false,
+    };
+    tools.push({ name, description, inputSchema, origin: "builtin", hints: { readOnly, idempotent: false } });
+  };
+  const choiceOf = (ids: readonly string[]) => {
+    const present = ids.filter((id) => describe(id) !== undefined);
+    const list = present.map((id) => `\n- ${id}: ${describe(id)}`).join("");
+    return present.length > 0 ? { list, agent: { type: "string", enum: present } } : undefined;
+  };
+
+  if (builtins.includes("ask_user")) {
+    const choices = {
+      type: "array",
+      items: { type: "string" },
+      maxItems: 32,
+      description: "Answers to suggest",
+    };
+    add(
+      "ask_user",
+      true,
+      "Asks the user a question, and waits for the answer.",
+      { question: text("The question") },
+      { choices },
+    );
+  }
+  if (planMode || builtins.includes("propose_plan")) {
+    const description = "Puts a plan to the user, and waits for it to be approved or rejected.";
+    add("propose_plan", true, description, { plan: text("What you will do, step by step") });
+  }
+  const delegates = choiceOf(definition.delegates);
+  if (delegates) {
+    const description = `Gives a task to another agent and returns its answer. Several calls run in parallel.${delegates.list}`;
+    const input = text("The whole task; the agent sees nothing of this conversation");
+    add("delegate", false, description, { agent: delegates.agent, input });
+  }
+  const handoffs = choiceOf(definition.handoffs);
+  if (handoffs) {
+    const description = `Hands this conversation over to another agent for good. Make no other call with it.${handoffs.list}`;
+    add("handoff", false, description, { agent: handoffs.agent });
+  }
+  return tools;
+}

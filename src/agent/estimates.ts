@@ -1,0 +1,53 @@
+import { create } from "@bufbuild/protobuf";
+import { type File, type Message, type Part, type Usage, UsageSchema } from "../contract.js";
+import type { ModelRequest } from "../models/model.js";
+import type { ConfiguredModel } from "./catalog.js";
+
+/** A rough figure, for where a provider has not given a count. */
+export const bytesPerToken = 4;
+const imageTokens = 1500;
+const tokensPerMessage = 4;
+
+export function bytesOf(parts: readonly Part[]): number {
+  return parts.reduce((sum, { kind }) => {
+    if (kind.case === "toolResult") return sum + bytesOf(kind.value.content);
+    if (kind.case === "file") return sum + weightOf(kind.value);
+    return sum + Buffer.byteLength(kind.case === "toolCall" ? kind.value.argumentsJson : (kind.value ?? ""));
+  }, 0);
+}
+
+export function tokensOf(messages: readonly Message[]): number {
+  return messages.reduce((sum, { parts }) => sum + bytesOf(parts) / bytesPerToken + tokensPerMessage, 0);
+}
+
+/** The tokens of all of a request but its messages. */
+export function preambleTokens({
+  instructions,
+  tools,
+}: Pick<ModelRequest, "instructions" | "tools">): number {
+  const definitions = tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]);
+  return (Buffer.byteLength(instructions) + JSON.stringify(definitions).length) / bytesPerToken;
+}
+
+export function estimateUsage(request: ModelRequest, reply: readonly Part[]): Usage {
+  return create(UsageSchema, {
+    inputTokens: BigInt(Math.ceil(preambleTokens(request) + tokensOf(request.messages))),
+    outputTokens: BigInt(Math.ceil(bytesOf(reply) / bytesPerToken)),
+    estimated: true,
+  });
+}
+
+export function priced(usage: Usage, { prices }: ConfiguredModel): Usage {
+  if (!prices) return usage;
+  const { input, output, cachedInput = input } = prices;
+  const cached = Number(usage.cachedInputTokens);
+  const millionths =
+    (Number(usage.inputTokens) - cached) * input + cached * cachedInput + Number(usage.outputTokens) * output;
+  return { ...usage, cost: millionths / 1e6 };
+}
+
+/** As many bytes of text as a file is likely to weigh. Too low a guess costs one refused call; too high, the turn. */
+function weightOf({ mediaType, sizeBytes }: File): number {
+  const size = Number(sizeBytes);
+  return mediaType.startsWith("text/") ? size : Math.min(size, imageTokens * bytesPerToken);
+}

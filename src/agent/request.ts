@@ -1,0 +1,70 @@
+import type { FolderBlobs } from "../artifacts/blobs.js";
+import { ErrorReason, type Message, type Part } from "../contract.js";
+import { ModelError } from "../models/model.js";
+import { textPart } from "../parts.js";
+import type { ActiveTurn } from "../session/head.js";
+import { isRefusal } from "../session/refusal.js";
+import { checkJson } from "../tools/arguments.js";
+import type { Assignment } from "./assignment.js";
+import type { Tools } from "./toolbox.js";
+
+/** The agent's instructions, and what the model must know of this turn's circumstances. */
+export function instructionsFor(assignment: Assignment, { unreachable }: Tools): string {
+  const { instructions, definition, outputSchema } = assignment;
+  const servers = [...unreachable.keys()].join(", ");
+  const paragraphs = [
+    instructions,
+    definition.planMode &&
+      "In each turn, before you use any tool that changes anything, call propose_plan and have the plan approved.",
+    outputSchema &&
+      `Your final answer must be only JSON that fits this JSON Schema:\n${JSON.stringify(outputSchema)}`,
+    // A model that is not told would pretend to use the tools that its instructions mention.
+    servers &&
+      `These tool servers cannot be reached just now, so their tools are missing: ${servers}. Say so if you need them.`,
+  ];
+  return paragraphs.filter(Boolean).join("\n\n");
+}
+
+/** What the output schema makes of an answer. Models like to put JSON in a code fence. */
+export function checkOutput(
+  schema: Record<string, unknown>,
+  answer: string,
+): { json: string } | { problem: string } {
+  const json = answer
+    .trim()
+    .replace(/^```\w*\s(.*)```$/s, "$1")
+    .trim();
+  const checked = checkJson(schema, json, "the answer");
+  return "problem" in checked ? checked : { json };
+}
+
+/** The messages with the bytes of each file that is kept as a blob. */
+export async function withFiles(
+  messages: Message[],
+  blobs: FolderBlobs,
+  tenant: string,
+  turn: ActiveTurn,
+): Promise<Message[]> {
+  const load = async (part: Part, isLive: boolean): Promise<Part> => {
+    if (part.kind.case !== "file" || part.kind.value.content.case !== "sha256") return part;
+    const file = part.kind.value;
+    try {
+      const data = await blobs.read(tenant, part.kind.value.content.value);
+      return { ...part, kind: { case: "file", value: { ...file, content: { case: "data", value: data } } } };
+    } catch (error) {
+      if (!isRefusal(error, ErrorReason.BLOB_NOT_FOUND)) throw error;
+      if (!isLive) return textPart(`[The file ${file.name} is no longer available.]`);
+      throw new ModelError(
+        `The file ${file.name} is not in this node's data folder, which a cluster must share.`,
+        false,
+      );
+    }
+  };
+  if (!messages.some(({ parts }) => parts.some(({ kind }) => kind.case === "file"))) return messages;
+  return Promise.all(
+    messages.map(async (message) => ({
+      ...message,
+      parts: await Promise.all(message.parts.map((part) => load(part, message.turnId === turn.id))),
+    })),
+  );
+}

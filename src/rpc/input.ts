@@ -1,0 +1,71 @@
+import type { FolderBlobs } from "../artifacts/blobs.js";
+import { ErrorReason, type File, type Part } from "../contract.js";
+import { limits } from "../limits.js";
+import { textOf } from "../parts.js";
+import { Refusal } from "../session/refusal.js";
+import { checkBytes, checkName, invalid } from "./validate.js";
+
+const mediaType = /^[\w.+-]+\/[\w.+-]+$/;
+
+export function checkInput(input: readonly Part[]): void {
+  if (input.length > limits.inputParts) throw invalid("input", `has more than ${limits.inputParts} parts`);
+  let fileBytes = 0;
+  for (const [index, { kind, providerState, $unknown }] of input.entries()) {
+    const field = `input[${index}]`;
+    if ((kind.case !== "text" && kind.case !== "file") || providerState || $unknown?.length) {
+      throw invalid(field, "must have text or a file, and nothing else");
+    }
+    if (kind.case === "file") fileBytes += checkFile(`${field}.file`, kind.value);
+  }
+  if (fileBytes > limits.fileBytes) {
+    const message = `The input's files are ${fileBytes} bytes, and the limit is ${limits.fileBytes}. Send less.`;
+    throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
+      field: "input",
+      limit: String(limits.fileBytes),
+    });
+  }
+  const text = textOf(input);
+  checkBytes("input", text, limits.inputBytes);
+  if (!text.trim() && fileBytes === 0) throw invalid("input", 'needs some text, such as [{"text": "Hello"}]');
+}
+
+/** A checked input as it is stored: files that would take it past the limit of a message become blobs. */
+export async function storeInput(
+  blobs: FolderBlobs,
+  tenant: string,
+  input: readonly Part[],
+): Promise<Part[]> {
+  let room = limits.inputBytes - Buffer.byteLength(textOf(input));
+  const parts: Part[] = [];
+  for (const part of input) {
+    if (part.kind.case !== "file" || part.kind.value.content.case !== "data") {
+      parts.push(part);
+      continue;
+    }
+    const data = part.kind.value.content.value;
+    const file: File = {
+      ...part.kind.value,
+      mediaType: essenceOf(part.kind.value),
+      sizeBytes: BigInt(data.length),
+    };
+    if (data.length <= room) room -= data.length;
+    else file.content = { case: "sha256", value: await blobs.put(tenant, data) };
+    parts.push({ ...part, kind: { case: "file", value: file } });
+  }
+  return parts;
+}
+
+function checkFile(field: string, file: File): number {
+  checkName(`${field}.name`, file.name);
+  checkName(`${field}.media_type`, file.mediaType);
+  if (!mediaType.test(essenceOf(file)))
+    throw invalid(`${field}.media_type`, "must be a type such as image/png");
+  if (file.content.case !== "data" || file.content.value.length === 0)
+    throw invalid(`${field}.data`, "is required");
+  return file.content.value.length;
+}
+
+/** Without parameters such as `; charset=utf-8`, which browsers add. */
+function essenceOf(file: File): string {
+  return file.mediaType.replace(/;.*/s, "").trim().toLowerCase();
+}

@@ -1,0 +1,120 @@
+import { create } from "@bufbuild/protobuf";
+import { v7 as newId } from "uuid";
+import {
+  BusyPolicy,
+  ErrorReason,
+  ForkSessionRequestSchema,
+  OriginKind,
+  RestartSessionRequestSchema,
+  type Session,
+  SessionSchema,
+  type SessionService,
+  SubmitTurnRequestSchema,
+} from "../contract.js";
+import { limits } from "../limits.js";
+import { Refusal } from "../session/refusal.js";
+import { hasEnded } from "../session/views.js";
+import type { Queries } from "../store/database.js";
+import { type ContextEvent, contextBytes, readContext } from "../store/events.js";
+import { notFound } from "../store/not-found.js";
+import { getSession } from "../store/sessions.js";
+import { getTurn } from "../store/turns.js";
+import type { Backend } from "./backend.js";
+import { requestRecord } from "./request-id.js";
+import type { Handlers } from "./route.js";
+import { submit, turnSubmission } from "./submit.js";
+import { checkId } from "./validate.js";
+
+type LineageHandlers = Pick<Handlers<typeof SessionService>, "forkSession" | "restartSession">;
+
+/** The calls that make one session, or one beginning, out of another. */
+export function lineageHandlers(backend: Backend): LineageHandlers {
+  const { queries, committer } = backend;
+  return {
+    async forkSession(request, { tenant }) {
+      const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
+      const history = await historyToCopy(queries, tenant, source, request.throughTurnId);
+      const turnId = request.throughTurnId || history.at(-1)?.turnId;
+      const sessionId = newId();
+      const receipt = await committer.submit({
+        tenant,
+        sessionId,
+        create: offspring(source, source.agentId, OriginKind.FORK, turnId),
+        command: { type: "copyHistory", history },
+        request: requestRecord(ForkSessionRequestSchema, request, sessionId),
+      });
+      return {
+        session: (await getSession(queries, tenant, "repeatOf" in receipt ? receipt.repeatOf : sessionId))
+          .session,
+      };
+    },
+
+    async restartSession(request, { tenant }) {
+      const { input, inNewSession } = request;
+      const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
+      const asTurn = create(SubmitTurnRequestSchema, {
+        sessionId: inNewSession ? "" : source.id,
+        input,
+        ifBusy: BusyPolicy.INTERRUPT,
+      });
+      const submission = await turnSubmission(
+        backend,
+        tenant,
+        asTurn,
+        offspring(source, source.entryAgentId, OriginKind.RESTART),
+      );
+      const turn = await submit(backend, {
+        ...submission,
+        command: { ...submission.command, restart: true },
+        request: requestRecord(RestartSessionRequestSchema, request, submission.command.turnId),
+      });
+      return { turn, session: (await getSession(queries, tenant, turn.sessionId)).session };
+    },
+  };
+}
+
+function offspring(source: Session, agentId: string, kind: OriginKind, turnId?: string): Session {
+  const { entryAgentId, title, labels, userId, projectId, tools, stateJson } = source;
+  const origin = { kind, sessionId: source.id, turnId };
+  return create(SessionSchema, {
+    agentId,
+    entryAgentId,
+    title,
+    labels,
+    userId,
+    projectId,
+    tools,
+    stateJson,
+    origin,
+  });
+}
+
+async function historyToCopy(
+  queries: Queries,
+  tenant: string,
+  source: Session,
+  throughTurnId: string,
+): Promise<ContextEvent[]> {
+  const last = throughTurnId ? await getTurn(queries, tenant, checkId("turn", throughTurnId)) : undefined;
+  if (last && last.sessionId !== source.id) throw notFound("turn", last.id);
+  if (last && !hasEnded(last)) {
+    throw new Refusal(
+      ErrorReason.WRONG_TURN_STATE,
+      "The turn has not ended. Wait for it, or fork from an earlier one.",
+    );
+  }
+  const range = { sessionId: source.id, after: 0, through: Number((last ?? source).lastSequence) };
+  if ((await contextBytes(queries, range)) > limits.forkBytes) {
+    const message = `The transcript is past the ${limits.forkBytes} bytes that a fork copies. Fork from an earlier turn.`;
+    throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
+      field: "through_turn_id",
+      limit: String(limits.forkBytes),
+    });
+  }
+  const history = await readContext(queries, range);
+  // The cut may fall inside a turn, whose calls could then lack their results.
+  const latestId = history.findLast(({ payload }) => payload.case === "messageCompleted")?.turnId;
+  const latest = latestId ? await getTurn(queries, tenant, latestId) : undefined;
+  const isWhole = !latest || (hasEnded(latest) && latest.lastSequence <= range.through);
+  return isWhole ? history : history.filter(({ turnId }) => turnId !== latestId);
+}

@@ -1,0 +1,106 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
+import type { Catalog } from "../agent/catalog.js";
+import {
+  type CallerTool,
+  type Limits,
+  type NewSession,
+  type Session,
+  SessionSchema,
+  type TurnSettings,
+  TurnSettingsSchema,
+} from "../contract.js";
+import { limits } from "../limits.js";
+import type { Plain } from "../session/head.js";
+import { checkJson, schemaProblem } from "../tools/arguments.js";
+import { checkBytes, checkLabels, checkName, invalid } from "./validate.js";
+
+const hourMs = 3_600_000;
+
+/** The checked record of a session that a caller describes. */
+export function sessionToCreate(prefix: string, given: Plain<NewSession>): Session {
+  const { agentId, title, labels, userId, projectId, externalId, tools } = given;
+  checkName(`${prefix}agent_id`, agentId);
+  checkName(`${prefix}title`, title, limits.titleCharacters);
+  checkName(`${prefix}user_id`, userId);
+  checkName(`${prefix}project_id`, projectId);
+  checkName(`${prefix}external_id`, externalId);
+  checkLabels(`${prefix}labels`, labels);
+  if (tools.length > 0) checkTools(`${prefix}tools`, tools);
+  return create(SessionSchema, { agentId, title, labels, userId, projectId, externalId, tools });
+}
+
+/** The checked settings of a turn, if it has any. */
+export function settingsOf(catalog: Catalog, given: Plain<TurnSettings>): TurnSettings | undefined {
+  const { contextJson, stateJson, overrides, outputSchemaJson } = given;
+  if (!contextJson && !stateJson && !overrides && !outputSchemaJson) return undefined;
+  checkObject("context_json", contextJson);
+  checkObject("state_json", stateJson);
+  checkSchema("output_schema_json", outputSchemaJson);
+  if (overrides) {
+    const { model, instructions, temperature = 0 } = overrides;
+    if (model && !catalog.models.has(model)) {
+      throw invalid("overrides.model", `must be one of ${[...catalog.models.keys()].join(", ")}`);
+    }
+    checkBytes("overrides.instructions", instructions, limits.settingBytes);
+    if (!(temperature >= 0 && temperature <= 2))
+      throw invalid("overrides.temperature", "must be from 0 to 2");
+    if (overrides.limits) checkLimits(overrides.limits);
+  }
+  return create(TurnSettingsSchema, { contextJson, stateJson, overrides, outputSchemaJson });
+}
+
+/** A duration in milliseconds, which must lie in a range. */
+export function checkDuration(
+  field: string,
+  duration: Duration | undefined,
+  range: [number, number],
+  fallbackMs: number,
+): number {
+  const ms = duration ? durationMs(duration) : fallbackMs;
+  if (ms < range[0] || ms > range[1])
+    throw invalid(field, `must be between ${range[0] / 1000} and ${range[1] / 1000} seconds`);
+  return ms;
+}
+
+function checkLimits({ maxSteps, maxTokens, maxCost, maxRunTime }: Limits): void {
+  if (maxSteps < 0 || maxSteps > 10_000)
+    throw invalid("overrides.limits.max_steps", "must be from 1 to 10,000");
+  if (maxTokens < 0) throw invalid("overrides.limits.max_tokens", "must not be negative");
+  if (!(maxCost >= 0 && maxCost < Infinity))
+    throw invalid("overrides.limits.max_cost", "must be a number, and not negative");
+  checkDuration("overrides.limits.max_run_time", maxRunTime, [60_000, 8 * hourMs], hourMs);
+}
+
+function checkTools(field: string, tools: CallerTool[]): void {
+  if (tools.length > limits.callerTools) throw invalid(field, `has more than ${limits.callerTools} entries`);
+  checkBytes(field, toBinary(SessionSchema, create(SessionSchema, { tools })), limits.callerToolBytes);
+  for (const [index, { name, inputSchemaJson, timeout }] of tools.entries()) {
+    const at = `${field}[${index}]`;
+    if (!/^[a-zA-Z_][\w-]{0,63}$/.test(name))
+      throw invalid(`${at}.name`, "must be up to 64 letters, digits, _ or -");
+    if (tools.findIndex((other) => other.name === name) < index)
+      throw invalid(`${at}.name`, `repeats ${name}`);
+    const schema = checkSchema(`${at}.input_schema_json`, inputSchemaJson);
+    if (schema?.type !== undefined && schema.type !== "object")
+      throw invalid(`${at}.input_schema_json`, 'must have the type "object"');
+    checkDuration(`${at}.timeout`, timeout, [1, 30 * 24 * hourMs], hourMs);
+  }
+}
+
+function checkSchema(field: string, json: string): Record<string, unknown> | undefined {
+  const schema = checkObject(field, json);
+  const problem = schema && schemaProblem(schema);
+  if (problem) throw invalid(field, problem);
+  return schema;
+}
+
+const anyObject = { type: "object" };
+
+function checkObject(field: string, json: string): Record<string, unknown> | undefined {
+  if (!json) return undefined;
+  checkBytes(field, json, limits.settingBytes);
+  const checked = checkJson(anyObject, json, "it");
+  if ("problem" in checked) throw invalid(field, `must be a JSON object: ${checked.problem}`);
+  return checked.value as Record<string, unknown>;
+}

@@ -1,0 +1,186 @@
+import { fromJson, toJson } from "@bufbuild/protobuf";
+import { durationMs, timestampMs } from "@bufbuild/protobuf/wkt";
+import {
+  type Approval,
+  ApprovalKind,
+  type Event,
+  type Message,
+  type Part,
+  PartSchema,
+  type ToolStarted,
+  TurnState,
+  type Usage,
+} from "../contract.js";
+import { callsOf } from "../parts.js";
+import type { ActiveTurn, Input, OpenCall } from "./head.js";
+import { addUsage } from "./tokens.js";
+
+type Change = Partial<ActiveTurn>;
+
+/** Folds one of the active turn's own events into it. */
+export function applyToTurn(turn: ActiveTurn, event: Event, nowMs: number): ActiveTurn {
+  const { payload } = event;
+  // The time that a dead node sat on the turn is not running time.
+  const ran = isInSlot(turn) && !(payload.case === "turnResumed" && payload.value.recovered);
+  const timed = {
+    ...turn,
+    clockMs: nowMs,
+    runMs: turn.runMs + (ran ? Math.max(0, nowMs - turn.clockMs) : 0),
+  };
+  return Object.assign(timed, changeOf(timed, event, nowMs));
+}
+
+export function toInput(parts: readonly Part[]): Input {
+  return parts.map((part) => toJson(PartSchema, part));
+}
+
+export function toParts(input: Input): Part[] {
+  return input.map((part) => fromJson(PartSchema, part));
+}
+
+function isInSlot({ state }: ActiveTurn): boolean {
+  return state === TurnState.RUNNING || state === TurnState.CANCELLING;
+}
+
+function changeOf(
+  turn: ActiveTurn,
+  { payload: { case: kind, value }, sequence }: Event,
+  nowMs: number,
+): Change {
+  switch (kind) {
+    case "turnStarted":
+      return { state: TurnState.RUNNING, startMs: nowMs, input: undefined };
+    case "turnResumed":
+      return {
+        state: turn.stop ? TurnState.CANCELLING : TurnState.RUNNING,
+        losses: turn.losses + (value.recovered ? 1 : 0),
+      };
+    case "turnWaiting":
+      return { state: TurnState.WAITING, waitReason: value.reason, lease: undefined };
+    case "turnRequeued":
+      return { state: TurnState.QUEUED, waitReason: undefined, lease: undefined };
+    case "turnCancelling": {
+      const { reason, failure } = value;
+      const plain = failure && {
+        reason: failure.reason,
+        message: failure.message,
+        retryable: failure.retryable,
+      };
+      return { state: TurnState.CANCELLING, stop: { reason, failure: plain } };
+    }
+    case "turnSteered":
+      return { steering: [...(turn.steering ?? []), toInput(value.input)] };
+    case "turnPaused":
+      return { paused: true };
+    case "turnUnpaused":
+      return { paused: undefined };
+    case "textDelta":
+    case "reasoningDelta":
+      return turn.draft ? {} : { draft: { messageId: value.messageId, afterSequence: Number(sequence) - 1 } };
+    case "messageWithdrawn":
+      return { draft: undefined };
+    case "messageCompleted":
+      return value.message ? addMessage(turn, value.message) : {};
+    case "modelRetrying":
+      return { ...spend(turn, 1, value.usage), failures: (turn.failures ?? 0) + 1 };
+    case "modelFellBack":
+      return { ...spend(turn, 1, value.usage), failures: undefined, fallbacks: (turn.fallbacks ?? 0) + 1 };
+    case "contextCompacted":
+      return value.usage ? { ...spend(turn, 1, value.usage), failures: undefined } : {};
+    case "outputRejected":
+      return { repairs: (turn.repairs ?? 0) + 1 };
+    case "toolStarted":
+      return changeCall(turn, value.toolCall?.id, start(value));
+    case "toolClaimed": {
+      const expireMs = value.expireTime ? timestampMs(value.expireTime) : nowMs;
+      return changeCall(turn, value.toolCallId, { awaits: { from: "caller", expireMs, claimed: true } });
+    }
+    case "toolLapsed":
+      return changeCall(turn, value.toolCallId, { awaits: undefined, started: true });
+    case "toolFinished":
+      return { calls: turn.calls.filter(({ id }) => id !== value.toolCallId) };
+    case "childStarted": {
+      const awaits = { from: "child", sessionId: value.sessionId, turnId: value.turnId } as const;
+      return { ...changeCall(turn, value.toolCallId, { awaits }), children: (turn.children ?? 0) + 1 };
+    }
+    case "childSpent":
+      return {
+        ...spend(turn, value.steps, value.usage),
+        runMs: turn.runMs + (value.runTime ? durationMs(value.runTime) : 0),
+      };
+    case "approvalRequested":
+      return value.approval ? ask(turn, value.approval, nowMs) : {};
+    case "approvalResolved":
+      return value.approval ? answer(turn, value.approval) : {};
+    case "agentChanged": {
+      const { agentId, agentRevision } = value;
+      return { agentId, agentRevision, handedOver: true, fallbacks: undefined, planApproved: undefined };
+    }
+    case "turnQueued":
+    case "turnCompleted":
+    case "turnFailed":
+    case "turnCancelled":
+    case "turnExcluded":
+    case "sessionUpdated":
+    case "grantRevoked":
+    case undefined:
+      return {};
+  }
+}
+
+function spend({ modelCalls, tokens }: ActiveTurn, calls: number, usage: Usage | undefined): Change {
+  return { modelCalls: modelCalls + calls, tokens: usage ? addUsage(tokens, usage) : tokens };
+}
+
+function addMessage(turn: ActiveTurn, { parts, usage, steers }: Message): Change {
+  const opened = callsOf(parts).map(
+    ({ id, name, argumentsJson }): OpenCall => ({ id, name, argumentsJson, attempts: 0 }),
+  );
+  const change: Change = { draft: undefined, losses: 0, calls: [...turn.calls, ...opened] };
+  if (steers) return { ...change, steering: turn.steering?.slice(1) };
+  return usage
+    ? Object.assign(change, spend(turn, 1, usage), { steps: turn.steps + 1, failures: undefined })
+    : change;
+}
+
+function start({ attempt: attempts, expireTime }: ToolStarted): Partial<OpenCall> {
+  if (!expireTime) return { attempts, started: true };
+  return {
+    attempts,
+    byCaller: true,
+    started: undefined,
+    awaits: { from: "caller", expireMs: timestampMs(expireTime) },
+  };
+}
+
+function ask(turn: ActiveTurn, approval: Approval, createMs: number): Change {
+  const { id, kind, reason, toolRevision, prompt, choices, expireTime } = approval;
+  const expireMs = expireTime && timestampMs(expireTime);
+  const awaits = {
+    from: "person",
+    id,
+    kind,
+    reason,
+    toolRevision,
+    createMs,
+    expireMs,
+    prompt,
+    choices,
+  } as const;
+  return changeCall(turn, approval.toolCall?.id, { started: undefined, awaits });
+}
+
+function answer(turn: ActiveTurn, { toolCall, decision, toolRevision, kind }: Approval): Change {
+  const consents = decision.case === "approve" || decision.case === "retry";
+  const edit = decision.case === "approve" && decision.value.argumentsJson;
+  const change = changeCall(turn, toolCall?.id, {
+    awaits: undefined,
+    approvedRevision: consents ? toolRevision : undefined,
+    ...(edit && { argumentsJson: edit, edited: true }),
+  });
+  return consents && kind === ApprovalKind.PLAN ? { ...change, planApproved: true } : change;
+}
+
+function changeCall(turn: ActiveTurn, id: string | undefined, change: Partial<OpenCall>): Change {
+  return { calls: turn.calls.map((call) => (call.id === id ? { ...call, ...change } : call)) };
+}

@@ -1,0 +1,47 @@
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { ErrorReason, ToolOutcome } from "../contract.js";
+import { answerApproval } from "./approvals.js";
+import type { OpenCall } from "./head.js";
+import { Refusal } from "./refusal.js";
+import { closeCall } from "./results.js";
+import type { Transition } from "./transition.js";
+
+export interface ClaimCall {
+  type: "claimCall";
+  callId: string;
+  leaseMs: number;
+}
+
+export interface SubmitToolResult {
+  type: "submitToolResult";
+  turnId: string;
+  callId: string;
+  text: string;
+  isError: boolean;
+}
+
+export function isClaimable({ awaits }: OpenCall): boolean {
+  return awaits?.from === "caller" && !awaits.claimed;
+}
+
+/** Causes nothing if another worker was first. */
+export function claimCall(transition: Transition, { callId, leaseMs }: ClaimCall): void {
+  const { turn } = transition.head;
+  if (turn?.stop || !turn?.calls.some((call) => call.id === callId && isClaimable(call))) return;
+  const expireTime = timestampFromMs(transition.context.nowMs + leaseMs);
+  transition.emit({ case: "toolClaimed", value: { toolCallId: callId, expireTime } });
+}
+
+export function submitToolResult(
+  transition: Transition,
+  { turnId, callId, text, isError }: SubmitToolResult,
+): void {
+  const { turn } = transition.head;
+  const call = turn?.id === turnId ? turn.calls.find(({ id }) => id === callId) : undefined;
+  if (!call?.byCaller) {
+    const message = "The turn has no such call waiting for a result; it may have been answered or cancelled.";
+    throw new Refusal(ErrorReason.TOOL_CALL_CLOSED, message);
+  }
+  if (call.awaits?.from === "person") answerApproval(transition, call, call.awaits, text);
+  closeCall(transition, call, isError ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED, text);
+}

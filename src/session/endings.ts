@@ -1,0 +1,100 @@
+import {
+  type Failure,
+  FailureReason,
+  type Part,
+  Role,
+  ToolOutcome,
+  type TurnCompleted,
+} from "../contract.js";
+import { cancelApprovals } from "./approvals.js";
+import { dismissChildren } from "./children.js";
+import type { ActiveTurn, Plain } from "./head.js";
+import { closeUnrun } from "./results.js";
+import { requeueSteering, takeSteering } from "./steering.js";
+import { noTokens, toUsage } from "./tokens.js";
+import type { Transition } from "./transition.js";
+
+export interface CancelTurn {
+  type: "cancelTurn";
+  turnId: string;
+  reason: string;
+}
+
+export interface FinishCancel {
+  type: "finishCancel";
+  /** What the draft's deltas showed. */
+  shown: Part[];
+}
+
+export interface FailTurn {
+  type: "failTurn";
+  failure: Plain<Failure>;
+}
+
+type Stop = NonNullable<ActiveTurn["stop"]>;
+
+export function cancelTurn(transition: Transition, { turnId, reason }: Omit<CancelTurn, "type">): void {
+  if (transition.head.turn?.id === turnId) {
+    stopTurn(transition, { reason });
+  } else if (transition.context.isQueued) {
+    transition.emit({ case: "turnCancelled", value: { reason, usage: toUsage(noTokens) } }, turnId);
+  }
+}
+
+/** A running turn is left for its runner to end, so that the next cannot start while its work is in flight. */
+export function stopTurn(transition: Transition, stop: Stop): void {
+  if (!transition.turn.lease) return endStopped(transition, stop);
+  if (transition.turn.stop) return;
+  transition.emit({ case: "turnCancelling", value: stop });
+  cancelApprovals(transition);
+  dismissChildren(transition, "the turn was stopped.");
+}
+
+export function abandonTurn(transition: Transition, reason: string): void {
+  if (transition.head.turn) endStopped(transition, { reason });
+}
+
+export function finishCancel(transition: Transition, { shown }: FinishCancel): void {
+  const { draft, stop = { reason: "" } } = transition.turn;
+  if (draft) transition.addMessage(Role.ASSISTANT, shown, { id: draft.messageId, incomplete: true });
+  endStopped(transition, stop);
+}
+
+export function completeTurn(transition: Transition, output: Omit<Plain<TurnCompleted>, "usage">): void {
+  const { stop, tokens } = transition.turn;
+  if (stop) return endStopped(transition, stop);
+  requeueSteering(transition);
+  transition.emit({ case: "turnCompleted", value: { ...output, usage: toUsage(tokens) } });
+}
+
+export function failTurn(transition: Transition, failure: Plain<Failure>): void {
+  endStopped(transition, transition.turn.stop ?? { reason: "", failure });
+}
+
+export function withdrawDraft(transition: Transition): void {
+  const { draft } = transition.turn;
+  if (draft) transition.emit({ case: "messageWithdrawn", value: { messageId: draft.messageId } });
+}
+
+function endStopped(transition: Transition, { reason, failure }: Stop): void {
+  closeEverything(transition, failure ? "the turn failed." : "the turn was cancelled.");
+  const { id, steps, tokens, input } = transition.turn;
+  if (!failure) {
+    if (!input) takeSteering(transition);
+    return transition.emit({ case: "turnCancelled", value: { reason, usage: toUsage(tokens) } });
+  }
+  const refused =
+    failure.reason === FailureReason.MODEL_ERROR || failure.reason === FailureReason.CONTEXT_OVERFLOW;
+  if (refused && !failure.retryable && steps === 0)
+    transition.emit({ case: "turnExcluded", value: { turnId: id } });
+  requeueSteering(transition);
+  transition.emit({ case: "turnFailed", value: { failure, usage: toUsage(tokens) } });
+}
+
+/** Leaves no draft, approval, child or call open, so that the next turn's model request is valid. */
+function closeEverything(transition: Transition, why: string): void {
+  withdrawDraft(transition);
+  cancelApprovals(transition);
+  dismissChildren(transition, why);
+  for (const call of transition.turn.calls) closeUnrun(transition, call, ToolOutcome.CANCELLED, why);
+}

@@ -1,0 +1,71 @@
+import { ErrorReason, type Part, Role, RoutingReason, ToolOutcome } from "../contract.js";
+import { limits } from "../limits.js";
+import { toInput, toParts } from "./apply-to-turn.js";
+import { cancelApprovals } from "./approvals.js";
+import { toLimits } from "./budget.js";
+import { questionOf } from "./head.js";
+import { Refusal } from "./refusal.js";
+import { closeUnrun } from "./results.js";
+import type { Transition } from "./transition.js";
+
+export interface PauseTurn {
+  type: "pauseTurn";
+  turnId: string;
+  paused: boolean;
+}
+
+export function steer(transition: Transition, input: Part[]): void {
+  const { steering = [] } = transition.turn;
+  const bytes = JSON.stringify([steering, toInput(input)]).length;
+  if (steering.length >= limits.steers || (steering.length > 0 && bytes > limits.inputBytes)) {
+    const message =
+      "The turn has as much input waiting as it can hold. Send more after its next step, or enqueue.";
+    throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
+      field: "input",
+      limit: String(limits.inputBytes),
+    });
+  }
+  transition.emit({ case: "turnSteered", value: { input } });
+}
+
+/** New input must not wait behind a question that it may have made pointless. */
+export function withdrawForSteering(transition: Transition): void {
+  if (!transition.turn.steering?.length) return;
+  const asked = transition.turn.calls.filter(questionOf);
+  cancelApprovals(transition);
+  for (const call of asked)
+    closeUnrun(transition, call, ToolOutcome.CANCELLED, "the user sent a new message first.");
+}
+
+export function takeSteering(transition: Transition): void {
+  for (const input of transition.turn.steering ?? [])
+    transition.addMessage(Role.USER, toParts(input), { steers: true });
+}
+
+/** Input that an ending turn can no longer answer becomes the session's next turn. */
+export function requeueSteering(transition: Transition): void {
+  const { steering = [], agentId, agentRevision, priority, budget } = transition.turn;
+  if (steering.length === 0) return;
+  const routing = { agentId, reason: RoutingReason.SESSION };
+  const input = steering.flatMap(toParts);
+  const value = {
+    agentId,
+    agentRevision,
+    priority,
+    input,
+    routing,
+    limits: toLimits(budget),
+    interrupts: true,
+  };
+  transition.emit({ case: "turnQueued", value }, transition.context.newId());
+}
+
+export function pauseTurn(transition: Transition, { turnId, paused }: PauseTurn): void {
+  const { turn } = transition.head;
+  if (paused && transition.context.isQueued) {
+    const message = `The turn is in line behind ${turn?.id}. Pause that one, or cancel this.`;
+    throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { active_turn_id: turn?.id ?? "" });
+  }
+  if (turn?.id !== turnId || turn.stop || Boolean(turn.paused) === paused) return;
+  transition.emit({ case: paused ? "turnPaused" : "turnUnpaused", value: {} });
+}
