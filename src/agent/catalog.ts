@@ -1,6 +1,7 @@
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import type { ModelConfig } from "../config/models.js";
+import { rulesForOthers, unpricedModels } from "../config/references.js";
 import type { Config } from "../config/schema.js";
 import { digest } from "../digest.js";
 import type { Model } from "../models/model.js";
@@ -77,12 +78,12 @@ export class Catalog {
         functions: Object.entries(agent.functions).map(([name, each]) => functionTool(name, each)),
         budget: budgetOf(definition),
         allowOverrides: agent.allowOverrides,
-        priced: models.every(({ prices }) => prices),
+        priced: unpricedModels(config, agent).length === 0,
       });
     }
     const agents = [...this.current.values()];
     for (const { id, revision } of agents)
-      await this.#watchRules({ agentId: id, agentRevision: revision }, log);
+      await this.#watchRules({ agentId: id, agentRevision: revision }, config, log);
     const rows = agents.map(({ revision, definition }) => ({
       id: revision,
       definition: JSON.stringify(definition),
@@ -116,13 +117,15 @@ export class Catalog {
   }
 
   /** Warns of rules that match nothing, as soon as the servers are listed and whenever a list changes. */
-  async #watchRules(pin: Pin, log: Logger): Promise<void> {
+  async #watchRules(pin: Pin, { agents }: Config, log: Logger): Promise<void> {
     const agent = await this.agent(pin);
-    if (!agent) return;
-    const { rules, delegates, callerTools } = agent.definition;
+    const configured = agents[pin.agentId];
+    if (!agent || !configured) return;
     // A rule may be meant for a child's tools or a caller's, which are not known here.
-    if (rules.length === 0 || delegates.length > 0 || callerTools?.length) return;
-    const policy = new Policy(agent.definition);
+    const others = rulesForOthers(agents, configured);
+    const rules = agent.definition.rules.filter(([pattern]) => !others.includes(pattern));
+    if (rules.length === 0) return;
+    const policy = new Policy({ rules });
     agent.toolbox.on("gathered", ({ byName, unreachable }) => {
       const tools = [...byName.values()].map(({ tool }) => tool);
       for (const rule of policy.unmatched(tools, [...unreachable.keys()])) {

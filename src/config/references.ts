@@ -56,11 +56,14 @@ function refer(
   return [{ path, message: `expected a name from ${section} (${known}), got "${key}"` }];
 }
 
-/** A model without prices would spend nothing, as far as the limit could tell. */
-function checkPrices({ agents, models }: Config, agent: AgentConfig, path: Path): Mistake[] {
-  if (agent.maxCost === undefined) return [];
+/** The models that an agent's turns can come to use, and that would spend nothing as far as a limit could tell. */
+export function unpricedModels({ agents, models }: Config, agent: AgentConfig): string[] {
   const used = new Set(reach(agents, [agent]).flatMap(({ model, fallbacks }) => [model, ...fallbacks]));
-  const unpriced = [...used].filter((name) => Object.hasOwn(models, name) && !models[name]?.prices);
+  return [...used].filter((name) => Object.hasOwn(models, name) && !models[name]?.prices);
+}
+
+function checkPrices(config: Config, agent: AgentConfig, path: Path): Mistake[] {
+  const unpriced = agent.maxCost === undefined ? [] : unpricedModels(config, agent);
   if (unpriced.length === 0) return [];
   const message = `expected prices on every model that its turns can use; there are none on ${unpriced.join(", ")}`;
   return [{ path, message }];

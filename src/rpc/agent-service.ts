@@ -1,16 +1,21 @@
+import { create } from "@bufbuild/protobuf";
 import { z } from "zod";
-import type { Current } from "../agent/catalog.js";
-import type { AgentService } from "../contract.js";
+import { type AgentService, NewSessionSchema } from "../contract.js";
 import { agentNotFound } from "../session/submission.js";
+import { getSession } from "../store/sessions.js";
+import { describeAgent } from "./agent-view.js";
 import type { Backend } from "./backend.js";
+import { checkInput } from "./input.js";
 import { paging } from "./paging.js";
 import type { Handlers } from "./route.js";
-import { checkName, invalid } from "./validate.js";
+import { sessionToCreate } from "./settings.js";
+import { checkId, checkLabels, checkName, invalid } from "./validate.js";
 
-export function agentService({ catalog }: Backend): Handlers<typeof AgentService> {
-  const describe = ({ id, description, revision, models: [first] }: Current) => {
-    const { provider, model } = first ?? {};
-    return { id, description, revision, provider, model, isDefault: id === catalog.defaultId };
+export function agentService({ catalog, router, queries }: Backend): Handlers<typeof AgentService> {
+  const find = (agentId: string) => {
+    const agent = catalog.current.get(agentId);
+    if (!agent) throw agentNotFound(agentId);
+    return agent;
   };
   return {
     async listAgents(request, { tenant }) {
@@ -18,15 +23,31 @@ export function agentService({ catalog }: Backend): Handlers<typeof AgentService
       const all = [...catalog.current.values()];
       const rest = all.slice(all.findIndex(({ id }) => id === page.after) + 1);
       const next = rest.length > page.size ? rest[page.size - 1]?.id : undefined;
-      return { agents: rest.slice(0, page.size).map(describe), nextPageToken: page.tokenFor(next) };
+      const agents = await Promise.all(
+        rest.slice(0, page.size).map((agent) => describeAgent(catalog, agent)),
+      );
+      return { agents, nextPageToken: page.tokenFor(next) };
     },
 
     async getAgent({ agentId }) {
       if (!agentId) throw invalid("agent_id", "is required");
       checkName("agent_id", agentId);
-      const agent = catalog.current.get(agentId);
-      if (!agent) throw agentNotFound(agentId);
-      return { agent: describe(agent) };
+      return { agent: await describeAgent(catalog, find(agentId)) };
+    },
+
+    async routeAgent({ sessionId, newSession, agentId, input, labels }, { tenant }) {
+      checkName("agent_id", agentId);
+      checkLabels("labels", labels);
+      if (sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
+      if (input.length > 0) checkInput(input);
+      const session = sessionId
+        ? (await getSession(queries, tenant, checkId("session", sessionId))).session
+        : sessionToCreate("new_session.", newSession ?? create(NewSessionSchema));
+      if (newSession?.agentId) find(newSession.agentId);
+      const facts = { requestedAgentId: agentId, input, labels, session };
+      const { routing, rules } = router.route(facts);
+      const refusal = router.refusal(facts, find(routing.agentId).id);
+      return { routing, rules, refusedBy: refusal?.metadata.guardrail };
     },
   };
 }

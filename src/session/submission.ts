@@ -19,7 +19,7 @@ export interface AgentTerms {
   readonly revision: string;
   readonly budget: Budget;
   readonly allowOverrides: readonly string[];
-  /** Whether all its models have prices. */
+  /** Whether every model that its turns can use has prices, those of its delegates and handoffs included. */
   readonly priced: boolean;
 }
 

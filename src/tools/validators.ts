@@ -7,6 +7,7 @@ import { compileSchema } from "./json-schema.js";
 const firstLimitMs = 500;
 /** For a schema that has overrun once, so that a run of such calls cannot add up to a long freeze. */
 const laterLimitMs = 25;
+const attempts = 3;
 /** The keywords with which a check can take more than linear time. */
 const costly = /"(pattern|patternProperties|uniqueItems|\$ref|\$dynamicRef|\$recursiveRef)":/;
 
@@ -42,25 +43,30 @@ function compile(text: string): Validator {
   if (!costly.test(text)) return check;
   let limitMs = firstLimitMs;
   return (value) => {
-    try {
-      return interruptibly(limitMs, () => check(value));
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-      limitMs = laterLimitMs;
-      throw new Error("the check against the schema took too long; a pattern in it may backtrack");
+    for (let attempt = 0; attempt < attempts; attempt++) {
+      const start = process.cpuUsage();
+      const errors = interruptibly(limitMs, () => check(value));
+      if (errors) return errors;
+      // The limit is by the clock, so a process that was kept from running gets another try.
+      if (process.cpuUsage(start).user / 1000 > limitMs / 4) break;
     }
+    limitMs = laterLimitMs;
+    throw new Error("the check against the schema took too long; a pattern in it may backtrack");
   };
 }
 
 let runner: { script: Script; scope: { work?: () => unknown } } | undefined;
 
 /** A script's timeout is the one thing that stops synchronous work, a regular expression included. */
-function interruptibly<T>(timeout: number, work: () => T): T {
+function interruptibly<T>(timeout: number, work: () => T): T | undefined {
   runner ??= { script: new Script("work()"), scope: createContext() };
   const { script, scope } = runner;
   scope.work = work;
   try {
     return script.runInContext(scope, { timeout });
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
+    return undefined;
   } finally {
     scope.work = undefined;
   }
