@@ -1,7 +1,8 @@
-import { Code, ConnectError } from "@connectrpc/connect";
+import type { CallOptions } from "@connectrpc/connect";
 import type { Event, StreamEventsRequest } from "../contract.js";
 import type { Rota } from "./create-rota.js";
-import { defaultSilenceMs, type ReconnectOptions, Reconnector } from "./reconnect.js";
+import type { ReconnectOptions } from "./reconnect.js";
+import { reconnectingStream } from "./reconnecting-stream.js";
 
 type Cursor = Partial<Pick<StreamEventsRequest, "sessionId" | "turnId" | "afterSequence">>;
 
@@ -14,42 +15,51 @@ export async function* followEvents(
   { sessionId, turnId, afterSequence = 0n }: Cursor,
   options: ReconnectOptions = {},
 ): AsyncGenerator<Event, void> {
-  const { signal, silenceMs = defaultSilenceMs } = options;
-  const reconnector = new Reconnector(rota, options);
-  for (;;) {
-    signal?.throwIfAborted();
-    const connection = new AbortController();
-    const hangUp = () => connection.abort();
-    signal?.addEventListener("abort", hangUp);
-    let watchdog = setTimeout(hangUp, silenceMs);
-    let heard = false;
-    try {
-      const request = { sessionId, turnId, afterSequence };
-      for await (const { events } of rota.events.streamEvents(request, { signal: connection.signal })) {
-        // The watchdog rests while the consumer works: a slow reader is not a dead server.
-        clearTimeout(watchdog);
-        heard = true;
-        reconnector.succeeded();
-        for (const event of events) {
-          signal?.throwIfAborted();
-          afterSequence = event.sequence;
-          yield event;
-        }
-        watchdog = setTimeout(hangUp, silenceMs);
-      }
-      if (turnId && !connection.signal.aborted) return;
-      throw new ConnectError("The server ended the stream.", Code.Unavailable);
-    } catch (error) {
-      const silent = connection.signal.aborted;
-      // A server with slow heartbeats looks like a dead one, until a new connection is silent too.
-      if (silent && heard) continue;
-      await reconnector.failed(
-        silent ? new ConnectError(`The server sent nothing for ${silenceMs} ms.`, Code.Unavailable) : error,
-      );
-    } finally {
-      clearTimeout(watchdog);
-      signal?.removeEventListener("abort", hangUp);
-      hangUp();
+  const open = (call: CallOptions) => rota.events.streamEvents({ sessionId, turnId, afterSequence }, call);
+  for await (const { events } of reconnectingStream(rota, open, { ...options, finite: Boolean(turnId) })) {
+    for (const event of events) {
+      options.signal?.throwIfAborted();
+      afterSequence = event.sequence;
+      yield event;
     }
+  }
+}
+
+/** Like `followEvents`, for up to 200 sessions on one connection. It ends when none of them exists. */
+export async function* followSessions(
+  rota: Rota,
+  cursors: readonly { sessionId: string; afterSequence?: bigint }[],
+  options: ReconnectOptions & { onMissing?(sessionId: string): void } = {},
+): AsyncGenerator<Event, void> {
+  const places = new Map(cursors.map(({ sessionId, afterSequence }) => [sessionId, afterSequence]));
+  const open = (call: CallOptions) => {
+    const now = [...places].map(([sessionId, afterSequence]) => ({ sessionId, afterSequence }));
+    return rota.events.watchSessions({ cursors: now }, call);
+  };
+  for await (const { events, missingSessionIds } of reconnectingStream(rota, open, options)) {
+    for (const event of events) {
+      options.signal?.throwIfAborted();
+      places.set(event.sessionId, event.sequence);
+      yield event;
+    }
+    for (const sessionId of missingSessionIds) if (places.delete(sessionId)) options.onMissing?.(sessionId);
+    if (places.size === 0) return;
+  }
+}
+
+/** The ids of sessions as they change. What changes during an outage is missed, so list again after one. */
+export async function* followActivity(
+  rota: Rota,
+  options: ReconnectOptions & { onOpen?(): void } = {},
+): AsyncGenerator<string, void> {
+  let opening = false;
+  const open = (call: CallOptions) => {
+    opening = true;
+    return rota.events.watchActivity({}, call);
+  };
+  for await (const { sessionIds } of reconnectingStream(rota, open, options)) {
+    if (opening) options.onOpen?.();
+    opening = false;
+    yield* sessionIds;
   }
 }

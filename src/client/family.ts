@@ -1,0 +1,44 @@
+import type { Event, Turn } from "../contract.js";
+
+export interface Member {
+  readonly sessionId: string;
+  readonly turnId: string;
+  /** The last event seen in its session. */
+  afterSequence: bigint;
+  waiting: boolean;
+}
+
+/** A turn and those of its descendants that have not ended, as far as their events have told. */
+export class Family {
+  readonly root: Member;
+  /** By session. */
+  readonly descendants = new Map<string, Member>();
+
+  constructor({ sessionId, id }: Turn) {
+    this.root = { sessionId, turnId: id, afterSequence: 0n, waiting: false };
+  }
+
+  get members(): Member[] {
+    return [this.root, ...this.descendants.values()];
+  }
+
+  /** Takes in an event; false if it is no member's, as when someone else has used a child's session. */
+  track({ sessionId, turnId, sequence, payload }: Event): boolean {
+    const member = sessionId === this.root.sessionId ? this.root : this.descendants.get(sessionId);
+    if (!member) return false;
+    member.afterSequence = sequence;
+    if (member.turnId !== turnId) return false;
+    const { case: type, value } = payload;
+    if (type === "turnWaiting") member.waiting = true;
+    if (type === "turnRequeued" || type === "turnResumed") member.waiting = false;
+    if (type === "turnCompleted" || type === "turnFailed" || type === "turnCancelled") {
+      member.waiting = false;
+      this.descendants.delete(sessionId);
+    }
+    if (type === "childStarted") {
+      const child = { sessionId: value.sessionId, turnId: value.turnId, afterSequence: 0n, waiting: false };
+      this.descendants.set(child.sessionId, child);
+    }
+    return true;
+  }
+}

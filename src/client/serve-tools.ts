@@ -1,0 +1,146 @@
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { ConnectError } from "@connectrpc/connect";
+import { v7 as uuid } from "uuid";
+import { type ClaimedCall, ErrorReason } from "../contract.js";
+import { limits } from "../limits.js";
+import { textPart } from "../parts.js";
+import { Bell } from "./bell.js";
+import type { Rota } from "./create-rota.js";
+import { errorDetail } from "./errors.js";
+import { defaultSilenceMs, persist, type ReconnectOptions } from "./reconnect.js";
+import { type Answer, runTool, type Tools } from "./tools.js";
+
+export interface WorkerOptions {
+  /** How many calls may run at once; 8 by default. */
+  concurrency?: number;
+  /** How long a function has before its call's outcome is unknown; 60 s by default. */
+  leaseMs?: number;
+  /** A function's result did not reach its turn, as when the turn was cancelled meanwhile. */
+  onUndelivered?(error: unknown, call: ClaimedCall): void;
+}
+
+export interface ServeOptions extends WorkerOptions, ReconnectOptions {
+  /** Only this session's calls. */
+  sessionId?: string;
+  /** Stops claiming. Calls under way are still finished and answered. */
+  signal?: AbortSignal;
+}
+
+/**
+ * Claims calls to `tools`, runs them and submits their results, across server restarts. After `signal` is
+ * aborted, it resolves once each call under way has been answered or has lost its lease.
+ */
+export async function serveTools(rota: Rota, tools: Tools, options: ServeOptions = {}): Promise<void> {
+  await new ToolWorker(rota, tools, options).serve();
+}
+
+interface Job {
+  call: ClaimedCall;
+  lease: AbortController;
+  running: boolean;
+}
+
+export class ToolWorker {
+  /** A job whose lease has lapsed stays until its function returns, because it is still using its place. */
+  readonly #jobs = new Set<Job>();
+  readonly #changed = new Bell();
+  readonly #stopped = new AbortController();
+  readonly #leaseMs: number;
+
+  constructor(
+    private readonly rota: Rota,
+    private readonly tools: Tools,
+    private readonly options: ServeOptions,
+  ) {
+    this.#leaseMs = options.leaseMs ?? 60_000;
+  }
+
+  async serve(): Promise<void> {
+    const { signal, concurrency = 8 } = this.options;
+    if (!Number.isInteger(concurrency) || concurrency < 1) {
+      throw new RangeError("concurrency must be a whole number of at least 1.");
+    }
+    if (!(this.#leaseMs >= 1)) throw new RangeError("leaseMs must be at least 1.");
+    try {
+      while (!signal?.aborted) {
+        const room = Math.min(concurrency - this.#jobs.size, limits.claimedCalls);
+        if (room === 0) await this.#changed.wait(signal);
+        else for (const call of await this.#claim(room)) void this.#work(call);
+      }
+    } catch (error) {
+      if (!signal?.aborted) throw error;
+    } finally {
+      while ([...this.#jobs].some(({ lease }) => !lease.signal.aborted)) await this.#changed.wait();
+      this.#stopped.abort();
+    }
+  }
+
+  /** Aborts the function of a call that is known to be over. */
+  abandon(callId: string): void {
+    for (const { call, lease, running } of this.#jobs) {
+      if (running && call.toolCall?.id === callId) lease.abort(new Error("The call is over."));
+    }
+  }
+
+  async #claim(maxCalls: number): Promise<ClaimedCall[]> {
+    const { sessionId, silenceMs = defaultSilenceMs } = this.options;
+    const toolNames = Object.keys(this.tools);
+    const request = { toolNames, sessionId, maxCalls, lease: durationFromMs(this.#leaseMs) };
+    let inTouch = this.rota.reached;
+    const { calls } = await persist(
+      this.rota,
+      (call) => {
+        // A poll that waited would hide that the server has been reached, or is back.
+        const timeout = durationFromMs(inTouch ? Math.ceil(silenceMs / 2) : 1);
+        inTouch = false;
+        return this.rota.turns.claimToolCalls({ ...request, timeout }, call);
+      },
+      this.options,
+    );
+    return calls;
+  }
+
+  async #work(call: ClaimedCall): Promise<void> {
+    const job = { call, lease: new AbortController(), running: true };
+    this.#jobs.add(job);
+    // Timed from now, and not by `expire_time`, so that the two clocks need not agree.
+    const timer = setTimeout(() => job.lease.abort(new Error("The call's lease lapsed.")), this.#leaseMs);
+    job.lease.signal.addEventListener("abort", () => {
+      clearTimeout(timer);
+      this.#changed.ring();
+    });
+    try {
+      const answer = await runTool(this.tools, call, job.lease.signal);
+      job.running = false;
+      if (answer) await this.#deliver(call, answer);
+    } catch (error) {
+      this.options.onUndelivered?.(error, call);
+    } finally {
+      clearTimeout(timer);
+      this.#jobs.delete(job);
+      this.#changed.ring();
+    }
+  }
+
+  async #deliver({ turnId, toolCall }: ClaimedCall, { text, isError }: Answer): Promise<void> {
+    const { silenceMs, patienceMs } = this.options;
+    const { signal } = this.#stopped;
+    // A result that outlives the worker gets one attempt, so that nothing keeps the process alive.
+    const pacing = signal.aborted ? { silenceMs, patienceMs: 0 } : { silenceMs, patienceMs, signal };
+    const submit = (said: string) => {
+      const request = {
+        requestId: uuid(),
+        turnId,
+        toolCallId: toolCall?.id,
+        content: [textPart(said)],
+        isError,
+      };
+      return persist(this.rota, (call) => this.rota.turns.submitToolResult(request, call), pacing);
+    };
+    await submit(text).catch((error: unknown) => {
+      const tooLarge = errorDetail(error)?.reason === ErrorReason.LIMIT_EXCEEDED;
+      if (!tooLarge) throw error;
+      return submit(`The tool ran, but its result was refused: ${ConnectError.from(error).rawMessage}`);
+    });
+  }
+}

@@ -1,0 +1,83 @@
+import { create } from "@bufbuild/protobuf";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { type CallerTool, CallerToolSchema, type ClaimedCall } from "../contract.js";
+import { messageOf } from "../text.js";
+
+/** A tool that runs in your own process. */
+export interface Tool {
+  description: string;
+  /** A JSON Schema for the arguments object; without one the tool takes any object. */
+  inputSchema?: Record<string, unknown>;
+  /** How long a call waits for a worker before its outcome is unknown; 5 minutes by default. */
+  timeoutMs?: number;
+  /** Whether a call whose outcome is unknown may be offered again, with the same id, without asking anyone. */
+  retrySafe?: boolean;
+  /**
+   * A string goes to the model as it is, any other value as JSON, and a thrown error as the tool's own
+   * error. The server has checked the arguments against the schema that the session declared.
+   */
+  run(args: Record<string, unknown>, context: CallContext): unknown;
+}
+
+/** Tools by name. */
+export type Tools = Record<string, Tool>;
+
+export interface CallContext {
+  /** The same on every attempt, so an effect can be deduplicated by it. */
+  callId: string;
+  sessionId: string;
+  turnId: string;
+  userId: string;
+  /** The turn's `context_json`, parsed. */
+  context: Record<string, unknown>;
+  /** The session's `state_json`, parsed. */
+  state: Record<string, unknown>;
+  /** Aborted when the lease lapses. A value returned after that is still delivered; an error is not. */
+  signal: AbortSignal;
+}
+
+/** The `tools` of a new session. */
+export function declareTools(tools: Record<string, Omit<Tool, "run">>): CallerTool[] {
+  return Object.entries(tools).map(([name, { description, inputSchema, timeoutMs, retrySafe }]) =>
+    create(CallerToolSchema, {
+      name,
+      description,
+      inputSchemaJson: inputSchema && JSON.stringify(inputSchema),
+      timeout: timeoutMs === undefined ? undefined : durationFromMs(timeoutMs),
+      retrySafe,
+    }),
+  );
+}
+
+export interface Answer {
+  text: string;
+  isError: boolean;
+}
+
+/** Runs a call. Undefined if it threw once aborted, which says nothing of whether it had its effect. */
+export async function runTool(
+  tools: Tools,
+  call: ClaimedCall,
+  signal: AbortSignal,
+): Promise<Answer | undefined> {
+  const { toolCall, sessionId, turnId, userId } = call;
+  const parse = (json = ""): Record<string, unknown> => JSON.parse(json || "{}");
+  try {
+    const tool = tools[toolCall?.name ?? ""];
+    if (!tool || !toolCall) throw new Error("The caller does not serve this tool.");
+    const given = { context: parse(call.contextJson), state: parse(call.stateJson) };
+    const context = { callId: toolCall.id, sessionId, turnId, userId, ...given, signal };
+    return { text: asText(await tool.run(parse(toolCall.argumentsJson), context)), isError: false };
+  } catch (error) {
+    return signal.aborted ? undefined : { text: messageOf(error), isError: true };
+  }
+}
+
+function asText(value: unknown): string {
+  try {
+    return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
+  } catch (error) {
+    // Reported as an error, the call might be made again.
+    return `The tool ran, but its result is not JSON: ${messageOf(error)}`;
+  }
+}
