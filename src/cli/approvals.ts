@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import {
   type Approval,
+  ApprovalKind,
   ApprovalKindSchema,
   ApprovalSchema,
   ApprovalState,
@@ -8,12 +9,12 @@ import {
   type Decision,
 } from "../client/index.js";
 import { label, nonEmpty } from "./arguments.js";
+import { localActor } from "./ask-approval.js";
 import { clientCommand, connect, once } from "./connect.js";
-import { localActor } from "./converse.js";
+import { describeCall, describeState } from "./describe.js";
 import { collect, listCommand, requireKnown, stateOption } from "./listing.js";
 import { nameOf, printList, printRecord, timeOf, type View } from "./output.js";
 import { literal, printableArguments } from "./printable.js";
-import { describeCall, describeState } from "./show-turn.js";
 
 const view: View<typeof ApprovalSchema> = {
   schema: ApprovalSchema,
@@ -22,7 +23,7 @@ const view: View<typeof ApprovalSchema> = {
     id: approval.id,
     kind: nameOf(ApprovalKindSchema, approval.kind),
     state: describeState(approval),
-    call: describeCall(approval.toolCall),
+    call: approval.prompt || describeCall(approval.toolCall),
   }),
   fields: (approval) => ({
     id: approval.id,
@@ -31,14 +32,23 @@ const view: View<typeof ApprovalSchema> = {
     kind: nameOf(ApprovalKindSchema, approval.kind),
     state: describeState(approval),
     reason: approval.reason,
-    tool: literal(approval.toolCall?.name ?? ""),
-    arguments: printableArguments(approval.toolCall?.argumentsJson ?? "", 2),
+    ...subjectFields(approval),
     ...decisionFields(approval),
     actor: approval.actor,
     created: timeOf(approval.createTime),
+    expires: timeOf(approval.expireTime),
     resolved: timeOf(approval.resolveTime),
   }),
 };
+
+function subjectFields({ kind, prompt, choices, toolCall }: Approval): Record<string, string> {
+  if (kind === ApprovalKind.QUESTION) return { question: prompt, choices: choices.map(literal).join("\n") };
+  if (kind === ApprovalKind.PLAN) return { plan: prompt };
+  return {
+    tool: literal(toolCall?.name ?? ""),
+    arguments: printableArguments(toolCall?.argumentsJson ?? "", 2),
+  };
+}
 
 function decisionFields({ decision }: Approval): Record<string, string> {
   if (decision.case === "reject") return { feedback: decision.value.feedback };
@@ -61,8 +71,8 @@ export function addApprovals(program: Command): void {
   const approvals = clientCommand(program, "approvals", "list and decide approvals");
 
   listCommand(approvals, "list pending approvals, oldest first")
-    .option("--session <id>", "only this session's", nonEmpty)
-    .option("--turn <id>", "only this turn's", nonEmpty)
+    .option("--session <id>", "only this session's and its children's", nonEmpty)
+    .option("--turn <id>", "only this turn's and its children's", nonEmpty)
     .addOption(stateOption(ApprovalStateSchema).conflicts("all"))
     .option("--all", "in any state")
     .option("--label <key=value>", "only with this label on the turn or session; may be repeated", label)
@@ -99,7 +109,7 @@ function addDecisions(approvals: Command): void {
     printRecord(view, approval, json);
   };
 
-  decision("approve <approval>", "let the call run")
+  decision("approve <approval>", "let the call run, or the plan go ahead")
     .option("--arguments <json>", "run it with these arguments instead", nonEmpty)
     .option("--for-session", "also run this session's later calls of the tool")
     .action((id: string, flags: { actor: string; arguments?: string; forSession?: true }) =>
@@ -108,14 +118,19 @@ function addDecisions(approvals: Command): void {
         value: { argumentsJson: flags.arguments, forSession: flags.forSession },
       }),
     );
-  decision("reject <approval>", "refuse the call; for an unknown outcome, say that it did not happen")
+  decision(
+    "reject <approval>",
+    "refuse a call, plan or question; for an unknown outcome, say that it did not happen",
+  )
     .option("--feedback <text>", "passed to the model")
     .action((id: string, flags: { actor: string; feedback?: string }) =>
       resolve(id, flags, { case: "reject", value: { feedback: flags.feedback } }),
     );
-  decision("answer <approval> <text>", "for an unknown outcome, say what the call did").action(
-    (id: string, text: string, flags: { actor: string }) =>
-      resolve(id, flags, { case: "answer", value: { text } }),
+  decision(
+    "answer <approval> <text>",
+    "answer a question; for an unknown outcome, say what the call did",
+  ).action((id: string, text: string, flags: { actor: string }) =>
+    resolve(id, flags, { case: "answer", value: { text } }),
   );
   decision("retry <approval>", "for an unknown outcome, run the call again").action(
     (id: string, flags: { actor: string }) => resolve(id, flags, { case: "retry", value: {} }),

@@ -1,4 +1,6 @@
+import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
 import { InvalidArgumentError } from "commander";
+import ms, { type StringValue } from "ms";
 
 // Parsers for the values of flags; commander names the flag or variable in the error.
 
@@ -31,4 +33,24 @@ export function label(text: string, earlier: Record<string, string> = {}): Recor
   const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
   if (key) return { ...earlier, [key]: value };
   throw new InvalidArgumentError("Expected key=value.");
+}
+
+export function decimal(min: number, max = Number.POSITIVE_INFINITY) {
+  return (text: string): number => {
+    const value = Number(text);
+    if (/^\d*\.?\d+$/.test(text) && value >= min && value <= max) return value;
+    const range = Number.isFinite(max) ? `from ${min} to ${max}` : `of at least ${min}`;
+    throw new InvalidArgumentError(`Expected a number ${range}.`);
+  };
+}
+
+/** A bare number is refused, because its unit would be a guess. */
+export function duration(text: string): Duration {
+  const value = /^\d[\d.]{0,20} *[a-z]{1,12}$/i.test(text) ? ms(text as StringValue) : 0;
+  if (value >= 1 && value <= ms("1y")) return durationFromMs(Math.round(value));
+  throw new InvalidArgumentError("Expected a duration with a unit, such as 500ms, 30s, 5m or 2h.");
+}
+
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, nonEmpty(text)];
 }

@@ -1,36 +1,51 @@
 import type { Command } from "commander";
-import { ErrorReason, errorDetail, type RunRequest, type Turn, TurnState } from "../client/index.js";
+import {
+  ErrorReason,
+  errorDetail,
+  type RunRequest,
+  type Turn,
+  TurnState,
+  textPart,
+} from "../client/index.js";
 import { modelOf } from "./agents.js";
-import { nonEmpty } from "./arguments.js";
+import { attendToApprovals } from "./ask-approval.js";
 import { type Connection, clientCommand, connect, once } from "./connect.js";
-import { converse, promptForApprovals, turnRequest } from "./converse.js";
+import { converse } from "./converse.js";
+import { describeMessage } from "./describe.js";
 import { exitCodeOf, exitCodes, reportError } from "./exit.js";
+import { inputParts } from "./input-parts.js";
 import { onInterrupt } from "./interrupt.js";
 import { literal } from "./printable.js";
-import { describeMessage } from "./sessions.js";
-import { showProgress } from "./show-turn.js";
+import { showProgress } from "./show-progress.js";
 import { Terminal } from "./terminal.js";
+import { addTurnFlags, type TurnFlags, titled, turnRequest } from "./turn-flags.js";
 
 const recalledMessages = 10;
 
-interface ChatFlags {
-  agent?: string;
-  session?: string;
-}
+/** Refusals of one message, which should not end a person's conversation. */
+const passing = [ErrorReason.LIMIT_EXCEEDED, ErrorReason.INPUT_REFUSED, ErrorReason.SESSION_BUSY];
 
 export function addChat(program: Command): void {
-  clientCommand(program, "chat", "talk to an agent, and decide its approvals")
-    .option("--agent <id>", "the agent (default: the session's, or the server's first)", nonEmpty)
-    .option("--session <id>", "continue this session, and its turn if one is active", nonEmpty)
+  addTurnFlags(clientCommand(program, "chat", "talk to an agent, and decide its approvals"))
+    .addHelpText("after", "\n--file, --replace and --state apply to the first message, and the rest to each.")
     .action(chat);
 }
 
-async function chat(flags: ChatFlags, command: Command): Promise<void> {
+async function chat(flags: TurnFlags, command: Command): Promise<void> {
   const connection = connect(command);
   const terminal = new Terminal();
-  const callbacks = { ...showProgress(terminal, connection.json), ...promptForApprovals(terminal) };
-  let sessionId = flags.session;
-  let next: RunRequest | string | undefined = await greet(connection, terminal, flags);
+  const children = new Map<string, string>();
+  const callbacks = {
+    ...showProgress(terminal, connection.json, children),
+    ...attendToApprovals(terminal, children, { prompts: true, waits: flags.wait }),
+    untilTerminal: flags.wait,
+  };
+  let files = await inputParts("", flags.file);
+  let request = await turnRequest(connection.rota, flags);
+  let { sessionId } = request;
+  // With either flag, the first message is meant for the active turn, and cannot wait for its end.
+  const attaches = !flags.ifBusy && !flags.replace;
+  let next: RunRequest | string | undefined = await greet(connection, terminal, request, attaches);
   let last: Turn | undefined;
   try {
     while (last?.state !== TurnState.WAITING) {
@@ -38,14 +53,18 @@ async function chat(flags: ChatFlags, command: Command): Promise<void> {
         const input = await readInput(terminal);
         if (input === undefined) break;
         if (input.trim() === "") continue;
-        next = turnRequest(input, sessionId, flags.agent);
+        next = { ...titled(request, input), input: [textPart(input), ...files] };
       }
       try {
         last = await converse(connection, terminal, next, callbacks);
         sessionId = last.sessionId;
+        if (typeof next !== "string") {
+          request = { ...request, sessionId, newSession: undefined, replaceTurnId: "", stateJson: "" };
+          files = [];
+        }
       } catch (error) {
-        // A paste that was too long should not end the conversation.
-        if (!terminal.interactive || errorDetail(error)?.reason !== ErrorReason.LIMIT_EXCEEDED) throw error;
+        if (!terminal.interactive || !passing.some((reason) => reason === errorDetail(error)?.reason))
+          throw error;
         reportError(error);
       }
       next = undefined;
@@ -58,32 +77,34 @@ async function chat(flags: ChatFlags, command: Command): Promise<void> {
   process.exitCode = last && !seenByPerson ? exitCodeOf(last) : exitCodes.ok;
 }
 
-/** Names the agent and recalls the end of the session. Returns the id of its active turn, if any. */
+/** Names the agent and recalls the end of the session. If it `attaches`, returns the active turn's id. */
 async function greet(
   { rota }: Connection,
   terminal: Terminal,
-  flags: ChatFlags,
+  request: RunRequest,
+  attaches: boolean,
 ): Promise<string | undefined> {
-  const { session } = flags.session
-    ? await rota.sessions.getSession({ key: { case: "sessionId", value: flags.session } }, once)
+  const { session } = request.sessionId
+    ? await rota.sessions.getSession({ key: { case: "sessionId", value: request.sessionId } }, once)
     : {};
-  const agentId = flags.agent ?? session?.agentId;
-  const agent = agentId
-    ? (await rota.agents.getAgent({ agentId }, once)).agent
-    : (await rota.agents.listAgents({ pageSize: 1 }, once)).agents[0];
-  if (agent)
-    terminal.note(
-      literal(`Talking to ${agent.id} (${modelOf(agent)}). Ctrl-C cancels a turn; Ctrl-D leaves.`),
-    );
+  const agentId = request.agentId ?? session?.agentId;
+  const agents = agentId
+    ? [(await rota.agents.getAgent({ agentId }, once)).agent]
+    : (await rota.agents.listAgents({ pageSize: 2 }, once)).agents;
+  // Among several, routing chooses once there is a message.
+  const [agent, other] = agents;
+  const whom = agent && !other ? `${agent.id} (${modelOf(agent)})` : "the agent that the server chooses";
+  terminal.note(literal(`Talking to ${whom}. Ctrl-C cancels a turn; Ctrl-D leaves.`));
   if (!session) return undefined;
 
+  const activeTurnId = attaches ? session.activeTurnId : "";
   const recent = { sessionId: session.id, newestFirst: true, pageSize: recalledMessages };
   const { messages } = await rota.sessions.listMessages(recent, once);
   // The active turn is left out, because attaching replays it.
   for (const message of messages.reverse()) {
-    if (message.turnId !== session.activeTurnId) terminal.note(describeMessage(message));
+    if (!activeTurnId || message.turnId !== activeTurnId) terminal.note(describeMessage(message));
   }
-  return session.activeTurnId || undefined;
+  return activeTurnId || undefined;
 }
 
 async function readInput(terminal: Terminal): Promise<string | undefined> {

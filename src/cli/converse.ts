@@ -1,26 +1,8 @@
 import { attach, persist, type RunOptions, type RunRequest, run, type Turn } from "../client/index.js";
-import { askApproval } from "./ask-approval.js";
 import type { Connection } from "./connect.js";
 import { onInterrupt } from "./interrupt.js";
-import { excerpt } from "./printable.js";
-import { showOutages, showOutcome } from "./show-turn.js";
+import { showOutages, showOutcome } from "./show-outcome.js";
 import type { Terminal } from "./terminal.js";
-
-/** The name under which this terminal's decisions are recorded. */
-export const localActor = process.env.USER ?? process.env.USERNAME ?? "";
-
-/** A turn in `sessionId`, or in a new session that is named after it. */
-export function turnRequest(input: string, sessionId?: string, agentId?: string): RunRequest {
-  return { input, agentId, ...(sessionId ? { sessionId } : { newSession: { title: excerpt(input, 80) } }) };
-}
-
-export function promptForApprovals(terminal: Terminal): RunOptions {
-  return {
-    actor: localActor,
-    onApproval: (approval, signal) => askApproval(terminal, approval, signal),
-    onRefusal: (error) => terminal.note(excerpt(error.rawMessage, 2000), "red"),
-  };
-}
 
 /** Runs a new turn, or attaches to one by its id, in the foreground: Ctrl-C cancels it. */
 export async function converse(
@@ -52,8 +34,9 @@ export async function converse(
     ...showOutages(terminal, connection),
     ...callbacks,
     signal,
-    onTurn({ id }) {
-      turnId = id;
+    onTurn(turn) {
+      callbacks.onTurn?.(turn);
+      turnId = turn.id;
       cancel();
     },
   };
@@ -62,7 +45,7 @@ export async function converse(
     const turn = await (typeof target === "string"
       ? attach(rota, target, options)
       : run(rota, target, options));
-    showOutcome(terminal, turn);
+    await showOutcome(terminal, connection, turn);
     return turn;
   } catch (error) {
     if (turnId) terminal.note(`The turn goes on. To pick it up: rota turns follow ${turnId}`);

@@ -1,12 +1,12 @@
 import { toJson } from "@bufbuild/protobuf";
 import type { Command } from "commander";
-import { type Event, EventSchema, followEvents } from "../client/index.js";
+import { type Event, EventSchema, followActivity, followEvents } from "../client/index.js";
 import { integer, nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, listCommand } from "./listing.js";
 import { printJson, printJsonList, timeOf } from "./output.js";
 import { excerpt, literal } from "./printable.js";
-import { showOutages } from "./show-turn.js";
+import { showOutages } from "./show-outcome.js";
 import { Terminal } from "./terminal.js";
 
 interface EventFlags {
@@ -17,7 +17,7 @@ interface EventFlags {
 }
 
 export function addEvents(program: Command): void {
-  const events = clientCommand(program, "events", "read a session's log");
+  const events = clientCommand(program, "events", "read a session's log, or watch which sessions change");
 
   withCursor(listCommand(events, "list events, in order")).action(
     async (flags: EventFlags, command: Command) => {
@@ -43,6 +43,18 @@ export function addEvents(program: Command): void {
       }
     },
   );
+
+  events
+    .command("activity")
+    .description("print the id of each session that changes, from now on")
+    .action(async () => {
+      const connection = connect(events);
+      const terminal = new Terminal();
+      const options = { ...showOutages(terminal, connection), onOpen: () => terminal.note("Watching…") };
+      for await (const sessionId of followActivity(connection.rota, options)) {
+        console.log(connection.json ? JSON.stringify({ sessionId }) : sessionId);
+      }
+    });
 }
 
 function withCursor(command: Command): Command {
@@ -58,13 +70,13 @@ function cursorOf({ session, turn, after }: EventFlags, command: Command) {
 }
 
 /** Columns of fixed width, because a stream has no last row to measure. */
-function describeEvent({ sequence, createTime, payload }: Event): string {
+export function describeEvent({ sequence, createTime, payload }: Event, margin = 0): string {
   const field = EventSchema.fields.find(({ localName }) => localName === payload.case);
   const body = field?.message && payload.value ? toJson(field.message, payload.value) : {};
   const detail = payload.value && "text" in payload.value ? payload.value.text : body;
   const summary = excerpt(
     literal(JSON.stringify(detail)),
-    Math.max(24, (process.stdout.columns || 250) - 49),
+    Math.max(24, (process.stdout.columns || 250) - 49 - margin),
   );
   const name = field?.name ?? "unknown";
   return `${String(sequence).padStart(5)}  ${timeOf(createTime)}  ${name.padEnd(20)}${summary}`;

@@ -3,9 +3,12 @@ import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addAgents } from "./agents.js";
 import { addApprovals } from "./approvals.js";
+import { addBlobs } from "./blobs.js";
+import { addCalls } from "./calls.js";
 import { addChat } from "./chat.js";
 import { addEvents } from "./events.js";
 import { exitCodes, reportError } from "./exit.js";
+import { addGrants } from "./grants.js";
 import { addInit } from "./init.js";
 import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
@@ -39,8 +42,11 @@ for (const add of [
   addSessions,
   addTurns,
   addApprovals,
+  addGrants,
+  addCalls,
   addEvents,
   addAgents,
+  addBlobs,
 ]) {
   add(program);
 }

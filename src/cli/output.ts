@@ -26,7 +26,7 @@ export function printJsonList<Schema extends DescMessage>(
 }
 
 export function printRecord<Schema extends DescMessage>(
-  view: View<Schema>,
+  view: Pick<View<Schema>, "schema" | "fields">,
   record: MessageShape<Schema> | undefined,
   json: boolean,
 ): void {
@@ -41,7 +41,7 @@ export function printRecord<Schema extends DescMessage>(
 }
 
 export function printList<Schema extends DescMessage>(
-  view: View<Schema>,
+  view: Omit<View<Schema>, "fields">,
   records: MessageShape<Schema>[],
   json: boolean,
 ): void {

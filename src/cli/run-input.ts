@@ -1,10 +1,14 @@
 import { fstatSync } from "node:fs";
 import { text } from "node:stream/consumers";
+import { ConfigError } from "../config/config-error.js";
 import type { Terminal } from "./terminal.js";
 
 /** The arguments as one text. Standard input stands in for `-`, or for them all if there are none. */
 export async function readRunInput(words: string[], terminal: Terminal): Promise<string> {
   const at = words.indexOf("-");
+  if (at !== words.lastIndexOf("-")) {
+    throw new ConfigError("error: - stands for standard input, and may be given once");
+  }
   if (at !== -1) {
     const parts = [words.slice(0, at).join(" "), await text(process.stdin), words.slice(at + 1).join(" ")];
     return parts.filter(Boolean).join("\n\n");

@@ -1,54 +1,56 @@
 import type { Command } from "commander";
-import { TurnSchema } from "../client/index.js";
-import { label, nonEmpty } from "./arguments.js";
-import { showApproval } from "./ask-approval.js";
-import { clientCommand, connect } from "./connect.js";
-import { converse, promptForApprovals, turnRequest } from "./converse.js";
+import { type RunRequest, TurnSchema } from "../client/index.js";
+import { nonEmpty } from "./arguments.js";
+import { attendToApprovals } from "./ask-approval.js";
+import { type Connection, clientCommand, connect } from "./connect.js";
+import { converse } from "./converse.js";
 import { exitCodeOf } from "./exit.js";
+import { inputParts } from "./input-parts.js";
 import { printJson } from "./output.js";
 import { readRunInput } from "./run-input.js";
-import { showProgress } from "./show-turn.js";
+import { showProgress } from "./show-progress.js";
 import { Terminal } from "./terminal.js";
-
-interface RunFlags {
-  agent?: string;
-  session?: string;
-  label?: Record<string, string>;
-  requestId?: string;
-}
+import { addTurnFlags, type TurnFlags, titled, turnRequest } from "./turn-flags.js";
 
 export function addRun(program: Command): void {
-  clientCommand(program, "run", "run one turn and stream its answer")
+  addTurnFlags(clientCommand(program, "run", "run one turn and stream its answer"))
     .argument("[input...]", "what to say; - stands for standard input, which is the default")
-    .option("--agent <id>", "the agent (default: the session's, or the server's first)", nonEmpty)
-    .option("--session <id>", "continue this session", nonEmpty)
-    .option("--label <key=value>", "a label for the turn; may be repeated", label)
     .option("--request-id <id>", "a repeat with the same id follows the same turn", nonEmpty)
     .action(runTurn);
 }
 
-async function runTurn(words: string[], flags: RunFlags, command: Command): Promise<void> {
-  if (words.indexOf("-") !== words.lastIndexOf("-"))
-    command.error("error: - stands for standard input, and may be given once");
+async function runTurn(words: string[], flags: TurnFlags & { requestId?: string }, command: Command) {
   const terminal = new Terminal();
-  const input = await readRunInput(words, terminal);
-  if (input.trim() === "") command.error("error: no input; give it as arguments or on standard input");
-
+  const text = await readRunInput(words, terminal);
+  const input = await inputParts(text, flags.file);
+  if (input.length === 0 && !flags.replace) {
+    command.error("error: no input; give it as arguments or on standard input");
+  }
   const connection = connect(command);
-  const request = {
-    ...turnRequest(input, flags.session, flags.agent),
-    labels: flags.label,
-    requestId: flags.requestId,
-  };
+  const request = titled(await turnRequest(connection.rota, flags), text);
+  await runOnce(connection, terminal, { ...request, input, requestId: flags.requestId }, flags);
+}
+
+/** Follows one turn, new or by its id, as a command of its own: prints its answer and sets the exit code. */
+export async function runOnce(
+  connection: Connection,
+  terminal: Terminal,
+  target: RunRequest | string,
+  flags: Pick<TurnFlags, "wait" | "outputSchema">,
+): Promise<void> {
+  const { json } = connection;
+  const prompts = terminal.interactive && !process.stdin.readableEnded && !json;
+  const children = new Map<string, string>();
   try {
-    const turn = await converse(connection, terminal, request, {
-      ...(connection.json ? {} : showProgress(terminal, false)),
-      onApproval: (approval) => void showApproval(terminal, approval),
-      ...(terminal.interactive && !process.stdin.readableEnded && !connection.json
-        ? promptForApprovals(terminal)
-        : {}),
+    const turn = await converse(connection, terminal, target, {
+      ...(json ? {} : showProgress(terminal, false, children)),
+      // Answers that are sent back for repair would spoil stdout for a JSON parser.
+      ...(flags.outputSchema ? { onText: undefined } : {}),
+      ...attendToApprovals(terminal, children, { prompts, waits: flags.wait }),
+      untilTerminal: flags.wait,
     });
-    if (connection.json) printJson(TurnSchema, turn);
+    if (json) printJson(TurnSchema, turn);
+    else if (flags.outputSchema) terminal.answer(turn.outputJson);
     process.exitCode = exitCodeOf(turn);
   } finally {
     terminal.close();

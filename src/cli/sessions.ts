@@ -1,60 +1,47 @@
 import type { Command } from "commander";
-import { type Message, MessageSchema, type Part, RoleSchema, SessionSchema } from "../client/index.js";
+import { EventSchema, followSessions, MessageSchema } from "../client/index.js";
 import { label, nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
-import { collect, listCommand } from "./listing.js";
-import { labelsOf, nameOf, printJsonList, printList, printRecord, timeOf, type View } from "./output.js";
-import { printable } from "./printable.js";
-import { describeCall, describeResult } from "./show-turn.js";
-
-const view: View<typeof SessionSchema> = {
-  schema: SessionSchema,
-  plural: "sessions",
-  row: (session) => ({
-    id: session.id,
-    agent: session.agentId,
-    state: session.activeTurnId ? "busy" : "idle",
-    updated: timeOf(session.updateTime ?? session.createTime),
-    title: session.title,
-  }),
-  fields: (session) => ({
-    id: session.id,
-    title: session.title,
-    agent: session.agentId,
-    "active turn": session.activeTurnId,
-    user: session.userId,
-    project: session.projectId,
-    "external id": session.externalId,
-    labels: labelsOf(session.labels),
-    events: String(session.lastSequence),
-    created: timeOf(session.createTime),
-    updated: timeOf(session.updateTime),
-  }),
-};
+import { describeMessage } from "./describe.js";
+import { describeEvent } from "./events.js";
+import { collect, listCommand, requireKnown } from "./listing.js";
+import { printJson, printJsonList, printList, printRecord } from "./output.js";
+import { addSessionChanges } from "./session-changes.js";
+import { sessionView } from "./session-view.js";
+import { showOutages } from "./show-outcome.js";
+import { Terminal } from "./terminal.js";
 
 interface ListFlags {
   agent?: string;
   user?: string;
+  parent?: string;
   label?: Record<string, string>;
   limit?: number;
 }
 
 export function addSessions(program: Command): void {
-  const sessions = clientCommand(program, "sessions", "list and read conversations");
+  const sessions = clientCommand(program, "sessions", "list, read, fork, restart and delete conversations");
 
   listCommand(sessions, "list sessions, newest first")
     .option("--agent <id>", "only this agent's", nonEmpty)
     .option("--user <id>", "only this user's", nonEmpty)
+    .option("--parent <id>", "only this session's children", nonEmpty)
     .option("--label <key=value>", "only with this label; may be repeated", label)
     .action(async (flags: ListFlags) => {
       const { rota, json } = connect(sessions);
-      const filter = { agentId: flags.agent, userId: flags.user, labels: flags.label };
+      const filter = {
+        agentId: flags.agent,
+        userId: flags.user,
+        parentSessionId: flags.parent,
+        labels: flags.label,
+      };
       const found = await collect(
         "sessions",
         (page) => rota.sessions.listSessions({ ...filter, ...page }, once),
         flags.limit,
       );
-      printList(view, found, json);
+      if (found.length === 0) await requireKnown(rota, { session: flags.parent });
+      printList(sessionView, found, json);
     });
 
   sessions
@@ -63,7 +50,7 @@ export function addSessions(program: Command): void {
     .action(async (value: string) => {
       const { rota, json } = connect(sessions);
       const { session } = await rota.sessions.getSession({ key: { case: "sessionId", value } }, once);
-      printRecord(view, session, json);
+      printRecord(sessionView, session, json);
     });
 
   sessions
@@ -77,27 +64,35 @@ export function addSessions(program: Command): void {
       if (json) printJsonList({ schema: MessageSchema, plural: "messages" }, messages);
       else for (const message of messages) console.log(describeMessage(message));
     });
+
+  sessions
+    .command("watch <sessions...>")
+    .description("print the new events of several sessions as they come")
+    .option("--replay", "begin with their earlier events")
+    .action(watch);
+
+  addSessionChanges(sessions);
 }
 
-/** The text is indented past the role, so that it cannot pass for another speaker's. */
-export function describeMessage({ role, parts, incomplete }: Message): string {
-  const lines = [...parts.flatMap(describePart), ...(incomplete ? ["(cut short)"] : [])];
-  const margin = 11;
-  const text = printable(lines.join("\n")).replace(/\n(?!\n)/g, `\n${" ".repeat(margin)}`);
-  return nameOf(RoleSchema, role).padEnd(margin) + text;
-}
-
-function describePart({ kind }: Part): string[] {
-  switch (kind.case) {
-    case "text":
-      return [kind.value];
-    case "reasoning":
-      return kind.value ? [`(reasoning) ${kind.value}`] : [];
-    case "toolCall":
-      return [`→ ${describeCall(kind.value)}`];
-    case "toolResult":
-      return [`← ${describeResult(kind.value)}`];
-    case undefined:
-      return [];
+async function watch(ids: string[], { replay }: { replay?: true }, command: Command): Promise<void> {
+  const connection = connect(command);
+  const { rota, json } = connection;
+  const terminal = new Terminal();
+  const cursors = [];
+  for (const sessionId of ids) {
+    const { session } = await rota.sessions.getSession(
+      { key: { case: "sessionId", value: sessionId } },
+      once,
+    );
+    cursors.push({ sessionId, afterSequence: replay ? 0n : session?.lastSequence });
+  }
+  terminal.note("Watching…");
+  const onMissing = (id: string) => terminal.note(`Session ${id} was deleted.`, "yellow");
+  for await (const event of followSessions(rota, cursors, {
+    ...showOutages(terminal, connection),
+    onMissing,
+  })) {
+    if (json) printJson(EventSchema, event);
+    else console.log(`${event.sessionId} ${describeEvent(event, event.sessionId.length + 1)}`);
   }
 }

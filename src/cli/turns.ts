@@ -1,46 +1,17 @@
 import type { Command } from "commander";
-import { attach, TurnSchema, type TurnState, TurnStateSchema, textOf } from "../client/index.js";
+import { attach, type TurnState, TurnStateSchema } from "../client/index.js";
 import { label, nonEmpty } from "./arguments.js";
-import { howToDecide, showApproval } from "./ask-approval.js";
+import { attendToApprovals } from "./ask-approval.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { exitCodeOf } from "./exit.js";
 import { collect, listCommand, requireKnown, stateOption } from "./listing.js";
-import { labelsOf, nameOf, printList, printRecord, timeOf, type View } from "./output.js";
-import { describeCall, showOutages, showOutcome, showProgress } from "./show-turn.js";
+import { printList, printRecord } from "./output.js";
+import { runOnce } from "./run.js";
+import { showOutages, showOutcome } from "./show-outcome.js";
+import { showProgress } from "./show-progress.js";
 import { Terminal } from "./terminal.js";
-
-const view: View<typeof TurnSchema> = {
-  schema: TurnSchema,
-  plural: "turns",
-  row: (turn) => ({
-    id: turn.id,
-    agent: turn.agentId,
-    state: nameOf(TurnStateSchema, turn.state),
-    created: timeOf(turn.createTime),
-    input: textOf(turn.input),
-  }),
-  fields: ({ usage, ...turn }) => ({
-    id: turn.id,
-    session: turn.sessionId,
-    agent: turn.agentId,
-    state: nameOf(TurnStateSchema, turn.state),
-    "waiting for": turn.pendingApprovals
-      .map(({ id, toolCall }) => `${id} ${describeCall(toolCall)}`)
-      .join("\n"),
-    failure: turn.failure?.message ?? "",
-    "cancel reason": turn.cancelReason,
-    labels: labelsOf(turn.labels),
-    steps: String(turn.stepCount),
-    tokens: usage
-      ? `${usage.inputTokens} in, ${usage.outputTokens} out${usage.estimated ? " (estimated)" : ""}`
-      : "",
-    created: timeOf(turn.createTime),
-    ended: timeOf(turn.endTime),
-    input: textOf(turn.input),
-    output: turn.outputText,
-    "cut short": turn.outputIncomplete ? "by a length limit" : "",
-  }),
-};
+import { addSettingFlags, type TurnFlags, turnRequest } from "./turn-flags.js";
+import { turnView } from "./turn-view.js";
 
 interface ListFlags {
   session?: string;
@@ -51,7 +22,7 @@ interface ListFlags {
 }
 
 export function addTurns(program: Command): void {
-  const turns = clientCommand(program, "turns", "list, follow and cancel turns");
+  const turns = clientCommand(program, "turns", "list, follow, pause, cancel and regenerate turns");
 
   listCommand(turns, "list turns, newest first")
     .option("--session <id>", "only this session's", nonEmpty)
@@ -72,7 +43,7 @@ export function addTurns(program: Command): void {
         flags.limit,
       );
       if (found.length === 0) await requireKnown(rota, flags);
-      printList(view, found, json);
+      printList(turnView, found, json);
     });
 
   turns
@@ -80,39 +51,67 @@ export function addTurns(program: Command): void {
     .description("show a turn")
     .action(async (turnId: string) => {
       const { rota, json } = connect(turns);
-      printRecord(view, (await rota.turns.getTurn({ turnId }, once)).turn, json);
+      printRecord(turnView, (await rota.turns.getTurn({ turnId }, once)).turn, json);
     });
 
+  turns
+    .command("follow <turn>")
+    .description("replay a turn and stream it to its end")
+    .option("--until-waiting", "also stop if it is paused, or waits for an approval or a call's result")
+    .action(follow);
+
+  addControls(turns);
+}
+
+function addControls(turns: Command): void {
   turns
     .command("cancel <turn>")
     .description("stop a turn")
     .option("--reason <text>", "recorded on the turn")
     .action(async (turnId: string, { reason }: { reason?: string }) => {
       const { rota, json } = connect(turns);
-      printRecord(view, (await rota.turns.cancelTurn({ turnId, reason }, once)).turn, json);
+      printRecord(turnView, (await rota.turns.cancelTurn({ turnId, reason }, once)).turn, json);
     });
 
   turns
-    .command("follow <turn>")
-    .description("replay a turn and stream it to its end")
-    .option("--until-waiting", "also stop if it waits for an approval")
-    .action(follow);
+    .command("pause <turn>")
+    .description("have a turn wait before its next step")
+    .action(async (turnId: string) => {
+      const { rota, json } = connect(turns);
+      printRecord(turnView, (await rota.turns.pauseTurn({ turnId }, once)).turn, json);
+    });
+
+  turns
+    .command("resume <turn>")
+    .description("let a paused turn go on")
+    .action(async (turnId: string) => {
+      const { rota, json } = connect(turns);
+      printRecord(turnView, (await rota.turns.resumeTurn({ turnId }, once)).turn, json);
+    });
+
+  addSettingFlags(turns.command("regenerate <turn>"))
+    .description("run a session's latest turn again in its place; its effects are not undone")
+    .action(async (replace: string, flags: TurnFlags) => {
+      const connection = connect(turns);
+      await runOnce(
+        connection,
+        new Terminal(),
+        await turnRequest(connection.rota, { ...flags, replace }),
+        flags,
+      );
+    });
 }
 
 async function follow(turnId: string, flags: { untilWaiting?: true }, command: Command): Promise<void> {
   const connection = connect(command);
   const terminal = new Terminal();
+  const children = new Map<string, string>();
   const turn = await attach(connection.rota, turnId, {
     ...showOutages(terminal, connection),
-    ...showProgress(terminal, connection.json),
-    onApproval(approval) {
-      showApproval(terminal, approval);
-      if (flags.untilWaiting) return undefined;
-      terminal.note(`Waiting for: ${howToDecide(approval)}`);
-      // The question stays open until someone else closes it.
-      return new Promise<never>(() => {});
-    },
+    ...showProgress(terminal, connection.json, children),
+    ...attendToApprovals(terminal, children, { prompts: false, waits: !flags.untilWaiting }),
+    untilTerminal: !flags.untilWaiting,
   }).finally(() => terminal.close());
-  showOutcome(terminal, turn);
+  await showOutcome(terminal, connection, turn);
   process.exitCode = exitCodeOf(turn);
 }

@@ -1,0 +1,23 @@
+import { ConfigError } from "../config/config-error.js";
+import { messageOf } from "../text.js";
+
+/** A flag's `<json|file>`: JSON in place if it starts like an object or a list, and else a JSON or YAML file. */
+export async function readDocument(flag: string, source: string): Promise<unknown> {
+  if (!isInline(source)) return (await import("../config/read.js")).readYamlFile(source);
+  try {
+    return JSON.parse(source);
+  } catch (error) {
+    throw new ConfigError(`${flag}: ${messageOf(error)}`);
+  }
+}
+
+/** The same as JSON text. JSON in place is sent as written, so that a long integer keeps its digits. */
+export async function readJson(flag: string, source: string | undefined): Promise<string | undefined> {
+  if (source === undefined) return undefined;
+  const document = await readDocument(flag, source);
+  return isInline(source) ? source : JSON.stringify(document);
+}
+
+function isInline(source: string): boolean {
+  return /^\s*[{[]/.test(source);
+}

@@ -1,0 +1,34 @@
+import { isUtf8 } from "node:buffer";
+import { createReadStream } from "node:fs";
+import { basename } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { create } from "@bufbuild/protobuf";
+import { type Part, PartSchema, textPart } from "../client/index.js";
+import { ConfigError } from "../config/config-error.js";
+import { limits } from "../limits.js";
+import { messageOf } from "../text.js";
+
+/** A turn's input: its text, if there is any, and then its files. */
+export async function inputParts(text: string, paths: string[] = []): Promise<Part[]> {
+  return [...(text.trim() ? [textPart(text)] : []), ...(await Promise.all(paths.map(filePart)))];
+}
+
+async function filePart(path: string): Promise<Part> {
+  const data = await buffer(createReadStream(path, { end: limits.fileBytes })).catch((error: unknown) => {
+    throw new ConfigError(`--file ${path}: ${messageOf(error)}`);
+  });
+  if (data.length > limits.fileBytes) {
+    throw new ConfigError(`--file ${path}: expected at most ${limits.fileBytes} bytes`);
+  }
+  const file = { name: basename(path), mediaType: await mediaTypeOf(path, data) };
+  return create(PartSchema, {
+    kind: { case: "file", value: { ...file, content: { case: "data", value: data } } },
+  });
+}
+
+/** Text is known by its bytes, because by its name a `.ts` file is a video and a Makefile is nothing. */
+async function mediaTypeOf(path: string, data: Buffer): Promise<string> {
+  const named = (await import("mime")).default.getType(path) ?? "application/octet-stream";
+  const isText = isUtf8(data) && !data.includes(0);
+  return isText && !/^(text\/|application\/(json|pdf)$)/.test(named) ? "text/plain" : named;
+}

@@ -1,0 +1,95 @@
+import type { Command } from "commander";
+import { label, nonEmpty, repeated } from "./arguments.js";
+import { connect, once } from "./connect.js";
+import { inputParts } from "./input-parts.js";
+import { printRecord } from "./output.js";
+import { literal } from "./printable.js";
+import { runOnce } from "./run.js";
+import { readRunInput } from "./run-input.js";
+import { sessionView } from "./session-view.js";
+import { Terminal } from "./terminal.js";
+import { readTools } from "./tool-declarations.js";
+import { waitHelp } from "./turn-flags.js";
+
+interface CreateFlags {
+  agent?: string;
+  title?: string;
+  user?: string;
+  project?: string;
+  externalId?: string;
+  label?: Record<string, string>;
+  tools?: string;
+}
+
+/** The commands that make and remove sessions. */
+export function addSessionChanges(sessions: Command): void {
+  sessions
+    .command("create")
+    .description("create an empty session")
+    .option("--agent <id>", "its agent (default: by routing)", nonEmpty)
+    .option("--title <text>", "for people to read")
+    .option("--user <id>", "the end user", nonEmpty)
+    .option("--project <id>", "the project", nonEmpty)
+    .option("--external-id <id>", "your own id for it", nonEmpty)
+    .option("--label <key=value>", "may be repeated", label)
+    .option("--tools <json|file>", "tools that you run", nonEmpty)
+    .action(create);
+
+  sessions
+    .command("fork <session>")
+    .description("copy a session's transcript into a new session")
+    .option("--through <turn>", "the last turn to copy (default: all that have ended)", nonEmpty)
+    .action(async (sessionId: string, { through }: { through?: string }) => {
+      const { rota, json } = connect(sessions);
+      const { session } = await rota.sessions.forkSession({ sessionId, throughTurnId: through }, once);
+      printRecord(sessionView, session, json);
+    });
+
+  sessions
+    .command("restart <session> [input...]")
+    .description("start over with an empty context, and stream the answer")
+    .option("--new-session", "do it in a new session, and leave this one as it is")
+    .option("--file <path>", "attach a file; may be repeated", repeated)
+    .option("--wait", waitHelp)
+    .action(restart);
+
+  sessions
+    .command("delete <session>")
+    .description("end a session's work, and remove it with its children")
+    .action(async (sessionId: string) => {
+      const { rota, json } = connect(sessions);
+      await rota.sessions.deleteSession({ sessionId }, once);
+      if (json) console.log("{}");
+      else console.error(literal(`Deleted session ${sessionId}.`));
+    });
+}
+
+async function create(flags: CreateFlags, command: Command): Promise<void> {
+  const { rota, json } = connect(command);
+  const request = {
+    agentId: flags.agent,
+    title: flags.title,
+    userId: flags.user,
+    projectId: flags.project,
+    externalId: flags.externalId,
+    labels: flags.label,
+    tools: await readTools(flags.tools),
+  };
+  printRecord(sessionView, (await rota.sessions.createSession(request, once)).session, json);
+}
+
+async function restart(
+  sessionId: string,
+  words: string[],
+  flags: { newSession?: true; file?: string[]; wait?: true },
+  command: Command,
+): Promise<void> {
+  const terminal = new Terminal();
+  const input = await inputParts(await readRunInput(words, terminal), flags.file);
+  if (input.length === 0) command.error("error: no input; give it as arguments or on standard input");
+  const connection = connect(command);
+  const request = { sessionId, input, inNewSession: flags.newSession };
+  const { turn } = await connection.rota.sessions.restartSession(request, once);
+  if (flags.newSession) terminal.note(`Restarted in session ${turn?.sessionId}.`);
+  await runOnce(connection, terminal, turn?.id ?? "", flags);
+}
