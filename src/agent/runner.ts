@@ -37,7 +37,7 @@ export class Runner {
   ) {
     this.#calls = new Calls(lease);
     this.#transcript = new Transcript(lease, workshop.queries);
-    this.#steps = new Steps(lease, this.#transcript, this.#calls, workshop.blobs);
+    this.#steps = new Steps(lease, this.#transcript, this.#calls, workshop.blobs, workshop.log);
   }
 
   async run(): Promise<void> {

@@ -1,4 +1,5 @@
 import { once } from "node:events";
+import type { Logger } from "pino";
 import type { FolderBlobs } from "../artifacts/blobs.js";
 import { FailureReason, Role, ToolOutcome } from "../contract.js";
 import { limits } from "../limits.js";
@@ -35,6 +36,7 @@ export class Steps {
     private readonly transcript: Transcript,
     private readonly calls: Calls,
     private readonly blobs: FolderBlobs,
+    private readonly log: Logger,
   ) {}
 
   async take(assignment: Assignment): Promise<unknown> {
@@ -65,7 +67,7 @@ export class Steps {
         if (compaction && "summarise" in compaction) request = summaryRequest(model, compaction.summarise);
         if (compaction) return await this.#compact(model, request, compaction, window);
         const unchanged =
-          overflow && history.shortenedAt < overflow.sequence && sizeOf(request) >= overflow.tokens;
+          overflow && history.shortenedAt <= overflow.sequence && sizeOf(request) >= overflow.tokens;
         if (unchanged) throw tooLong(model, overflow.tokens, overflow.error);
       }
       return await this.#reply(assignment, model, request, tools);
@@ -144,6 +146,10 @@ export class Steps {
 
   async #fail(failed: FailedCall, { models }: Assignment): Promise<unknown> {
     const { lease } = this;
+    this.log.warn(
+      { sessionId: lease.head.sessionId, turnId: lease.turn.id },
+      `A model call failed: ${failed.message}`,
+    );
     const attempt = afterFailure(failed, models, lease.turn);
     if (!attempt) {
       const { message, retryable, advice } = failed.error;

@@ -94,7 +94,8 @@ export async function readHead(queries: Queries, tenant: string, sessionId: stri
 export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head> {
   const empty = emptyHead(row.tenant, row.id, row.entry_agent_id, row.user_id);
   const stored = parse(row.head);
-  if (!stored) return rebuild(queries, { ...empty, epoch: row.epoch + 1, hasSetup: true });
+  if (!stored)
+    return rebuild(queries, { ...empty, agentId: row.agent_id, epoch: row.epoch + 1, hasSetup: true });
   if (stored.format > headFormat) {
     const message = "The session was written by a newer version of Rota. Retry, to reach a node that has it.";
     throw new Refusal(ErrorReason.NEWER_VERSION, message);

@@ -83,7 +83,8 @@ test("a stream that breaks inside a call runs nothing, and leaves no half of a p
   expect(turn.failure).toMatchObject({ reason: FailureReason.MODEL_ERROR, retryable: true });
   expect((await messagesOf(rota, turn)).map(({ role }) => role)).toEqual([Role.USER]);
   const log = await logOf(rota, turn);
-  expect(payloads(log, "messageWithdrawn").length).toBe(Math.min(1, payloads(log, "textDelta").length));
+  const messageIds = (kind) => new Set(payloads(log, kind).map(({ messageId }) => messageId));
+  expect(messageIds("messageWithdrawn")).toEqual(messageIds("textDelta"));
   expect((await ask(rota, "next", { sessionId: turn.sessionId })).outputText).toBe("done");
   expect(JSON.stringify(model.requests.at(-1).messages)).not.toContain("shop__lookup");
   expect(shop.calls).toEqual([]);

@@ -4,7 +4,7 @@
  *
  *   logs      each session's events
  *   turns     every turn, as listed
- *   accepted  {requestId, input, turnId} for each answer to a submit
+ *   accepted  {requestId, turnId} for each answer to a submit, whose input is its request id
  *   decided   each approval that ResolveApproval returned
  *   cancelled each turn that CancelTurn returned
  *   streams   {sessionId, after, events} for each reader, across its reconnects
@@ -52,6 +52,19 @@ export const checkers = {
     );
     for (const { turnId } of history.accepted)
       if (!turns.has(turnId)) yield `acknowledged turn ${turnId} is lost`;
+    const events = everyEvent(history);
+    const started = new Set(
+      events.filter(({ payload }) => payload.case === "turnStarted").map(({ turnId }) => turnId),
+    );
+    const heard = [
+      ...payloads(events, "messageCompleted").map(({ message }) => message.parts),
+      ...history.turns.map(({ input }) => input),
+    ];
+    const texts = new Set(heard.flat().map(({ kind }) => kind.value));
+    for (const { requestId: input, turnId } of history.accepted) {
+      if (started.has(turnId) && !texts.has(input))
+        yield `the acknowledged ${input} reached no transcript or turn`;
+    }
     for (const approval of history.decided) {
       const stored = resolved.get(approval.id);
       if (!stored || !equals(ApprovalSchema, stored, approval))
@@ -123,7 +136,10 @@ export const checkers = {
       if (starts.length > consents + 1 && !history.rules.safe.includes(starts[0].toolCall.name)) {
         yield `call ${callId} was repeated without consent`;
       }
-      const known = history.answered.has(callId) || ["answer", "reject"].includes(settled.at(-1));
+      const known =
+        history.answered.has(callId) ||
+        payloads(events, "childSpent").some(({ runTime }) => runTime) ||
+        ["answer", "reject"].includes(settled.at(-1));
       for (const { outcome } of payloads(events, "toolFinished")) {
         if (!known && outcome !== ToolOutcome.UNKNOWN)
           yield `call ${callId} got no answer and is ${ToolOutcome[outcome]}`;
@@ -194,7 +210,8 @@ export const checkers = {
       for (const event of log) {
         const { case: kind, value } = event.payload;
         if (kind === "turnStarted" || kind === "turnResumed") lease++;
-        if (kind === "toolStarted") begunUnder.set(value.toolCall.id, lease);
+        if (kind === "toolStarted" && !value.expireTime) begunUnder.set(value.toolCall.id, lease);
+        if (kind === "childStarted") begunUnder.delete(value.toolCallId);
         if (kind === "approvalResolved") begunUnder.delete(value.approval.toolCall.id);
         if (kind === "textDelta" && !begunUnder.has(value.messageId)) begunUnder.set(value.messageId, lease);
         const answersCall = kind === "toolFinished" && value.outcome === ToolOutcome.SUCCEEDED;

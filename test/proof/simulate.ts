@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { Code } from "@connectrpc/connect";
 import { vi } from "vitest";
-import { ApprovalKind } from "../../src/contract.js";
+import { ApprovalKind, ApprovalState, BusyPolicy } from "../../src/contract.js";
 import { emptyHead } from "../../src/session/head.js";
 import { replay } from "../../src/session/replay.js";
 import { headToRow } from "../../src/store/heads.js";
@@ -11,7 +11,9 @@ import { sleep } from "./simulated-node.js";
 import { World } from "./world.js";
 
 const troubleMs = 6000;
-const patienceMs = 60_000;
+const patienceMs = 120_000;
+const tools = [{ name: "remote", timeout: { seconds: 2n } }];
+const policies = [0, 0, 0, BusyPolicy.STEER, BusyPolicy.STEER, BusyPolicy.INTERRUPT];
 
 /** Moves the fake clock until `work` is done. */
 export async function drive(work) {
@@ -36,6 +38,10 @@ export async function simulate(seed) {
   }
 }
 
+function unlessRefused(error) {
+  if (error.code !== Code.FailedPrecondition) throw error;
+}
+
 /** The people and programs outside: they retry on any node, and remember what they were told. */
 class Callers {
   told = { accepted: [], decided: [], cancelled: [], streams: [], endings: [] };
@@ -54,15 +60,16 @@ class Callers {
     const sessionIds = [];
     world.healed = true;
     for (const requestId of ["a", "b", "c"]) {
-      sessionIds.push((await this.#call("CreateSession", { requestId })).session.id);
+      sessionIds.push((await this.#call("CreateSession", { requestId, tools })).session.id);
     }
     world.healed = false;
-    const readers = sessionIds.map((sessionId) => this.#read(sessionId));
+    const readers = [...sessionIds.map((sessionId) => this.#read(sessionId)), this.#attend()];
 
     for (const end = Date.now() + troubleMs; Date.now() < end; await sleep(random.below(300))) {
       if (random.chance(0.3))
         this.#start(this.#submit(random.pick(sessionIds), `input at ${Date.now()}/${random.below(1e9)}`));
       if (random.chance(0.08)) this.#start(this.#cancel());
+      if (random.chance(0.04)) this.#start(this.#pause());
       if (random.chance(0.15)) this.#start(world.injectFault());
       this.#scheduledWhileWaiting += world.connection.prepare(waitingQuery).get().count;
     }
@@ -77,17 +84,22 @@ class Callers {
     await sleep(Math.max(0, ...world.living.map((node) => node.pausedUntilMs - Date.now())) + 1000);
     this.#leave.abort();
     await Promise.all(readers);
-    return this.#judge(sessionIds);
+    return this.#judge();
   }
 
-  async #judge(sessionIds) {
+  async #judge() {
     const { world } = this;
     const list = (name, field, filter) => all((request) => this.#call(name, request), field, filter);
     const logs = new Map();
-    for (const sessionId of sessionIds) {
+    for (const { id: sessionId, tools } of await list("ListSessions", "sessions")) {
       logs.set(sessionId, await list("ListEvents", "events", { sessionId }));
       const { head } = world.connection.prepare("select head from sessions where id = ?").get(sessionId);
-      const replayed = headToRow(await replay(emptyHead("", sessionId, "", ""), logs.get(sessionId))).head;
+      const replayed = headToRow(
+        await replay(
+          { ...emptyHead("", sessionId, "", ""), hasSetup: tools.length > 0 },
+          logs.get(sessionId),
+        ),
+      ).head;
       if (head !== replayed) world.errors.push(`replay: ${head} is stored, and the log gives ${replayed}`);
     }
     const held = world.living.map(
@@ -123,7 +135,14 @@ class Callers {
   }
 
   async #submit(sessionId, input) {
-    const request = { requestId: input, sessionId, input: say(input), priority: this.world.random.below(2) };
+    const { random } = this.world;
+    const request = {
+      requestId: input,
+      sessionId,
+      input: say(input),
+      priority: random.below(2),
+      ifBusy: random.pick(policies),
+    };
     const send = async () => {
       const { turn } = await this.#call("SubmitTurn", request);
       this.told.accepted.push({ requestId: input, turnId: turn.id });
@@ -134,6 +153,36 @@ class Callers {
   async #cancel() {
     const target = this.world.random.pick(this.told.accepted);
     if (target) this.told.cancelled.push((await this.#call("CancelTurn", { turnId: target.turnId })).turn);
+  }
+
+  async #pause() {
+    const { turnId } = this.world.random.pick(this.told.accepted) ?? {};
+    if (!turnId) return;
+    await this.#call("PauseTurn", { turnId }).catch(unlessRefused);
+    await sleep(this.world.random.below(1500));
+    await this.#call("ResumeTurn", { turnId });
+  }
+
+  /** Works through the inbox, children's approvals included, and serves the callers' tool. */
+  async #attend() {
+    const seen = new Set();
+    for (; !this.#leave.signal.aborted; await sleep(250)) {
+      const { approvals } = await this.#call("ListApprovals", { states: [ApprovalState.PENDING] });
+      for (const approval of approvals.filter(({ id }) => !seen.has(id))) {
+        seen.add(approval.id);
+        for (const actor of ["one", "another"]) this.#start(this.#decide(approval, actor));
+      }
+      const claim = { toolNames: ["remote"], lease: { seconds: 1n }, timeout: {} };
+      for (const call of (await this.#call("ClaimToolCalls", claim)).calls) this.#start(this.#serve(call));
+    }
+  }
+
+  async #serve({ turnId, toolCall: { id, argumentsJson } }) {
+    const isError = await this.world.runTool(JSON.parse(argumentsJson), id).then(
+      () => false,
+      () => true,
+    );
+    await this.#call("SubmitToolResult", { turnId, toolCallId: id, isError }).catch(unlessRefused);
   }
 
   async #decide({ id, kind }, actor) {
@@ -151,14 +200,13 @@ class Callers {
             ["retry", {}],
             ["answer", { text: "it happened" }],
             ["reject", {}],
-          ];
+          ].slice(kind === ApprovalKind.QUESTION ? 1 : 0);
     const [choice, value] = random.pick(choices);
     const request = { requestId: `${id} ${actor}`, approvalId: id, actor, decision: { case: choice, value } };
-    try {
-      this.told.decided.push((await this.#call("ResolveApproval", request)).approval);
-    } catch (error) {
-      if (error.code !== Code.FailedPrecondition) throw error;
-    }
+    await this.#call("ResolveApproval", request).then(
+      ({ approval }) => this.told.decided.push(approval),
+      unlessRefused,
+    );
   }
 
   async #read(sessionId) {
@@ -179,9 +227,6 @@ class Callers {
 
   #see(stream, event) {
     stream.events.push(event);
-    if (event.payload.case === "approvalRequested") {
-      for (const actor of ["one", "another"]) this.#start(this.#decide(event.payload.value.approval, actor));
-    }
     if (isTerminal(event)) {
       this.#start(
         this.#call("GetTurn", { turnId: event.turnId }).then(({ turn }) => this.told.endings.push(turn)),

@@ -1,4 +1,6 @@
+import { create } from "@bufbuild/protobuf";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { FailureReason, PartSchema } from "../../src/contract.js";
 import { kinds, say } from "../support/turns.js";
 import { drive, simulate } from "./simulate.js";
 import { sleep } from "./simulated-node.js";
@@ -38,13 +40,56 @@ if (ROTA_MUTANT) {
       for (const kind of kinds(events)) seen.add(kind);
     }
     // A simulation in which nothing happens would pass too.
-    const rare = ["turnResumed", "turnCancelling", "turnFailed", "messageWithdrawn", "approvalResolved"];
+    const rare = [
+      "turnResumed",
+      "turnCancelling",
+      "turnFailed",
+      "turnSteered",
+      "turnPaused",
+      "messageWithdrawn",
+      "modelFellBack",
+      "contextCompacted",
+      "toolClaimed",
+      "childSpent",
+    ];
     if (!ROTA_SEED) expect([...seen]).toEqual(expect.arrayContaining(rare));
   });
 
   test("a seed gives the same history every time", async () => {
     const outline = async () => kinds((await simulate(7)).events);
     expect(await outline()).toEqual(await outline());
+  });
+
+  test("running time is spent across a wait and a crash, and then stops a turn in mid-reply", async () => {
+    const world = new World(1);
+    world.healed = true;
+    world.config.agents.helper.builtins.push("ask_user");
+    const question = {
+      kind: { case: "toolCall", value: { name: "ask_user", argumentsJson: '{"question":"Go on?"}' } },
+    };
+    world.reply = async ({ messages }, onDelta) => {
+      for (let second = 0; messages.length > 1 || second < 25; second++)
+        onDelta("text", await sleep(1000).then(() => "."));
+      return { parts: [create(PartSchema, question)], truncated: false };
+    };
+    const story = async () => {
+      await world.start(1);
+      const call = (name, request) => world.living[0].call(name, request);
+      const { id: turnId } = (await call("SubmitTurn", { agentId: "helper", input: say("go") })).turn;
+      const [{ id: approvalId }] = (await call("WaitTurn", { turnId })).turn.pendingApprovals;
+      await sleep(70_000);
+      await call("ResolveApproval", { approvalId, decision: { case: "answer", value: { text: "yes" } } });
+      await sleep(20_000);
+      world.living[0].crash();
+      await sleep(120_000);
+      await world.addNode("another");
+      const resumedMs = Date.now();
+      const { failure } = (await call("WaitTurn", { turnId, untilTerminal: true })).turn;
+      return { reason: failure.reason, seconds: Math.round((Date.now() - resumedMs) / 1000) };
+    };
+    const { reason, seconds } = await drive(story());
+    expect(reason).toBe(FailureReason.TIME_LIMIT);
+    expect(seconds).toBeOneOf([15, 16, 17]);
   });
 
   test.each(["crashes", "freezes"])(

@@ -14,6 +14,7 @@ const rules = {
   safe: { approval: "never", timeout: "2s", retry: "safe" },
   gated: { approval: "required", timeout: "2s" },
   denied: { approval: "deny" },
+  expiring: { approval: "required", timeout: "2s", expireAfter: "300ms" },
 };
 const part = (kind, value) => create(PartSchema, { kind: { case: kind, value } });
 
@@ -28,19 +29,24 @@ export class World {
   errors = [];
   effects = [];
   answered = new Set();
-  rules = { safe: ["safe"], gated: ["gated"] };
+  rules = { safe: ["safe"], gated: ["gated", "expiring"] };
   connection = new Sqlite(":memory:");
   database = sqliteDatabase(this.connection);
 
   constructor(seed) {
     World.current = this;
     this.random = seeded(seed);
-    const tool = { description: "", run: (args, { callId }) => this.#runTool(args, callId) };
+    const tool = { description: "", run: (args, { callId }) => this.runTool(args, callId) };
     const functions = Object.fromEntries(Object.keys(rules).map((name) => [name, tool]));
     const onUnknownOutcome = this.random.pick(["ask", "ask", "tell"]);
+    const model = { provider: "scripted", replies: [{ text: "unused" }], retries: 1, contextTokens: 700 };
+    const agent = { model: "main", functions, tools: rules, onUnknownOutcome };
     this.config = configSchema.parse({
-      models: { main: { provider: "scripted", replies: [{ text: "unused" }] } },
-      agents: { main: { model: "main", functions, tools: rules, onUnknownOutcome } },
+      models: { main: model, spare: model },
+      agents: {
+        main: { ...agent, fallbacks: ["spare"], builtins: ["ask_user"], delegates: ["helper"], maxSteps: 10 },
+        helper: { ...agent, maxRunTime: "1m" },
+      },
       scheduler: { slots: 1 + this.random.below(3), lease: `${leaseMs}ms`, grace: "300ms" },
     });
   }
@@ -84,7 +90,7 @@ export class World {
   }
 
   /** Streams some text, and in a turn's first two steps mostly calls tools too. */
-  async reply({ messages }, onDelta) {
+  async reply({ messages, tools }, onDelta) {
     const { random } = this;
     let text = "";
     for (let count = random.below(6); count > 0; count--) {
@@ -92,19 +98,40 @@ export class World {
       text += `${count} `;
       onDelta("text", `${count} `);
     }
-    if (this.mishap(0.03)) throw new ModelError("the stream broke", true);
+    if (this.mishap(0.1)) throw new ModelError("busy", true, { retryAfterMs: random.pick([50, 2500]) });
+    if (tools.length === 0) return { parts: [part("text", "a summary")], truncated: false };
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === Role.USER));
     const step = turn.filter(({ role }) => role === Role.ASSISTANT).length;
-    const calls = Array.from({ length: step < 2 ? random.below(4) : 0 }, () => ({
-      name: random.pick(["free", "free", "safe", "gated", "gated", "denied", "missing"]),
-      argumentsJson: random.chance(0.05) ? "{" : JSON.stringify({ amount: random.below(100) }),
-    }));
+    const calls = Array.from({ length: step < 2 ? random.below(4) : 0 }, () => this.#someCall());
     return { parts: [part("text", text), ...calls.map((call) => part("toolCall", call))], truncated: false };
   }
 
-  async #runTool(args, callId) {
+  #someCall() {
+    const { random } = this;
+    const name = random.pick([
+      ...Object.keys(rules),
+      "free",
+      "gated",
+      "missing",
+      "ask_user",
+      "delegate",
+      "remote",
+    ]);
+    const special = {
+      ask_user: { question: "Which?" },
+      delegate: { agent: "helper", input: `task ${random.below(1e9)}` },
+    };
+    return {
+      name,
+      argumentsJson: random.chance(0.05)
+        ? "{"
+        : JSON.stringify(special[name] ?? { amount: random.below(100) }),
+    };
+  }
+
+  async runTool(args, callId) {
     this.effects.push({ callId, args });
-    await sleep(this.mishap(0.05) ? 60_000 : this.random.below(400));
+    await sleep(this.mishap(0.05) ? 5000 : this.random.below(400));
     this.answered.add(callId);
     if (this.random.chance(0.1)) throw new Error("the tool's own error");
     return "ok";

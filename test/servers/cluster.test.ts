@@ -89,6 +89,24 @@ describe.each([
     expect(shop.calls).toHaveLength(5);
   });
 
+  test("activity and a deletion on one node reach the watchers and the runner on another", async () => {
+    const options = { tools: { lookup: { run: () => never } }, scheduler: { lease: "1h" } };
+    const { api, worker, shop } = await twoNodes(lookup, options);
+    const leave = new AbortController();
+    const activity = api.events.watchActivity({}, { signal: leave.signal })[Symbol.asyncIterator]();
+    await activity.next();
+    const { sessionId } = await submit(worker, "look");
+    expect((await activity.next()).value.sessionIds).toEqual([sessionId]);
+    leave.abort();
+
+    await shop.called(1);
+    const frames = worker.events.streamEvents({ sessionId })[Symbol.asyncIterator]();
+    await frames.next();
+    await api.sessions.deleteSession({ sessionId });
+    await shop.calls[0].cancelled;
+    await expect(collect({ [Symbol.asyncIterator]: () => frames })).rejects.toThrow("There is no session");
+  });
+
   test("nodes that start together migrate once", async () => {
     const storage = await storageOf();
     const nodes = await Promise.all([1, 2, 3, 4].map(() => startRota({}, storage)));

@@ -37,6 +37,7 @@ export async function startModelDouble(respond) {
     config: {
       provider: "openai-compatible",
       model: "double",
+      retryDelay: "1ms",
       baseUrl: `http://127.0.0.1:${server.address().port}/v1`,
     },
     requests,
