@@ -229,7 +229,7 @@ test.each([
 test("a kill while one child runs and another waits starts neither twice", async () => {
   const { open, opened } = gate();
   const script = { go: [[delegate("a"), delegate("b")]], a: [[opened, "A"]], b: [[pay()]] };
-  const { rota, model, shop } = await openTeam(script, { start: spawnRota, scheduler: { lease: "500ms" } });
+  const { rota, model, shop } = await openTeam(script, { start: spawnRota, scheduler: { lease: "3s" } });
   const turn = await submit(rota, "go");
   const [, waiting] = await childrenOf(rota, turn, 2);
   const [approval] = (await stopped(rota, waiting)).pendingApprovals;
