@@ -1,10 +1,9 @@
-import { once } from "node:events";
 import ms from "ms";
 import type { Event } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
 import { clip, messageOf } from "../text.js";
-import { unlessAborted, within } from "../waiting.js";
+import { pause, unlessAborted } from "../waiting.js";
 import type { Assignment } from "./assignment.js";
 import { type Judgement, judge, judgeUnanswered } from "./judge.js";
 import { outageOf } from "./toolbox.js";
@@ -113,7 +112,7 @@ export class Calls {
       this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));
       // A server that has just dropped a call needs a moment to come back.
       const again = rule.retrySafe && attempt < limits.safeAttempts && !stop.signal.aborted;
-      if (again) await within(attempt * retryPauseMs, once(stop.signal, "abort"));
+      if (again) await pause(attempt * retryPauseMs, stop.signal);
     }
   }
 }

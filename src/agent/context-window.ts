@@ -5,6 +5,7 @@
  */
 import { create } from "@bufbuild/protobuf";
 import { type Message, MessageSchema, type Part, Role } from "../contract.js";
+import { limits } from "../limits.js";
 import { callsOf, textOf, textPart } from "../parts.js";
 import { clip } from "../text.js";
 import { bytesPerToken, tokensOf } from "./estimates.js";
@@ -15,12 +16,14 @@ const compactAbove = 0.8;
 const comfortable = 0.6;
 const keptVerbatim = 0.2;
 const summarisedAtOnce = 0.6;
+const largestSummary = 0.15;
 const largestResult = 0.25;
 
 const cleared = "[This old result was cleared to save room. Call the tool again if you need it.]";
 
 export type Compaction =
-  { readonly clearResultsThrough: number } | { readonly summarise: string; readonly through: number };
+  | { readonly clearResultsThrough: number }
+  | { readonly summarise: string; readonly through: number; readonly maxSummaryBytes: number };
 
 /** The history as a model with this window, if it is known, is shown it. */
 export function messagesFor(
@@ -97,7 +100,8 @@ function oldestTurns(summary: string, old: readonly Entry[], window: number): Co
     left -= tokensOf(messages);
     through = turn.at(-1)?.sequence ?? through;
   }
-  return { summarise: clip(text, maxBytes), through };
+  const maxSummaryBytes = Math.min(Math.floor(window * largestSummary * bytesPerToken), limits.replyBytes);
+  return { summarise: clip(text, maxBytes), through, maxSummaryBytes };
 }
 
 function byTurn(entries: readonly Entry[]): Entry[][] {

@@ -58,7 +58,7 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
     throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { latest_turn_id: lastTurnId });
   }
   if (active && ifBusy === BusyPolicy.REJECT) {
-    const message = `The session is busy with turn ${active.id}. Wait for it, cancel it, or submit with BUSY_POLICY_ENQUEUE.`;
+    const message = `The session is busy with turn ${active.id}. Wait for it, cancel it, or enqueue this one.`;
     throw new Refusal(ErrorReason.SESSION_BUSY, message, { active_turn_id: active.id });
   }
 

@@ -1,0 +1,65 @@
+import { Role } from "../contract.js";
+import { ModelError, type ModelRequest } from "../models/model.js";
+import type { Lease } from "../scheduler/lease.js";
+import type { ConfiguredModel } from "./catalog.js";
+import { type Compaction, planCompaction } from "./context-window.js";
+import { preambleTokens, tokensOf } from "./estimates.js";
+import type { History } from "./transcript.js";
+
+/** How much of a refused request is tried next, and how often in a row. */
+const shrinkTo = 0.7;
+const mostRefusals = 5;
+
+/** How much room a turn's model has: as configured, or less, once it has called a request too long. */
+export class Room {
+  #refused: { model: string; tokens: number; sequence: number; error: string } | undefined;
+  #refusals = 0;
+
+  constructor(private readonly lease: Lease) {}
+
+  /** In tokens, if anything is known. */
+  window(model: ConfiguredModel): number | undefined {
+    return this.#refused?.model === model.name ? this.#refused.tokens * shrinkTo : model.contextTokens;
+  }
+
+  /** What must be done before this request can be sent. Throws a `ModelError` if nothing can make it fit. */
+  plan(model: ConfiguredModel, history: History, request: ModelRequest): Compaction | undefined {
+    const window = this.window(model);
+    if (!window) return undefined;
+    const { id } = this.lease.turn;
+    const preamble = preambleTokens(request);
+    const least =
+      preamble + tokensOf(request.messages.filter(({ turnId, role }) => turnId === id && role === Role.USER));
+    if (least > (model.contextTokens ?? Infinity))
+      throw tooLong(model, least, `${model.contextTokens} tokens`);
+
+    const compaction = planCompaction(history, id, preamble, window);
+    const refused = this.#refused?.model === model.name && this.#refused;
+    const isNoShorter =
+      refused && history.shortenedAt <= refused.sequence && sizeOf(request) >= refused.tokens;
+    if (isNoShorter && !compaction) throw tooLong(model, refused.tokens, refused.error);
+    return compaction;
+  }
+
+  /** Takes note of a request that was too long, and says whether a shorter one is worth trying. */
+  refused(model: ConfiguredModel, request: ModelRequest, error: string): boolean {
+    if (this.#refused?.model !== model.name) this.#refusals = 0;
+    this.#refused = { model: model.name, tokens: sizeOf(request), sequence: this.lease.head.sequence, error };
+    return ++this.#refusals <= mostRefusals;
+  }
+
+  accepted(): void {
+    this.#refusals = 0;
+  }
+}
+
+function sizeOf(request: ModelRequest): number {
+  return preambleTokens(request) + tokensOf(request.messages);
+}
+
+function tooLong({ name }: ConfiguredModel, tokens: number, why: string): ModelError {
+  const what = `The instructions, tools and this turn's own messages, about ${Math.round(tokens)} tokens,`;
+  return new ModelError(`${what} do not fit the context of the model ${name} (${why}).`, false, {
+    overflow: true,
+  });
+}
