@@ -1,5 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { type File, type Message, type Part, type Usage, UsageSchema } from "../contract.js";
+import { isText } from "../models/attachments.js";
 import type { ModelRequest } from "../models/model.js";
 import type { ConfiguredModel } from "./catalog.js";
 
@@ -49,5 +50,5 @@ export function priced(usage: Usage, { prices }: ConfiguredModel): Usage {
 /** As many bytes of text as a file is likely to weigh. Too low a guess costs one refused call; too high, the turn. */
 function weightOf({ mediaType, sizeBytes }: File): number {
   const size = Number(sizeBytes);
-  return mediaType.startsWith("text/") ? size : Math.min(size, imageTokens * bytesPerToken);
+  return isText(mediaType) ? size : Math.min(size, imageTokens * bytesPerToken);
 }

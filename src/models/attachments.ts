@@ -16,14 +16,18 @@ const signatures = Object.entries({
 const textTypes =
   /^text\/|[/+](x-)?(json|jsonl|ndjson|xml|yaml|toml|csv|sql|graphql|javascript|typescript|sh|rfc822)$/;
 
+/** Whether a file of this type is sent as text, to any model. */
+export function isText(mediaType: string): boolean {
+  return textTypes.test(mediaType.toLowerCase().replace(/;.*/s, "").trim());
+}
+
 /** The file itself if the provider takes it, and else text to stand in its place. */
 export function toAttachment(file: File, native: NativeFiles): LanguageModelV3FilePart | string {
   const label = `file name=${JSON.stringify(file.name)} type=${JSON.stringify(file.mediaType)}`;
   const note = (why: string) => `<${label}>Not shown: ${why}.</file>`;
   if (file.content.case !== "data") return note("its content is not available");
   const data = file.content.value;
-  const [declared = ""] = file.mediaType.toLowerCase().split(";");
-  if (textTypes.test(declared.trim())) return `<${label}>\n${decode(data, file.mediaType)}\n</file>`;
+  if (isText(file.mediaType)) return `<${label}>\n${decode(data, file.mediaType)}\n</file>`;
 
   // Providers refuse a file whose bytes are not of the type that it claims, so the bytes decide.
   const start = String.fromCharCode(...data.subarray(0, 16));
