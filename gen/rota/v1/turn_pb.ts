@@ -102,7 +102,7 @@ export type Turn = Message<"rota.v1.Turn"> & {
   usage?: Usage | undefined;
 
   /**
-   * How many model calls it has completed.
+   * How many replies the model has completed. The budget also counts failed calls, summaries and children.
    *
    * @generated from field: int32 step_count = 12;
    */
