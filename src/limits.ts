@@ -52,4 +52,17 @@ export const limits = {
   /** Callers' commands that may be waiting for a commit. */
   pendingCommands: 10_000,
   configBytes: 4 * MiB,
+  /** The most that S3 copies in one call. */
+  artifactBytes: 5 * 1024 * MiB,
+  sessionFiles: 20_000,
+  /** Within what PostgreSQL can index. */
+  pathBytes: 2 * KiB,
+  pathDepth: 64,
+  /** What common file systems allow, so that a session's tree can be laid out on one. */
+  fileNameBytes: 255,
+  skillZipBytes: 16 * MiB,
+  skillBytes: 128 * MiB,
+  skillFiles: 1000,
+  skillDepth: 16,
+  skillPathCharacters: 512,
 } as const;
