@@ -1,5 +1,5 @@
 import { create } from "@bufbuild/protobuf";
-import { type Part, PartSchema, type ToolCall } from "./contract.js";
+import { type File, type Part, PartSchema, type ToolCall } from "./contract.js";
 
 export function textPart(text: string): Part {
   return create(PartSchema, { kind: { case: "text", value: text } });
@@ -12,4 +12,8 @@ export function textOf(parts: readonly Part[]): string {
 
 export function callsOf(parts: readonly Part[]): ToolCall[] {
   return parts.flatMap(({ kind }) => (kind.case === "toolCall" ? [kind.value] : []));
+}
+
+export function filesOf(parts: readonly Part[]): File[] {
+  return parts.flatMap(({ kind }) => (kind.case === "file" ? [kind.value] : []));
 }

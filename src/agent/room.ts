@@ -33,8 +33,11 @@ export class Room {
     if (least > (model.contextTokens ?? Infinity))
       throw tooLong(model, least, `${model.contextTokens} tokens`);
 
-    const compaction = planCompaction(history, id, preamble, window);
     const refused = this.#refused?.model === model.name && this.#refused;
+    // A summary is for good, so the history is not spent on a turn that is most of the trouble by itself.
+    if (refused && least > window) throw tooLong(model, least, refused.error);
+
+    const compaction = planCompaction(history, id, preamble, window);
     const isNoShorter =
       refused && history.shortenedAt <= refused.sequence && sizeOf(request) >= refused.tokens;
     if (isNoShorter && !compaction) throw tooLong(model, refused.tokens, refused.error);

@@ -1,4 +1,4 @@
-import type { Event, Message, Part } from "../contract.js";
+import { type Event, type Message, type Part, Role } from "../contract.js";
 import type { Lease } from "../scheduler/lease.js";
 import type { TextRun } from "../session/steps.js";
 import type { Queries } from "../store/database.js";
@@ -72,6 +72,10 @@ export class Transcript {
     } else if (kind === "turnExcluded") {
       this.#excluded.add(value.turnId);
       history.entries = history.entries.filter(({ message }) => message.turnId !== value.turnId);
+      history.shortenedAt = sequence;
+    } else if (kind === "inputExcluded") {
+      const answered = history.entries.findLastIndex(({ message }) => message.role !== Role.USER);
+      history.entries = history.entries.slice(0, answered + 1);
       history.shortenedAt = sequence;
     } else if (kind === "contextCompacted") {
       if (value.throughSequence > 0) history.summary = value.summary;

@@ -65,7 +65,6 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
       );
       const turn = await submit(backend, {
         ...submission,
-        command: { ...submission.command, restart: true },
         request: requestRecord(RestartSessionRequestSchema, request, submission.command.turnId),
       });
       return { turn, session: (await getSession(queries, tenant, turn.sessionId)).session };

@@ -1,11 +1,11 @@
 import { create } from "@bufbuild/protobuf";
 import { v7 as newId } from "uuid";
-import type { RoutingFacts } from "../agent/routing.js";
 import {
   BusyPolicy,
   BusyPolicySchema,
   NewSessionSchema,
   type Session,
+  SessionSchema,
   type SubmitTurnRequest,
   SubmitTurnRequestSchema,
   type Turn,
@@ -25,22 +25,19 @@ import { checkEnum, checkId, checkLabels, checkName, invalid } from "./validate.
 
 export type TurnSubmission = FromCaller & { command: SubmitTurn };
 
-const unknownSession: RoutingFacts["session"] = {
-  agentId: "",
-  userId: "",
-  projectId: "",
-  title: "",
-  labels: {},
-};
+const unknownSession = create(SessionSchema);
 
-/** The checked and routed submission for SubmitTurn or RunTurn; `session` is one to create in place of `new_session`. */
+/** The checked and routed submission for a turn. For a restart, `restarted` is the session as it begins again. */
 export async function turnSubmission(
   backend: Backend,
   tenant: string,
-  request: Plain<SubmitTurnRequest>,
-  session?: Session,
+  given: Plain<SubmitTurnRequest>,
+  restarted?: Session,
 ): Promise<TurnSubmission> {
   const { catalog, router, queries, blobs } = backend;
+  const replaced = given.replaceTurnId ? await replacedTurn(backend, tenant, given) : undefined;
+  const regenerates = replaced !== undefined && given.input.length === 0;
+  const request = regenerates ? repeating(replaced, given) : given;
   const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId } = request;
   checkName("agent_id", requestedAgentId);
   checkLabels("labels", labels);
@@ -48,35 +45,37 @@ export async function turnSubmission(
   if (request.sessionId && request.newSession)
     throw invalid("new_session", "cannot be given with session_id");
   const settings = settingsOf(catalog, request);
-  const replaced = replaceTurnId ? await replacedTurn(backend, tenant, request) : undefined;
-  const regenerates = replaced !== undefined && request.input.length === 0;
   if (!regenerates) checkInput(request.input);
 
   const existingId = replaced?.sessionId ?? request.sessionId;
   const toCreate = existingId
     ? undefined
-    : (session ?? sessionToCreate("new_session.", request.newSession ?? create(NewSessionSchema)));
+    : (restarted ?? sessionToCreate("new_session.", request.newSession ?? create(NewSessionSchema)));
   const sessionId = toCreate ? newId() : checkId("session", existingId);
   // With no rules to read it, the session's own agent is left for the commit to look up.
-  const known =
-    toCreate ?? (router.hasRules ? (await getSession(queries, tenant, sessionId)).session : unknownSession);
-  const facts = {
-    requestedAgentId,
-    input: regenerates ? replaced.input : request.input,
-    labels,
-    session: known,
-  };
+  const session =
+    restarted ??
+    toCreate ??
+    (router.hasRules ? (await getSession(queries, tenant, sessionId)).session : unknownSession);
+  const facts = { requestedAgentId, input: request.input, labels, session };
   const { routing } = router.route(facts);
-  const refusal = router.refusal(facts, routing.agentId);
-  if (refusal) throw refusal;
+  // A steer goes to the active turn's agent or, should that turn end first, to the routed one.
+  const steered =
+    ifBusy === BusyPolicy.STEER && session.activeTurnId
+      ? [await getTurn(queries, tenant, session.activeTurnId)]
+      : [];
+  for (const { agentId } of [...steered, routing]) {
+    const refusal = router.refusal(facts, agentId);
+    if (refusal) throw refusal;
+  }
 
   const turnId = newId();
   const record = requestRecord(
     SubmitTurnRequestSchema,
-    { ...request, $typeName: SubmitTurnRequestSchema.typeName },
+    { ...given, $typeName: SubmitTurnRequestSchema.typeName },
     turnId,
   );
-  const input = regenerates ? replaced.input : await storeInput(blobs, tenant, request.input);
+  const input = regenerates ? request.input : await storeInput(blobs, tenant, request.input);
   const model = catalog.models.get(settings?.overrides?.model ?? "");
   const unpricedModel = model !== undefined && !model.prices;
   const agents = catalog.current;
@@ -96,6 +95,7 @@ export async function turnSubmission(
       settings,
       unpricedModel,
       replaceTurnId,
+      restart: restarted !== undefined,
     },
     request: record,
   };
@@ -108,6 +108,23 @@ export async function submit({ committer, queries }: Backend, submission: TurnSu
   const [first] = receipt.events;
   if (first?.payload.case === "turnSteered") return getTurn(queries, submission.tenant, first.turnId);
   return queuedTurn(receipt.events);
+}
+
+/** A request to run a turn again is that turn's own request, but for what it sets. */
+function repeating(
+  { input, routing, settings, labels, priority }: Turn,
+  given: Plain<SubmitTurnRequest>,
+): Plain<SubmitTurnRequest> {
+  return {
+    ...given,
+    input,
+    agentId: given.agentId || (routing?.requestedAgentId ?? ""),
+    labels: { ...labels, ...given.labels },
+    priority: given.priority || priority,
+    contextJson: given.contextJson || (settings?.contextJson ?? ""),
+    outputSchemaJson: given.outputSchemaJson || (settings?.outputSchemaJson ?? ""),
+    overrides: given.overrides ?? settings?.overrides,
+  };
 }
 
 async function replacedTurn(

@@ -7,6 +7,7 @@ import {
   type Message,
   type Part,
   PartSchema,
+  Role,
   type ToolStarted,
   TurnState,
   type Usage,
@@ -49,7 +50,7 @@ function changeOf(
 ): Change {
   switch (kind) {
     case "turnStarted":
-      return { state: TurnState.RUNNING, startMs: nowMs, input: undefined };
+      return { state: TurnState.RUNNING, startMs: nowMs, input: undefined, stateJson: undefined };
     case "turnResumed":
       return {
         state: turn.stop ? TurnState.CANCELLING : TurnState.RUNNING,
@@ -121,6 +122,7 @@ function changeOf(
     case "turnFailed":
     case "turnCancelled":
     case "turnExcluded":
+    case "inputExcluded":
     case "sessionUpdated":
     case "grantRevoked":
     case undefined:
@@ -132,11 +134,12 @@ function spend({ modelCalls, tokens }: ActiveTurn, calls: number, usage: Usage |
   return { modelCalls: modelCalls + calls, tokens: usage ? addUsage(tokens, usage) : tokens };
 }
 
-function addMessage(turn: ActiveTurn, { parts, usage, steers }: Message): Change {
+function addMessage(turn: ActiveTurn, { role, parts, usage, steers }: Message): Change {
   const opened = callsOf(parts).map(
     ({ id, name, argumentsJson }): OpenCall => ({ id, name, argumentsJson, attempts: 0 }),
   );
-  const change: Change = { draft: undefined, losses: 0, calls: [...turn.calls, ...opened] };
+  const unanswered = role === Role.USER || undefined;
+  const change: Change = { draft: undefined, losses: 0, unanswered, calls: [...turn.calls, ...opened] };
   if (steers) return { ...change, steering: turn.steering?.slice(1) };
   return usage
     ? Object.assign(change, spend(turn, 1, usage), { steps: turn.steps + 1, failures: undefined })

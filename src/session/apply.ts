@@ -91,6 +91,7 @@ function activate(id: string, createMs: number, queued: QueuedTurn): ActiveTurn 
     createMs,
     startMs: undefined,
     input: toInput(queued.input),
+    stateJson: queued.settings?.stateJson || undefined,
     restart: queued.restart || undefined,
     hasSettings: queued.settings && true,
     ancestors: ancestors.length > 0 ? ancestors : undefined,

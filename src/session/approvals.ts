@@ -1,4 +1,5 @@
 import { type Approval, ApprovalKind, ApprovalState, ErrorReason, ToolOutcome } from "../contract.js";
+import { limits } from "../limits.js";
 import { type OpenCall, type Question, questionOf } from "./head.js";
 import { Refusal } from "./refusal.js";
 import { closeCall, closeUnrun } from "./results.js";
@@ -64,6 +65,7 @@ export function resolveApproval(
   if (!question) throw new Refusal(ErrorReason.APPROVAL_CLOSED, "The approval is no longer pending.");
   const { kind } = question;
   checkFit(kind, decision);
+  if (decision.case === "approve") checkEdits(transition.turn.calls, decision.value.argumentsJson);
 
   close(transition, call, question, { actor, decision, state: stateAfter[decision.case] });
   if (decision.case === "answer") {
@@ -78,8 +80,8 @@ export function resolveApproval(
   }
 }
 
-export function cancelApprovals(transition: Transition): void {
-  for (const call of transition.turn.calls) {
+export function cancelApprovals(transition: Transition, calls = transition.turn.calls): void {
+  for (const call of calls) {
     const question = questionOf(call);
     if (question) close(transition, call, question, { state: ApprovalState.CANCELLED });
   }
@@ -117,6 +119,18 @@ function checkFit(kind: ApprovalKind, decision: Choice): void {
   if (hasOptions && kind === ApprovalKind.PLAN) {
     throw refuse("A plan is approved as it stands, and once. To change it, reject it with feedback.");
   }
+}
+
+/** Edited calls may all come to stand in the turn's record, which any client must be able to read. */
+function checkEdits(calls: readonly OpenCall[], edit: string): void {
+  const edits = [edit, ...calls.flatMap(({ edited, argumentsJson }) => (edited ? argumentsJson : []))];
+  const limit = limits.editedArgumentsBytes;
+  if (Buffer.byteLength(edits.join("")) <= limit) return;
+  const message = `The edits of a step's open calls may be ${limit} bytes together. Let the others finish first.`;
+  throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
+    field: "approve.arguments_json",
+    limit: String(limit),
+  });
 }
 
 function close(transition: Transition, call: OpenCall, question: Question, outcome: Partial<Approval>): void {

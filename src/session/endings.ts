@@ -78,15 +78,14 @@ export function withdrawDraft(transition: Transition): void {
 
 function endStopped(transition: Transition, { reason, failure }: Stop): void {
   closeEverything(transition, failure ? "the turn failed." : "the turn was cancelled.");
-  const { id, steps, tokens, input } = transition.turn;
+  const { tokens, input, unanswered } = transition.turn;
   if (!failure) {
     if (!input) takeSteering(transition);
     return transition.emit({ case: "turnCancelled", value: { reason, usage: toUsage(tokens) } });
   }
   const refused =
     failure.reason === FailureReason.MODEL_ERROR || failure.reason === FailureReason.CONTEXT_OVERFLOW;
-  if (refused && !failure.retryable && steps === 0)
-    transition.emit({ case: "turnExcluded", value: { turnId: id } });
+  if (refused && !failure.retryable && unanswered) transition.emit({ case: "inputExcluded", value: {} });
   requeueSteering(transition);
   transition.emit({ case: "turnFailed", value: { failure, usage: toUsage(tokens) } });
 }

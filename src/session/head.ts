@@ -14,6 +14,8 @@ export interface Head {
   readonly agentId: string;
   readonly entryAgentId: string;
   readonly userId: string;
+  /** A child has one turn, which works under its ancestors' rules and budget. */
+  readonly isChild: boolean;
   /** The sequence of the newest event. */
   readonly sequence: number;
   /** Raised by each claim. A runner's commands count only while they carry it. */
@@ -51,8 +53,9 @@ export interface ActiveTurn {
   readonly waitReason?: WaitReason;
   readonly createMs: number;
   readonly startMs?: number;
-  /** Held until the turn starts, when it joins the transcript. */
+  /** Held until the turn starts, when the one joins the transcript and the other becomes the session's. */
   readonly input?: Input;
+  readonly stateJson?: string;
   readonly restart?: true;
   /** Whether the caller set anything for this turn, which a runner must then read. */
   readonly hasSettings?: true;
@@ -75,6 +78,8 @@ export interface ActiveTurn {
   readonly calls: readonly OpenCall[];
   /** Inputs that join the transcript before the next model call. */
   readonly steering?: readonly Input[];
+  /** It has added user input since the model last replied. */
+  readonly unanswered?: true;
   readonly paused?: true;
   readonly planApproved?: true;
   readonly repairs?: number;
@@ -135,13 +140,20 @@ export interface Question {
 
 const noOverview = { turns: 0, messages: 0, preview: "" };
 
-export function emptyHead(tenant: string, sessionId: string, agentId: string, userId: string): Head {
+export function emptyHead({
+  tenant,
+  sessionId,
+  agentId,
+  userId,
+  isChild,
+}: Pick<Head, "tenant" | "sessionId" | "agentId" | "userId" | "isChild">): Head {
   return {
     tenant,
     sessionId,
     agentId,
     entryAgentId: agentId,
     userId,
+    isChild,
     sequence: 0,
     epoch: 0,
     turn: undefined,

@@ -1,6 +1,16 @@
-import { ErrorReason, type Part, Role, RoutingReason, ToolOutcome } from "../contract.js";
+import { create, toBinary } from "@bufbuild/protobuf";
+import {
+  ApprovalKind,
+  ErrorReason,
+  MessageSchema,
+  type Part,
+  Role,
+  RoutingReason,
+  ToolOutcome,
+} from "../contract.js";
 import { limits } from "../limits.js";
-import { toInput, toParts } from "./apply-to-turn.js";
+import { filesOf } from "../parts.js";
+import { toParts } from "./apply-to-turn.js";
 import { cancelApprovals } from "./approvals.js";
 import { toLimits } from "./budget.js";
 import { questionOf } from "./head.js";
@@ -16,8 +26,13 @@ export interface PauseTurn {
 
 export function steer(transition: Transition, input: Part[]): void {
   const { steering = [] } = transition.turn;
-  const bytes = JSON.stringify([steering, toInput(input)]).length;
-  if (steering.length >= limits.steers || (steering.length > 0 && bytes > limits.inputBytes)) {
+  // They may yet become one turn's input, so together they keep to its limits.
+  const parts = [...steering.flatMap(toParts), ...input];
+  const isTooMuch =
+    parts.length > limits.inputParts ||
+    toBinary(MessageSchema, create(MessageSchema, { parts })).length > limits.inputBytes ||
+    filesOf(parts).reduce((sum, file) => sum + Number(file.sizeBytes), 0) > limits.fileBytes;
+  if (steering.length >= limits.steers || (steering.length > 0 && isTooMuch)) {
     const message =
       "The turn has as much input waiting as it can hold. Send more after its next step, or enqueue.";
     throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
@@ -28,11 +43,14 @@ export function steer(transition: Transition, input: Part[]): void {
   transition.emit({ case: "turnSteered", value: { input } });
 }
 
-/** New input must not wait behind a question that it may have made pointless. */
+/** New input must not wait behind a question that it may have made pointless. What a call did still matters. */
 export function withdrawForSteering(transition: Transition): void {
   if (!transition.turn.steering?.length) return;
-  const asked = transition.turn.calls.filter(questionOf);
-  cancelApprovals(transition);
+  const asked = transition.turn.calls.filter((call) => {
+    const question = questionOf(call);
+    return question && question.kind !== ApprovalKind.UNKNOWN_OUTCOME;
+  });
+  cancelApprovals(transition, asked);
   for (const call of asked)
     closeUnrun(transition, call, ToolOutcome.CANCELLED, "the user sent a new message first.");
 }
@@ -42,10 +60,11 @@ export function takeSteering(transition: Transition): void {
     transition.addMessage(Role.USER, toParts(input), { steers: true });
 }
 
-/** Input that an ending turn can no longer answer becomes the session's next turn. */
+/** Input that an ending turn can no longer answer becomes the session's next turn, unless that is a child. */
 export function requeueSteering(transition: Transition): void {
   const { steering = [], agentId, agentRevision, priority, budget } = transition.turn;
   if (steering.length === 0) return;
+  if (transition.head.isChild) return takeSteering(transition);
   const routing = { agentId, reason: RoutingReason.SESSION };
   const input = steering.flatMap(toParts);
   const value = {

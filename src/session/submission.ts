@@ -45,6 +45,11 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
   const { turn: active, lastTurnId } = transition.head;
   const { turnId, input, labels, priority, settings, ifBusy, replaceTurnId, restart } = command;
   if (active && !active.stop && ifBusy === BusyPolicy.STEER) return steer(transition, input);
+  if (transition.head.isChild) {
+    const message =
+      "A child takes no turn but the one that its parent gave it. Steer that turn, or fork the session.";
+    throw new Refusal(ErrorReason.WRONG_TURN_STATE, message);
+  }
 
   const routing = route(transition.head, command);
   const { agentId } = routing;

@@ -117,6 +117,7 @@ export function changesTurn({ payload, turnId }: Event): boolean {
     case "reasoningDelta":
     case "messageWithdrawn":
     case "turnExcluded":
+    case "inputExcluded":
       return false;
     case "messageCompleted":
       return turnId !== "" && payload.value.message?.usage !== undefined;

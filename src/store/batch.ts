@@ -10,7 +10,7 @@ import { timerOf } from "../session/waits.js";
 import { Changes } from "./changes.js";
 import type { Transaction, Write } from "./database.js";
 import { childIds, deleteRows } from "./deletion.js";
-import { type HeadRow, headColumns, headFromRow } from "./heads.js";
+import { type HeadRow, headColumns, headFormat, headFromRow, readHead } from "./heads.js";
 import { notFound } from "./not-found.js";
 import { newSession, type OpenSession, parentOf, sessionWrites } from "./open-session.js";
 import {
@@ -59,7 +59,7 @@ export class Batch {
     for (const session of opened) {
       const timerMs = session.head.turn && timerOf(session.head.turn);
       if (timerMs !== undefined && timerMs <= this.transaction.nowMs)
-        await this.execute(session, { type: "passTime" });
+        await this.attempt(session, { type: "passTime" });
     }
   }
 
@@ -71,7 +71,7 @@ export class Batch {
 
     const { tenant, sessionId, create, command } = submission;
     const session = create ? newSession(tenant, sessionId, create) : this.#find(submission);
-    const decision = await this.execute(session, command);
+    const decision = await this.#execute(session, command);
     if (create) this.#add(session, create);
     if (command.type === "deleteSession") await this.#delete(session);
     const steered = decision.events.find(({ payload }) => payload.case === "turnSteered");
@@ -80,10 +80,18 @@ export class Batch {
     return decision;
   }
 
-  async execute(session: OpenSession, command: Command): Promise<Decision> {
+  /** A command that nobody waits for. One that reaches a session of a newer version is left to a newer node. */
+  async attempt(session: OpenSession, command: Command): Promise<void> {
+    await this.#execute(session, command).catch((error: unknown) => {
+      if (!isRefusal(error, ErrorReason.NEWER_VERSION)) throw error;
+    });
+  }
+
+  async #execute(session: OpenSession, command: Command, isFollowUp = false): Promise<Decision> {
     const { head } = session;
     const isQueued = head.queued > 0 && (await this.#isQueued(head, command));
     const decision = decide(head, command, { nowMs: this.transaction.nowMs, newId, isQueued });
+    if (decision.followUps.length > 0 && !isFollowUp) await this.#checkKin(head, decision);
     session.events = session.events.concat(this.#changes.record(head, decision));
     session.head = decision.head;
     if (!session.head.turn && session.head.queued > 0) session.head = await this.#promote(session.head);
@@ -144,16 +152,30 @@ export class Batch {
       await this.write([{ action: "update", table: "runnable", rows: [{ id, wake_time: 0 }] }]);
     }
     const session = this.#find(submission);
-    return holdsLease(session.head, epoch) ? this.execute(session, command) : { events: [] };
+    return holdsLease(session.head, epoch) ? this.#execute(session, command) : { events: [] };
   }
 
   async #follow(tenant: string, { sessionId, create, command }: FollowUp<Command>): Promise<void> {
     if (create) this.#add(newSession(tenant, sessionId, create), create);
     await this.#lock([sessionId]);
     const session = this.sessions.get(sessionId);
-    // A parent that was never told of its child's end would wait for ever, so the child does not end either.
-    if (this.unreadable.has(sessionId)) throw new Error(`The related session ${sessionId} cannot be read`);
-    if (session && !session.deleted) await this.execute(session, command);
+    const isNewer = isRefusal(this.unreadable.get(sessionId)?.refusal, ErrorReason.NEWER_VERSION);
+    if (isNewer && command.type === "reportChild")
+      throw new Error(`Session ${sessionId} has just been upgraded`);
+    if (session && !session.deleted) await this.#execute(session, command, true);
+  }
+
+  /** A parent that was never told of its child's end would wait for ever, so a tree goes on together or not at all. */
+  async #checkKin({ tenant, sessionId: id, turn }: Head, { followUps }: Decision): Promise<void> {
+    for (const { sessionId } of [...(turn?.ancestors ?? []), ...followUps.filter(({ create }) => !create)]) {
+      if (this.sessions.has(sessionId)) continue;
+      const error = await readHead(this.transaction.queries, tenant, sessionId).catch(
+        (thrown: unknown) => thrown,
+      );
+      if (!isRefusal(error, ErrorReason.NEWER_VERSION)) continue;
+      await this.write([{ action: "update", table: "runnable", rows: [{ id, format: headFormat + 1 }] }]);
+      throw error;
+    }
   }
 
   #add(session: OpenSession, { labels }: Session): void {

@@ -84,8 +84,8 @@ export class Changes {
       const turn = this.#turns.get(turnId);
       if (turn) turn.queued = event;
       this.label(tenant, turnId, payload.value.labels);
-      const state = payload.value.settings?.stateJson;
-      if (state) this.#profile(sessionId).state_json = state;
+    } else if (payload.case === "turnStarted" && active?.stateJson) {
+      this.#profile(sessionId).state_json = active.stateJson;
     } else if (payload.case === "approvalRequested" && payload.value.approval) {
       const { id } = payload.value.approval;
       const ancestors = active?.ancestors?.flatMap((each) => [each.sessionId, each.turnId]) ?? [];

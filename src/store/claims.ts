@@ -57,8 +57,9 @@ export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean
       passedOver = true;
       continue;
     }
-    await batch.execute(session, claim);
-    session.claimed = session.head.turn?.lease !== undefined;
+    const { epoch } = session.head;
+    await batch.attempt(session, claim);
+    session.claimed = session.head.epoch > epoch && session.head.turn?.lease !== undefined;
     if (session.claimed) free--;
     else passedOver = true;
     onLastAttempt ||= isLast;

@@ -19,7 +19,12 @@ export function sized(event: Event, row: Pick<EventRow, "body">): SizedEvent {
   return { event, size: row.body.length + itemOverheadBytes };
 }
 
-const contextOf: Record<string, number> = { messageCompleted: 1, turnExcluded: 2, contextCompacted: 2 };
+const contextOf: Record<string, number> = {
+  messageCompleted: 1,
+  turnExcluded: 2,
+  inputExcluded: 2,
+  contextCompacted: 2,
+};
 
 export function eventToRow(tenant: string, event: Event): EventRow {
   return {

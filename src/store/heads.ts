@@ -17,6 +17,7 @@ export const headColumns = [
   "sessions.agent_id",
   "sessions.entry_agent_id",
   "sessions.user_id",
+  "sessions.parent_id",
   "sessions.overview",
   "sessions.last_sequence",
   "sessions.epoch",
@@ -31,6 +32,7 @@ export type HeadRow = Pick<
   | "entry_agent_id"
   | "overview"
   | "user_id"
+  | "parent_id"
   | "last_sequence"
   | "epoch"
   | "head"
@@ -92,7 +94,13 @@ export async function readHead(queries: Queries, tenant: string, sessionId: stri
 
 /** The head in a row. One that is damaged is rebuilt from the session's log. */
 export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head> {
-  const empty = emptyHead(row.tenant, row.id, row.entry_agent_id, row.user_id);
+  const empty = emptyHead({
+    tenant: row.tenant,
+    sessionId: row.id,
+    agentId: row.entry_agent_id,
+    userId: row.user_id,
+    isChild: row.parent_id !== null,
+  });
   const stored = parse(row.head);
   if (!stored)
     return rebuild(queries, { ...empty, agentId: row.agent_id, epoch: row.epoch + 1, hasSetup: true });

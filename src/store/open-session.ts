@@ -24,7 +24,13 @@ export interface OpenSession {
 
 export function newSession(tenant: string, sessionId: string, created: Session): OpenSession {
   const { agentId, entryAgentId, userId, tools, stateJson } = created;
-  const empty = emptyHead(tenant, sessionId, entryAgentId || agentId, userId);
+  const empty = emptyHead({
+    tenant,
+    sessionId,
+    agentId: entryAgentId || agentId,
+    userId,
+    isChild: parentOf(created) !== null,
+  });
   const head = { ...empty, agentId, hasSetup: tools.length > 0 || stateJson !== "" };
   return { head, created, events: [], claimed: false };
 }

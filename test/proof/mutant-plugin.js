@@ -23,7 +23,7 @@ export const mutants = {
   G5: {
     without: "asking before a gated call",
     file: "src/session/calls.ts",
-    edit: ["approved || granted || !needsApproval", "true"],
+    edit: ["approved || granted || !gate", "true"],
   },
   G6: {
     without: "closing open calls when a turn ends",

@@ -18,7 +18,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/event.proto.
  */
 export const file_rota_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIooNCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiwKDHR1cm5fc3RlZXJlZBgUIAEoCzIULnJvdGEudjEuVHVyblN0ZWVyZWRIABIqCgt0dXJuX3BhdXNlZBgVIAEoCzITLnJvdGEudjEuVHVyblBhdXNlZEgAEi4KDXR1cm5fdW5wYXVzZWQYFiABKAsyFS5yb3RhLnYxLlR1cm5VbnBhdXNlZEgAEiQKCnRleHRfZGVsdGEYHiABKAsyDi5yb3RhLnYxLkRlbHRhSAASKQoPcmVhc29uaW5nX2RlbHRhGB8gASgLMg4ucm90YS52MS5EZWx0YUgAEjYKEW1lc3NhZ2VfY29tcGxldGVkGCAgASgLMhkucm90YS52MS5NZXNzYWdlQ29tcGxldGVkSAASNgoRbWVzc2FnZV93aXRoZHJhd24YISABKAsyGS5yb3RhLnYxLk1lc3NhZ2VXaXRoZHJhd25IABIwCg5tb2RlbF9yZXRyeWluZxgiIAEoCzIWLnJvdGEudjEuTW9kZWxSZXRyeWluZ0gAEjEKD21vZGVsX2ZlbGxfYmFjaxgjIAEoCzIWLnJvdGEudjEuTW9kZWxGZWxsQmFja0gAEjYKEWNvbnRleHRfY29tcGFjdGVkGCQgASgLMhkucm90YS52MS5Db250ZXh0Q29tcGFjdGVkSAASMgoPb3V0cHV0X3JlamVjdGVkGCUgASgLMhcucm90YS52MS5PdXRwdXRSZWplY3RlZEgAEiwKDHRvb2xfc3RhcnRlZBgoIAEoCzIULnJvdGEudjEuVG9vbFN0YXJ0ZWRIABIuCg10b29sX2ZpbmlzaGVkGCkgASgLMhUucm90YS52MS5Ub29sRmluaXNoZWRIABIsCgx0b29sX2NsYWltZWQYKiABKAsyFC5yb3RhLnYxLlRvb2xDbGFpbWVkSAASKgoLdG9vbF9sYXBzZWQYKyABKAsyEy5yb3RhLnYxLlRvb2xMYXBzZWRIABIuCg1jaGlsZF9zdGFydGVkGCwgASgLMhUucm90YS52MS5DaGlsZFN0YXJ0ZWRIABIqCgtjaGlsZF9zcGVudBgtIAEoCzITLnJvdGEudjEuQ2hpbGRTcGVudEgAEjgKEmFwcHJvdmFsX3JlcXVlc3RlZBgyIAEoCzIaLnJvdGEudjEuQXBwcm92YWxSZXF1ZXN0ZWRIABI2ChFhcHByb3ZhbF9yZXNvbHZlZBgzIAEoCzIZLnJvdGEudjEuQXBwcm92YWxSZXNvbHZlZEgAEjIKD3Nlc3Npb25fdXBkYXRlZBg8IAEoCzIXLnJvdGEudjEuU2Vzc2lvblVwZGF0ZWRIABIuCg1ncmFudF9yZXZva2VkGD0gASgLMhUucm90YS52MS5HcmFudFJldm9rZWRIABIuCg1hZ2VudF9jaGFuZ2VkGD4gASgLMhUucm90YS52MS5BZ2VudENoYW5nZWRIAEIJCgdwYXlsb2FkIpcDCgpUdXJuUXVldWVkEhAKCGFnZW50X2lkGAEgASgJEhYKDmFnZW50X3JldmlzaW9uGAIgASgJEhwKBWlucHV0GAMgAygLMg0ucm90YS52MS5QYXJ0EhAKCHByaW9yaXR5GAQgASgFEi8KBmxhYmVscxgFIAMoCzIfLnJvdGEudjEuVHVyblF1ZXVlZC5MYWJlbHNFbnRyeRIhCgdyb3V0aW5nGAYgASgLMhAucm90YS52MS5Sb3V0aW5nEh8KBmxpbWl0cxgHIAEoCzIPLnJvdGEudjEuTGltaXRzEicKCHNldHRpbmdzGAggASgLMhUucm90YS52MS5UdXJuU2V0dGluZ3MSFwoPcmVwbGFjZV90dXJuX2lkGAkgASgJEg8KB3Jlc3RhcnQYCiABKAgSJAoJYW5jZXN0b3JzGAsgAygLMhEucm90YS52MS5BbmNlc3RvchISCgppbnRlcnJ1cHRzGAwgASgIGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLVHVyblN0YXJ0ZWQiMgoLVHVybldhaXRpbmcSIwoGcmVhc29uGAEgASgOMhMucm90YS52MS5XYWl0UmVhc29uIg4KDFR1cm5SZXF1ZXVlZCIgCgtUdXJuUmVzdW1lZBIRCglyZWNvdmVyZWQYASABKAgiQwoOVHVybkNhbmNlbGxpbmcSDgoGcmVhc29uGAEgASgJEiEKB2ZhaWx1cmUYAiABKAsyEC5yb3RhLnYxLkZhaWx1cmUicwoNVHVybkNvbXBsZXRlZBITCgtvdXRwdXRfdGV4dBgBIAEoCRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2USGQoRb3V0cHV0X2luY29tcGxldGUYAyABKAgSEwoLb3V0cHV0X2pzb24YBCABKAkiTgoKVHVybkZhaWxlZBIhCgdmYWlsdXJlGAEgASgLMhAucm90YS52MS5GYWlsdXJlEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZSI+Cg1UdXJuQ2FuY2VsbGVkEg4KBnJlYXNvbhgBIAEoCRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2UiHwoMVHVybkV4Y2x1ZGVkEg8KB3R1cm5faWQYASABKAkiKQoFRGVsdGESEgoKbWVzc2FnZV9pZBgBIAEoCRIMCgR0ZXh0GAIgASgJIjUKEE1lc3NhZ2VDb21wbGV0ZWQSIQoHbWVzc2FnZRgBIAEoCzIQLnJvdGEudjEuTWVzc2FnZSImChBNZXNzYWdlV2l0aGRyYXduEhIKCm1lc3NhZ2VfaWQYASABKAkidQoLVG9vbFN0YXJ0ZWQSJAoJdG9vbF9jYWxsGAEgASgLMhEucm90YS52MS5Ub29sQ2FsbBIPCgdhdHRlbXB0GAIgASgFEi8KC2V4cGlyZV90aW1lGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJZCgxUb29sRmluaXNoZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEgwKBG5hbWUYAiABKAkSJQoHb3V0Y29tZRgDIAEoDjIULnJvdGEudjEuVG9vbE91dGNvbWUiOAoRQXBwcm92YWxSZXF1ZXN0ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIjcKEEFwcHJvdmFsUmVzb2x2ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIrQBCg5TZXNzaW9uVXBkYXRlZBINCgV0aXRsZRgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkLkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIisKC1R1cm5TdGVlcmVkEhwKBWlucHV0GAEgAygLMg0ucm90YS52MS5QYXJ0IgwKClR1cm5QYXVzZWQiDgoMVHVyblVucGF1c2VkInYKDU1vZGVsUmV0cnlpbmcSDQoFbW9kZWwYASABKAkSDQoFZXJyb3IYAiABKAkSKAoFZGVsYXkYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHQoFdXNhZ2UYBCABKAsyDi5yb3RhLnYxLlVzYWdlImMKDU1vZGVsRmVsbEJhY2sSEgoKZnJvbV9tb2RlbBgBIAEoCRIQCgh0b19tb2RlbBgCIAEoCRINCgVlcnJvchgDIAEoCRIdCgV1c2FnZRgEIAEoCzIOLnJvdGEudjEuVXNhZ2UihgEKEENvbnRleHRDb21wYWN0ZWQSGAoQdGhyb3VnaF9zZXF1ZW5jZRgBIAEoAxIPCgdzdW1tYXJ5GAIgASgJEigKIHJlc3VsdHNfY2xlYXJlZF90aHJvdWdoX3NlcXVlbmNlGAMgASgDEh0KBXVzYWdlGAQgASgLMg4ucm90YS52MS5Vc2FnZSIhCg5PdXRwdXRSZWplY3RlZBIPCgdwcm9ibGVtGAEgASgJIlQKC1Rvb2xDbGFpbWVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIvCgtleHBpcmVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiIgoKVG9vbExhcHNlZBIUCgx0b29sX2NhbGxfaWQYASABKAkiWwoMQ2hpbGRTdGFydGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkSEAoIYWdlbnRfaWQYBCABKAkifQoKQ2hpbGRTcGVudBIUCgx0b29sX2NhbGxfaWQYASABKAkSDQoFc3RlcHMYAiABKAUSHQoFdXNhZ2UYAyABKAsyDi5yb3RhLnYxLlVzYWdlEisKCHJ1bl90aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIiEKDEdyYW50UmV2b2tlZBIRCgl0b29sX25hbWUYASABKAkiOAoMQWdlbnRDaGFuZ2VkEhAKCGFnZW50X2lkGAEgASgJEhYKDmFnZW50X3JldmlzaW9uGAIgASgJQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message, file_rota_v1_turn]);
+  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIrwNCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiwKDHR1cm5fc3RlZXJlZBgUIAEoCzIULnJvdGEudjEuVHVyblN0ZWVyZWRIABIqCgt0dXJuX3BhdXNlZBgVIAEoCzITLnJvdGEudjEuVHVyblBhdXNlZEgAEi4KDXR1cm5fdW5wYXVzZWQYFiABKAsyFS5yb3RhLnYxLlR1cm5VbnBhdXNlZEgAEjAKDmlucHV0X2V4Y2x1ZGVkGBcgASgLMhYucm90YS52MS5JbnB1dEV4Y2x1ZGVkSAASJAoKdGV4dF9kZWx0YRgeIAEoCzIOLnJvdGEudjEuRGVsdGFIABIpCg9yZWFzb25pbmdfZGVsdGEYHyABKAsyDi5yb3RhLnYxLkRlbHRhSAASNgoRbWVzc2FnZV9jb21wbGV0ZWQYICABKAsyGS5yb3RhLnYxLk1lc3NhZ2VDb21wbGV0ZWRIABI2ChFtZXNzYWdlX3dpdGhkcmF3bhghIAEoCzIZLnJvdGEudjEuTWVzc2FnZVdpdGhkcmF3bkgAEjAKDm1vZGVsX3JldHJ5aW5nGCIgASgLMhYucm90YS52MS5Nb2RlbFJldHJ5aW5nSAASMQoPbW9kZWxfZmVsbF9iYWNrGCMgASgLMhYucm90YS52MS5Nb2RlbEZlbGxCYWNrSAASNgoRY29udGV4dF9jb21wYWN0ZWQYJCABKAsyGS5yb3RhLnYxLkNvbnRleHRDb21wYWN0ZWRIABIyCg9vdXRwdXRfcmVqZWN0ZWQYJSABKAsyFy5yb3RhLnYxLk91dHB1dFJlamVjdGVkSAASLAoMdG9vbF9zdGFydGVkGCggASgLMhQucm90YS52MS5Ub29sU3RhcnRlZEgAEi4KDXRvb2xfZmluaXNoZWQYKSABKAsyFS5yb3RhLnYxLlRvb2xGaW5pc2hlZEgAEiwKDHRvb2xfY2xhaW1lZBgqIAEoCzIULnJvdGEudjEuVG9vbENsYWltZWRIABIqCgt0b29sX2xhcHNlZBgrIAEoCzITLnJvdGEudjEuVG9vbExhcHNlZEgAEi4KDWNoaWxkX3N0YXJ0ZWQYLCABKAsyFS5yb3RhLnYxLkNoaWxkU3RhcnRlZEgAEioKC2NoaWxkX3NwZW50GC0gASgLMhMucm90YS52MS5DaGlsZFNwZW50SAASOAoSYXBwcm92YWxfcmVxdWVzdGVkGDIgASgLMhoucm90YS52MS5BcHByb3ZhbFJlcXVlc3RlZEgAEjYKEWFwcHJvdmFsX3Jlc29sdmVkGDMgASgLMhkucm90YS52MS5BcHByb3ZhbFJlc29sdmVkSAASMgoPc2Vzc2lvbl91cGRhdGVkGDwgASgLMhcucm90YS52MS5TZXNzaW9uVXBkYXRlZEgAEi4KDWdyYW50X3Jldm9rZWQYPSABKAsyFS5yb3RhLnYxLkdyYW50UmV2b2tlZEgAEi4KDWFnZW50X2NoYW5nZWQYPiABKAsyFS5yb3RhLnYxLkFnZW50Q2hhbmdlZEgAQgkKB3BheWxvYWQilwMKClR1cm5RdWV1ZWQSEAoIYWdlbnRfaWQYASABKAkSFgoOYWdlbnRfcmV2aXNpb24YAiABKAkSHAoFaW5wdXQYAyADKAsyDS5yb3RhLnYxLlBhcnQSEAoIcHJpb3JpdHkYBCABKAUSLwoGbGFiZWxzGAUgAygLMh8ucm90YS52MS5UdXJuUXVldWVkLkxhYmVsc0VudHJ5EiEKB3JvdXRpbmcYBiABKAsyEC5yb3RhLnYxLlJvdXRpbmcSHwoGbGltaXRzGAcgASgLMg8ucm90YS52MS5MaW1pdHMSJwoIc2V0dGluZ3MYCCABKAsyFS5yb3RhLnYxLlR1cm5TZXR0aW5ncxIXCg9yZXBsYWNlX3R1cm5faWQYCSABKAkSDwoHcmVzdGFydBgKIAEoCBIkCglhbmNlc3RvcnMYCyADKAsyES5yb3RhLnYxLkFuY2VzdG9yEhIKCmludGVycnVwdHMYDCABKAgaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASINCgtUdXJuU3RhcnRlZCIyCgtUdXJuV2FpdGluZxIjCgZyZWFzb24YASABKA4yEy5yb3RhLnYxLldhaXRSZWFzb24iDgoMVHVyblJlcXVldWVkIiAKC1R1cm5SZXN1bWVkEhEKCXJlY292ZXJlZBgBIAEoCCJDCg5UdXJuQ2FuY2VsbGluZxIOCgZyZWFzb24YASABKAkSIQoHZmFpbHVyZRgCIAEoCzIQLnJvdGEudjEuRmFpbHVyZSJzCg1UdXJuQ29tcGxldGVkEhMKC291dHB1dF90ZXh0GAEgASgJEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZRIZChFvdXRwdXRfaW5jb21wbGV0ZRgDIAEoCBITCgtvdXRwdXRfanNvbhgEIAEoCSJOCgpUdXJuRmFpbGVkEiEKB2ZhaWx1cmUYASABKAsyEC5yb3RhLnYxLkZhaWx1cmUSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlIj4KDVR1cm5DYW5jZWxsZWQSDgoGcmVhc29uGAEgASgJEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZSIPCg1JbnB1dEV4Y2x1ZGVkIh8KDFR1cm5FeGNsdWRlZBIPCgd0dXJuX2lkGAEgASgJIikKBURlbHRhEhIKCm1lc3NhZ2VfaWQYASABKAkSDAoEdGV4dBgCIAEoCSI1ChBNZXNzYWdlQ29tcGxldGVkEiEKB21lc3NhZ2UYASABKAsyEC5yb3RhLnYxLk1lc3NhZ2UiJgoQTWVzc2FnZVdpdGhkcmF3bhISCgptZXNzYWdlX2lkGAEgASgJInUKC1Rvb2xTdGFydGVkEiQKCXRvb2xfY2FsbBgBIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDwoHYXR0ZW1wdBgCIAEoBRIvCgtleHBpcmVfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiWQoMVG9vbEZpbmlzaGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIMCgRuYW1lGAIgASgJEiUKB291dGNvbWUYAyABKA4yFC5yb3RhLnYxLlRvb2xPdXRjb21lIjgKEUFwcHJvdmFsUmVxdWVzdGVkEiMKCGFwcHJvdmFsGAEgASgLMhEucm90YS52MS5BcHByb3ZhbCI3ChBBcHByb3ZhbFJlc29sdmVkEiMKCGFwcHJvdmFsGAEgASgLMhEucm90YS52MS5BcHByb3ZhbCK0AQoOU2Vzc2lvblVwZGF0ZWQSDQoFdGl0bGUYASABKAkSMwoGbGFiZWxzGAIgAygLMiMucm90YS52MS5TZXNzaW9uVXBkYXRlZC5MYWJlbHNFbnRyeRIvCgt1cGRhdGVfbWFzaxgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5GaWVsZE1hc2saLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASIrCgtUdXJuU3RlZXJlZBIcCgVpbnB1dBgBIAMoCzINLnJvdGEudjEuUGFydCIMCgpUdXJuUGF1c2VkIg4KDFR1cm5VbnBhdXNlZCJ2Cg1Nb2RlbFJldHJ5aW5nEg0KBW1vZGVsGAEgASgJEg0KBWVycm9yGAIgASgJEigKBWRlbGF5GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEh0KBXVzYWdlGAQgASgLMg4ucm90YS52MS5Vc2FnZSJjCg1Nb2RlbEZlbGxCYWNrEhIKCmZyb21fbW9kZWwYASABKAkSEAoIdG9fbW9kZWwYAiABKAkSDQoFZXJyb3IYAyABKAkSHQoFdXNhZ2UYBCABKAsyDi5yb3RhLnYxLlVzYWdlIoYBChBDb250ZXh0Q29tcGFjdGVkEhgKEHRocm91Z2hfc2VxdWVuY2UYASABKAMSDwoHc3VtbWFyeRgCIAEoCRIoCiByZXN1bHRzX2NsZWFyZWRfdGhyb3VnaF9zZXF1ZW5jZRgDIAEoAxIdCgV1c2FnZRgEIAEoCzIOLnJvdGEudjEuVXNhZ2UiIQoOT3V0cHV0UmVqZWN0ZWQSDwoHcHJvYmxlbRgBIAEoCSJUCgtUb29sQ2xhaW1lZBIUCgx0b29sX2NhbGxfaWQYASABKAkSLwoLZXhwaXJlX3RpbWUYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIiIKClRvb2xMYXBzZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJIlsKDENoaWxkU3RhcnRlZBIUCgx0b29sX2NhbGxfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEhAKCGFnZW50X2lkGAQgASgJIn0KCkNoaWxkU3BlbnQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEg0KBXN0ZXBzGAIgASgFEh0KBXVzYWdlGAMgASgLMg4ucm90YS52MS5Vc2FnZRIrCghydW5fdGltZRgEIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbiIhCgxHcmFudFJldm9rZWQSEQoJdG9vbF9uYW1lGAEgASgJIjgKDEFnZW50Q2hhbmdlZBIQCghhZ2VudF9pZBgBIAEoCRIWCg5hZ2VudF9yZXZpc2lvbhgCIAEoCUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message, file_rota_v1_turn]);
 
 /**
  * One fact in a session's log. It is stored before anyone sees it.
@@ -163,6 +163,14 @@ export type Event = Message<"rota.v1.Event"> & {
      */
     value: TurnUnpaused;
     case: "turnUnpaused";
+  } | {
+    /**
+     * Input that the model has not answered is no longer sent to it.
+     *
+     * @generated from field: rota.v1.InputExcluded input_excluded = 23;
+     */
+    value: InputExcluded;
+    case: "inputExcluded";
   } | {
     /**
      * More of an assistant message's text.
@@ -622,8 +630,23 @@ export const TurnCancelledSchema: GenMessage<TurnCancelled> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 9);
 
 /**
- * A turn left the model's context: it was replaced, or the provider refused its input and would refuse every
- * later request that held it. Its messages stay in the transcript.
+ * The provider refused a request for good, and might refuse every later one that held the same input. The user
+ * messages since the model's last reply leave its context, and stay in the transcript.
+ *
+ * @generated from message rota.v1.InputExcluded
+ */
+export type InputExcluded = Message<"rota.v1.InputExcluded"> & {
+};
+
+/**
+ * Describes the message rota.v1.InputExcluded.
+ * Use `create(InputExcludedSchema)` to create a new message.
+ */
+export const InputExcludedSchema: GenMessage<InputExcluded> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 10);
+
+/**
+ * A turn was replaced, and left the model's context. Its messages stay in the transcript.
  *
  * @generated from message rota.v1.TurnExcluded
  */
@@ -641,7 +664,7 @@ export type TurnExcluded = Message<"rota.v1.TurnExcluded"> & {
  * Use `create(TurnExcludedSchema)` to create a new message.
  */
 export const TurnExcludedSchema: GenMessage<TurnExcluded> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 10);
+  messageDesc(file_rota_v1_event, 11);
 
 /**
  * A preview of part of a message.
@@ -669,7 +692,7 @@ export type Delta = Message<"rota.v1.Delta"> & {
  * Use `create(DeltaSchema)` to create a new message.
  */
 export const DeltaSchema: GenMessage<Delta> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 11);
+  messageDesc(file_rota_v1_event, 12);
 
 /**
  * A message joined the transcript.
@@ -690,7 +713,7 @@ export type MessageCompleted = Message<"rota.v1.MessageCompleted"> & {
  * Use `create(MessageCompletedSchema)` to create a new message.
  */
 export const MessageCompletedSchema: GenMessage<MessageCompleted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 12);
+  messageDesc(file_rota_v1_event, 13);
 
 /**
  * A model call was abandoned.
@@ -711,7 +734,7 @@ export type MessageWithdrawn = Message<"rota.v1.MessageWithdrawn"> & {
  * Use `create(MessageWithdrawnSchema)` to create a new message.
  */
 export const MessageWithdrawnSchema: GenMessage<MessageWithdrawn> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 13);
+  messageDesc(file_rota_v1_event, 14);
 
 /**
  * The intent to run a tool call is stored.
@@ -746,7 +769,7 @@ export type ToolStarted = Message<"rota.v1.ToolStarted"> & {
  * Use `create(ToolStartedSchema)` to create a new message.
  */
 export const ToolStartedSchema: GenMessage<ToolStarted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 14);
+  messageDesc(file_rota_v1_event, 15);
 
 /**
  * A tool call is over. Every call gets exactly one.
@@ -781,7 +804,7 @@ export type ToolFinished = Message<"rota.v1.ToolFinished"> & {
  * Use `create(ToolFinishedSchema)` to create a new message.
  */
 export const ToolFinishedSchema: GenMessage<ToolFinished> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 15);
+  messageDesc(file_rota_v1_event, 16);
 
 /**
  * An approval was opened.
@@ -802,7 +825,7 @@ export type ApprovalRequested = Message<"rota.v1.ApprovalRequested"> & {
  * Use `create(ApprovalRequestedSchema)` to create a new message.
  */
 export const ApprovalRequestedSchema: GenMessage<ApprovalRequested> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 16);
+  messageDesc(file_rota_v1_event, 17);
 
 /**
  * An approval was decided, expired or was cancelled.
@@ -823,7 +846,7 @@ export type ApprovalResolved = Message<"rota.v1.ApprovalResolved"> & {
  * Use `create(ApprovalResolvedSchema)` to create a new message.
  */
 export const ApprovalResolvedSchema: GenMessage<ApprovalResolved> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 17);
+  messageDesc(file_rota_v1_event, 18);
 
 /**
  * A session's title or labels changed.
@@ -858,7 +881,7 @@ export type SessionUpdated = Message<"rota.v1.SessionUpdated"> & {
  * Use `create(SessionUpdatedSchema)` to create a new message.
  */
 export const SessionUpdatedSchema: GenMessage<SessionUpdated> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 18);
+  messageDesc(file_rota_v1_event, 19);
 
 /**
  * Input was added to an active turn.
@@ -879,7 +902,7 @@ export type TurnSteered = Message<"rota.v1.TurnSteered"> & {
  * Use `create(TurnSteeredSchema)` to create a new message.
  */
 export const TurnSteeredSchema: GenMessage<TurnSteered> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 19);
+  messageDesc(file_rota_v1_event, 20);
 
 /**
  * PauseTurn was called.
@@ -894,7 +917,7 @@ export type TurnPaused = Message<"rota.v1.TurnPaused"> & {
  * Use `create(TurnPausedSchema)` to create a new message.
  */
 export const TurnPausedSchema: GenMessage<TurnPaused> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 20);
+  messageDesc(file_rota_v1_event, 21);
 
 /**
  * ResumeTurn was called.
@@ -909,7 +932,7 @@ export type TurnUnpaused = Message<"rota.v1.TurnUnpaused"> & {
  * Use `create(TurnUnpausedSchema)` to create a new message.
  */
 export const TurnUnpausedSchema: GenMessage<TurnUnpaused> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 21);
+  messageDesc(file_rota_v1_event, 22);
 
 /**
  * A model call will be made again.
@@ -951,7 +974,7 @@ export type ModelRetrying = Message<"rota.v1.ModelRetrying"> & {
  * Use `create(ModelRetryingSchema)` to create a new message.
  */
 export const ModelRetryingSchema: GenMessage<ModelRetrying> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 22);
+  messageDesc(file_rota_v1_event, 23);
 
 /**
  * A turn moved on to its next model, for the rest of its steps.
@@ -993,7 +1016,7 @@ export type ModelFellBack = Message<"rota.v1.ModelFellBack"> & {
  * Use `create(ModelFellBackSchema)` to create a new message.
  */
 export const ModelFellBackSchema: GenMessage<ModelFellBack> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 23);
+  messageDesc(file_rota_v1_event, 24);
 
 /**
  * What the model is sent was shortened. The transcript is unchanged.
@@ -1035,7 +1058,7 @@ export type ContextCompacted = Message<"rota.v1.ContextCompacted"> & {
  * Use `create(ContextCompactedSchema)` to create a new message.
  */
 export const ContextCompactedSchema: GenMessage<ContextCompacted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 24);
+  messageDesc(file_rota_v1_event, 25);
 
 /**
  * An answer did not fit the output schema.
@@ -1056,7 +1079,7 @@ export type OutputRejected = Message<"rota.v1.OutputRejected"> & {
  * Use `create(OutputRejectedSchema)` to create a new message.
  */
 export const OutputRejectedSchema: GenMessage<OutputRejected> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 25);
+  messageDesc(file_rota_v1_event, 26);
 
 /**
  * A call to a caller's tool was leased.
@@ -1084,7 +1107,7 @@ export type ToolClaimed = Message<"rota.v1.ToolClaimed"> & {
  * Use `create(ToolClaimedSchema)` to create a new message.
  */
 export const ToolClaimedSchema: GenMessage<ToolClaimed> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 26);
+  messageDesc(file_rota_v1_event, 27);
 
 /**
  * A call to a caller's tool got no answer in time, so its outcome is unknown.
@@ -1105,7 +1128,7 @@ export type ToolLapsed = Message<"rota.v1.ToolLapsed"> & {
  * Use `create(ToolLapsedSchema)` to create a new message.
  */
 export const ToolLapsedSchema: GenMessage<ToolLapsed> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 27);
+  messageDesc(file_rota_v1_event, 28);
 
 /**
  * A child began.
@@ -1147,7 +1170,7 @@ export type ChildStarted = Message<"rota.v1.ChildStarted"> & {
  * Use `create(ChildStartedSchema)` to create a new message.
  */
 export const ChildStartedSchema: GenMessage<ChildStarted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 28);
+  messageDesc(file_rota_v1_event, 29);
 
 /**
  * A child, or one of its own, spent from the budget.
@@ -1189,7 +1212,7 @@ export type ChildSpent = Message<"rota.v1.ChildSpent"> & {
  * Use `create(ChildSpentSchema)` to create a new message.
  */
 export const ChildSpentSchema: GenMessage<ChildSpent> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 29);
+  messageDesc(file_rota_v1_event, 30);
 
 /**
  * A tool's calls are asked about again.
@@ -1210,7 +1233,7 @@ export type GrantRevoked = Message<"rota.v1.GrantRevoked"> & {
  * Use `create(GrantRevokedSchema)` to create a new message.
  */
 export const GrantRevokedSchema: GenMessage<GrantRevoked> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 30);
+  messageDesc(file_rota_v1_event, 31);
 
 /**
  * A session was handed over.
@@ -1238,5 +1261,5 @@ export type AgentChanged = Message<"rota.v1.AgentChanged"> & {
  * Use `create(AgentChangedSchema)` to create a new message.
  */
 export const AgentChangedSchema: GenMessage<AgentChanged> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 31);
+  messageDesc(file_rota_v1_event, 32);
 
