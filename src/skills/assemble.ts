@@ -1,0 +1,54 @@
+import { isUtf8 } from "node:buffer";
+import { manifestPath, refusal, type SkillBundle, type SkillFile } from "./bundle.js";
+import type { Entry } from "./entry.js";
+import { readFrontmatter } from "./frontmatter.js";
+import { layOut } from "./layout.js";
+
+/** The skill that `entries` make; no content is read until every name and size has passed. */
+export async function assemble(entries: Entry[]): Promise<SkillBundle> {
+  const files: SkillFile[] = [];
+  let manifest = { name: manifestPath, text: "" };
+  for (const entry of layOut(entries)) {
+    const saved = await entry.read();
+    if (entry.path !== manifestPath) {
+      files.push(fileOf(entry, saved));
+      continue;
+    }
+    if (!isText(saved)) throw refusal(entry.name, "is not UTF-8 text; save it as UTF-8");
+    manifest = { name: entry.name, text: unixText(saved) };
+    files.push({ path: entry.path, content: Buffer.from(manifest.text), executable: false });
+  }
+  return { ...readFrontmatter(manifest.text, manifest.name), files };
+}
+
+function fileOf({ path, executable }: Entry, saved: Buffer): SkillFile {
+  const hasShebang = /^\uFEFF?#!/.test(saved.toString("utf8", 0, 5));
+  // Linux takes a CR for part of the interpreter's name, and a shell takes it for part of each command.
+  const isScript = (hasShebang || path.endsWith(".sh")) && isText(saved);
+  const content = isScript && isFromWindows(saved) ? Buffer.from(unixText(saved)) : saved;
+  return { path, content, executable: executable ?? hasShebang };
+}
+
+function isText(bytes: Buffer): boolean {
+  return isUtf8(bytes) && !bytes.includes(0);
+}
+
+/** Goes by the first line, because a script saved on Unix may hold a CRLF on purpose further down. */
+function isFromWindows(script: Buffer): boolean {
+  return script.toString("utf8", 0, 3) === "\uFEFF" || script[script.indexOf("\n") - 1] === 0x0d;
+}
+
+function unixText(bytes: Buffer): string {
+  return new TextDecoder().decode(withoutReturns(bytes));
+}
+
+/** Works on bytes, as `replaceAll` needs gigabytes for a file of millions of short lines. */
+function withoutReturns(bytes: Buffer): Buffer {
+  const kept = Buffer.alloc(bytes.length);
+  let length = 0;
+  for (let index = 0; index < bytes.length; index++) {
+    const byte = bytes[index] ?? 0;
+    if (byte !== 0x0d || bytes[index + 1] !== 0x0a) kept[length++] = byte;
+  }
+  return kept.subarray(0, length);
+}
