@@ -14,7 +14,7 @@ export default defineConfig({
       project("node", { include: ["test/**/*.test.ts"], exclude: ["test/servers/**"] }),
       project("postgres", {
         include: ["test/{behaviour,servers}/*.test.ts"],
-        globalSetup: "test/support/postgres-setup.ts",
+        globalSetup: ["test/support/postgres-setup.ts", "test/support/seaweed.ts"],
       }),
       project("chaos", {
         include: ["test/proof/*.chaos.ts"],
