@@ -25,10 +25,9 @@ export function showProgress(terminal: Terminal, json: boolean, children: Childr
     };
     return { onEvent, onChildEvent: meet };
   }
-  let replaced = "";
   const show = (event: Event, prefix = "") => {
     meet(event);
-    const warning = warningOf(event, replaced);
+    const warning = warningOf(event);
     const text = warning ?? noteOf(event);
     if (text) terminal.note(excerpt(literal(prefix) + text, 300), warning ? "yellow" : "dim");
   };
@@ -43,14 +42,13 @@ export function showProgress(terminal: Terminal, json: boolean, children: Childr
     onEvent(event) {
       const { payload } = event;
       if (payload.case === "messageCompleted" && payload.value.message?.model) terminal.endLine();
-      if (payload.case === "turnQueued") replaced = payload.value.replaceTurnId;
       show(event);
     },
     onChildEvent: (event) => show(event, `[${children.get(event.turnId)}] `),
   };
 }
 
-function warningOf({ payload: { case: type, value } }: Event, replaced: string): string | undefined {
+function warningOf({ payload: { case: type, value } }: Event): string | undefined {
   if (type === "modelRetrying") {
     return `Retrying ${value.model} in ${describeDuration(value.delay) || "0ms"}: ${value.error}`;
   }
@@ -58,9 +56,7 @@ function warningOf({ payload: { case: type, value } }: Event, replaced: string):
     return `Falling back from ${value.fromModel} to ${value.toModel}: ${value.error}`;
   if (type === "outputRejected") return `The answer does not fit the schema; asking again: ${value.problem}`;
   if (type === "toolLapsed") return `The call ${value.toolCallId} got no answer in time.`;
-  if (type === "turnExcluded" && value.turnId !== replaced) {
-    return `The provider refused turn ${value.turnId}, so the model will no longer see it.`;
-  }
+  if (type === "inputExcluded") return "The provider refused this input, so the model will no longer see it.";
   return undefined;
 }
 

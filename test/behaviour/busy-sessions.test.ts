@@ -176,3 +176,69 @@ test("a turn that is paused while it awaits approval runs the approved call, and
   await resolve(rota, turn.pendingApprovals[0], "approve");
   expect([(await stopped(rota, turn)).waitReason, shop.calls.length]).toEqual([WaitReason.PAUSED, 1]);
 });
+
+test("steering leaves the question of an unknown outcome open", async () => {
+  const { rota, model } = await openShop(
+    ({ input }) => (input === "look" ? [call("shop__lookup")] : ["done"]),
+    {
+      tools: { lookup: { run: () => never } },
+      agent: { tools: { shop__lookup: { approval: "never", timeout: "50ms" } } },
+    },
+  );
+  const turn = await ask(rota, "look");
+  expect((await steer(rota, turn, "hurry")).pendingApprovals).toEqual(turn.pendingApprovals);
+  await resolve(rota, turn.pendingApprovals[0], "answer", { text: "it was found" });
+  await ended(rota, turn);
+  expect(contents(model.requests.at(-1)).slice(-2)).toEqual(["it was found", "hurry"]);
+});
+
+test("a steer that the provider refuses is left out of later requests, and the turn's earlier work is not", async () => {
+  const finish = gate();
+  const { rota, model } = await openShop(({ input, messages }) =>
+    JSON.stringify(messages).includes("poison")
+      ? [{ status: 400, message: "no" }]
+      : [`re ${input}`, finish.opened],
+  );
+  const turn = await submit(rota, "first");
+  await until(rota, turn, "textDelta");
+  await steer(rota, turn, "poison");
+  finish.open();
+  expect((await ended(rota, turn)).state).toBe(TurnState.FAILED);
+  await ask(rota, "next", { sessionId: turn.sessionId });
+  expect(contents(model.requests.at(-1))).toEqual(["first", "re first", "next"]);
+});
+
+test("waiting steers together keep to the limits of one input", async () => {
+  const { rota } = await openShop(() => [never]);
+  const turn = await submit(rota, "first");
+  await until(rota, turn, "turnStarted");
+  await steer(rota, turn, "é".repeat(300_000));
+  expect((await refusal(steer(rota, turn, "é".repeat(300_000)))).reason).toBe("LIMIT_EXCEEDED");
+});
+
+test("a turn that is run again keeps what it was submitted with", async () => {
+  const { rota } = await openShop(() => ["{}"]);
+  const settings = { contextJson: '{"a":1}', outputSchemaJson: '{"type":"object"}' };
+  const first = await ask(rota, "a", { ...settings, labels: { a: "1" }, priority: 3 });
+  const { turn } = await rota.turns.submitTurn({ replaceTurnId: first.id, labels: { b: "2" } });
+  expect(turn).toMatchObject({ settings, priority: 3, labels: { a: "1", b: "2" } });
+});
+
+test("a queued turn's state reaches the session only if that turn starts", async () => {
+  const { rota } = await openShop(callsThenDone(call("shop__refund", { order: 1 })));
+  const { sessionId } = await ask(rota, "refund", { stateJson: '{"v":1}' });
+  const queued = await submit(rota, "later", { sessionId, stateJson: '{"v":2}' });
+  await rota.turns.cancelTurn({ turnId: queued.id });
+  const { session } = await rota.sessions.getSession({ key: { case: "sessionId", value: sessionId } });
+  expect(session.stateJson).toBe('{"v":1}');
+});
+
+test("the edits of one step are limited together", async () => {
+  const { rota } = await openShop(callsThenDone(call("shop__note"), call("shop__note")), {
+    tools: { note: { run: () => never } },
+  });
+  const { pendingApprovals } = await ask(rota, "note");
+  const edit = { argumentsJson: JSON.stringify({ text: "x".repeat(200_000) }) };
+  await resolve(rota, pendingApprovals[0], "approve", edit);
+  expect((await refusal(resolve(rota, pendingApprovals[1], "approve", edit))).reason).toBe("LIMIT_EXCEEDED");
+});

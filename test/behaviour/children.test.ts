@@ -3,6 +3,7 @@ import { ApprovalState, FailureReason, OriginKind, TurnState, WaitReason } from 
 import { call, never, startModelDouble } from "../support/model-double.js";
 import { spawnRota } from "../support/process.js";
 import { startRota } from "../support/rota.js";
+import { inStore } from "../support/storage.js";
 import { startToolDouble } from "../support/tool-double.js";
 import {
   all,
@@ -298,4 +299,29 @@ test("a limit on cost is refused if a delegate's model could spend unseen", asyn
   );
   const { message } = await refusal(submit(rota, "go", { overrides: { limits: { maxCost: 1 } } }));
   expect(message).toContain("no prices");
+});
+
+test("a child takes no turn but its parent's, since that would escape the parent's rules", async () => {
+  const { rota } = await openTeam({ go: [[delegate("a")]] });
+  const turn = await ended(rota, await submit(rota, "go"));
+  const [{ sessionId }] = await childrenOf(rota, turn);
+  expect((await refusal(submit(rota, "more", { sessionId }))).reason).toBe("WRONG_TURN_STATE");
+});
+
+test("a child whose parent is of a newer version is left alone, and other sessions go on", async () => {
+  const { rota } = await openTeam({ go: [[delegate("a")]], a: [[pay()]] });
+  const turn = await submit(rota, "go");
+  const [child] = await childrenOf(rota, turn);
+  await stopped(rota, child);
+  const format = (from, to) =>
+    inStore(
+      rota.storage,
+      `update sessions set head = replace(head, '"format":${from}', '"format":${to}') where parent_id is null`,
+    );
+  await format(1, 2);
+  expect((await refusal(rota.turns.cancelTurn({ turnId: child.id }))).reason).toBe("NEWER_VERSION");
+  expect((await ask(rota, "other")).state).toBe(TurnState.COMPLETED);
+  await format(2, 1);
+  await rota.turns.cancelTurn({ turnId: child.id });
+  expect((await ended(rota, turn)).state).toBe(TurnState.COMPLETED);
 });

@@ -179,3 +179,11 @@ test("an agent is described with its models, limits, and tools under their effec
     unreachableServers: ["shop"],
   });
 });
+
+test("a steer meets the guardrails of the agent that will read it", async () => {
+  const guardrails = [{ when: "agent == 'billing' && input.contains('pin')", message: "No PINs." }];
+  const { rota } = await openDesk({ guardrails, scheduler: { slots: 0 } });
+  const { sessionId } = await submit(rota, "hello", { agentId: "billing" });
+  const steer = { sessionId, agentId: "general", ifBusy: BusyPolicy.STEER };
+  expect((await refusal(submit(rota, "my pin", steer))).reason).toBe("INPUT_REFUSED");
+});

@@ -96,7 +96,10 @@ class Callers {
       const { head } = world.connection.prepare("select head from sessions where id = ?").get(sessionId);
       const replayed = headToRow(
         await replay(
-          { ...emptyHead("", sessionId, "", ""), hasSetup: tools.length > 0 },
+          {
+            ...emptyHead({ tenant: "", sessionId, agentId: "", userId: "", isChild: false }),
+            hasSetup: tools.length > 0,
+          },
           logs.get(sessionId),
         ),
       ).head;

@@ -98,7 +98,8 @@ export class World {
       text += `${count} `;
       onDelta("text", `${count} `);
     }
-    if (this.mishap(0.1)) throw new ModelError("busy", true, { retryAfterMs: random.pick([50, 2500]) });
+    if (this.mishap(0.1))
+      throw new ModelError("busy", random.chance(0.7), { retryAfterMs: random.pick([50, 2500]) });
     if (tools.length === 0) return { parts: [part("text", "a summary")], truncated: false };
     const turn = messages.slice(messages.findLastIndex(({ role }) => role === Role.USER));
     const step = turn.filter(({ role }) => role === Role.ASSISTANT).length;

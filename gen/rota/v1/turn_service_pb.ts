@@ -86,7 +86,7 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
 
   /**
    * The session's latest turn, to take out of the model's context, cancelling it if need be. Its effects are
-   * not undone. With no `input` it is run again with its own.
+   * not undone. With no `input` it is run again as it was submitted, but for what this request sets.
    *
    * @generated from field: string replace_turn_id = 9;
    */
@@ -100,7 +100,7 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
   contextJson: string;
 
   /**
-   * Like `context_json`, but the session keeps it for later turns until another replaces it.
+   * Like `context_json`, but from the turn's start the session keeps it, until a later turn replaces it.
    *
    * @generated from field: string state_json = 11;
    */
@@ -213,7 +213,7 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
 
   /**
    * The session's latest turn, to take out of the model's context, cancelling it if need be. Its effects are
-   * not undone. With no `input` it is run again with its own.
+   * not undone. With no `input` it is run again as it was submitted, but for what this request sets.
    *
    * @generated from field: string replace_turn_id = 9;
    */
@@ -227,7 +227,7 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
   contextJson: string;
 
   /**
-   * Like `context_json`, but the session keeps it for later turns until another replaces it.
+   * Like `context_json`, but from the turn's start the session keeps it, until a later turn replaces it.
    *
    * @generated from field: string state_json = 11;
    */
