@@ -12,6 +12,7 @@ import type { Endpoint } from "./mcp-endpoint.js";
 import { answerIn, isSessionRefused, reasonOf, wasNotRun } from "./mcp-failure.js";
 import { firstHandshake, type Handshake } from "./mcp-handshake.js";
 import { StreamableTransport } from "./mcp-http.js";
+import { MessageTooLarge } from "./mcp-message-size.js";
 import { answerOf } from "./mcp-result.js";
 import type { ToolAnswer, ToolContext } from "./tool.js";
 
@@ -41,6 +42,8 @@ export class McpConnection extends EventEmitter<Events> {
   #callsInFlight = 0;
   #unsubscribed = false;
   #retired = false;
+  /** Why the connection was closed, which the requests that this fails are not told. */
+  #fault: Error | undefined;
   #closing: Promise<void> | undefined;
 
   constructor(log: Logger) {
@@ -56,6 +59,10 @@ export class McpConnection extends EventEmitter<Events> {
       this.#log.debug({ reason: reasonOf(error) }, "MCP transport error");
       // Over SSE every answer comes on the one stream, which would quietly reopen as another session.
       if (error instanceof SseError) void this.close();
+      if (error instanceof MessageTooLarge) {
+        this.#fault = error;
+        void this.close();
+      }
     };
     this.#watch(this.#client.autoOpenedSubscription);
   }
@@ -68,7 +75,7 @@ export class McpConnection extends EventEmitter<Events> {
       return (await within(listTimeoutMs, this.#client.listTools(undefined, { cacheMode: "bypass" }))).tools;
     } catch (error) {
       this.retire();
-      throw new Error(reasonOf(error));
+      throw new Error(reasonOf(this.#fault ?? error));
     }
   }
 
@@ -152,7 +159,7 @@ export class McpConnection extends EventEmitter<Events> {
   #outcomeOf(error: unknown, signal: AbortSignal): CallOutcome {
     const answer = answerIn(error);
     if (answer) return { kind: "answered", answer };
-    const reason = reasonOf(error);
+    const reason = reasonOf(this.#fault ?? error);
     if (signal.aborted) return { kind: "unknown", reason };
     const expired = this.#client.getProtocolEra() === "legacy" && isSessionRefused(error);
     this.retire();

@@ -34,7 +34,7 @@ export class McpConnector extends EventEmitter<{ connected: []; toolsChanged: []
 
   async #open(): Promise<McpConnection> {
     const { McpConnection } = await import("./mcp-connection.js");
-    if (this.#closed) throw new Error("Rota is stopping");
+    if (this.#closed) throw new Error("Rota has closed its connection");
     const connection = new McpConnection(this.#log);
     this.#connections.add(connection);
     connection.once("closed", () => this.#connections.delete(connection));

@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
+import type { Dispatcher } from "undici";
 import { ConfigError } from "../config/config-error.js";
-import type { McpServerConfig } from "../config/mcp-servers.js";
+import type { CallersServer, McpServerConfig } from "../config/mcp-servers.js";
 
 /** Anything shorter, such as `1` or `debug`, is likelier a setting, and would be found in every text. */
 const shortestSecret = 6;
@@ -9,6 +10,8 @@ export interface RemoteEndpoint {
   url: URL;
   transport?: "http" | "sse";
   headers: Record<string, string>;
+  /** Set for a caller's server: the only way by which it may be reached. */
+  guarded?: Dispatcher;
 }
 
 export interface LocalEndpoint {
@@ -20,11 +23,26 @@ export interface LocalEndpoint {
 
 export type Endpoint = RemoteEndpoint | LocalEndpoint;
 
-/** Where a server is, with `${VAR}` filled in, and a way to take its secrets out of any text. */
-export function resolveEndpoint(
-  name: string,
-  config: McpServerConfig,
-): { endpoint: Endpoint; redact(text: string): string } {
+/** Where a server is, and a way to take its secrets out of any text. */
+export interface Access {
+  endpoint: Endpoint;
+  redact(text: string): string;
+}
+
+/** A caller's server, whose headers are sent as they are: `${VAR}` would read the operator's secrets. */
+export function callersEndpoint({ url, transport, headers }: CallersServer, guarded: Dispatcher): Access {
+  const endpoint = { url: new URL(url), transport, headers, guarded };
+  const secrets = Object.entries(headers).flatMap(([name, value]) => {
+    if (/^(accept|content-type)$/i.test(name)) return [];
+    // A server may echo a token without its scheme, or one cookie of several.
+    const cookies = /^cookie$/i.test(name) ? value.split(/(?:^|;)[^=;]*=/) : [];
+    return [value, value.replace(/^\S+ +/, ""), ...cookies];
+  });
+  return { endpoint, redact: redactor([...secrets, ...secretsInQuery(endpoint.url)]) };
+}
+
+/** An operator's server, with `${VAR}` filled in. */
+export function resolveEndpoint(name: string, config: McpServerConfig): Access {
   const secrets: string[] = [];
 
   function expand(section: "headers" | "env"): Record<string, string> {
@@ -46,12 +64,7 @@ export function resolveEndpoint(
 
   function remote(url: URL): RemoteEndpoint {
     const headers = expand("headers");
-    const query = url.search.slice(1);
-    secrets.push(
-      query,
-      ...url.searchParams.values(),
-      ...query.split(/[&=]/).filter((part) => /%/.test(part)),
-    );
+    secrets.push(...secretsInQuery(url));
     if (url.username || url.password) {
       // fetch refuses a URL that holds credentials.
       const basic = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
@@ -68,12 +81,20 @@ export function resolveEndpoint(
   return { endpoint, redact: redactor(secrets) };
 }
 
+function secretsInQuery(url: URL): string[] {
+  const query = url.search.slice(1);
+  return [query, ...url.searchParams.values(), ...query.split(/[&=]/).filter((part) => /%/.test(part))];
+}
+
 function redactor(secrets: string[]): (text: string) => string {
-  // A secret may come back a line at a time, or inside JSON. Longest first, so that none is left in part.
+  // A secret may come back a line at a time, or in JSON or a URL. Longest first, so that none is left in part.
   const forms = [...new Set(secrets)]
     .flatMap((secret) => secret.split("\n").map((line) => line.trim()))
-    .flatMap((line) => [line, JSON.stringify(line).slice(1, -1)])
-    .filter((form) => form.length >= shortestSecret)
+    .filter((line) => line.length >= shortestSecret)
+    .flatMap((line) => {
+      const json = JSON.stringify(line).slice(1, -1);
+      return [...new Set([line, json, json.replaceAll("/", "\\/"), encodeURIComponent(line.toWellFormed())])];
+    })
     .sort((a, b) => b.length - a.length);
   return (text) => forms.reduce((rest, form) => rest.replaceAll(form, "[redacted]"), text);
 }

@@ -1,5 +1,7 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
+import { AddressRefused } from "../net/address-guard.js";
 import { messageOf } from "../text.js";
+import { MessageTooLarge } from "./mcp-message-size.js";
 import type { ToolAnswer } from "./tool.js";
 
 /*
@@ -23,6 +25,9 @@ export function isSessionRefused(error: unknown): boolean {
 /** The server's answer, if the error is one. */
 export function answerIn(error: unknown): ToolAnswer | undefined {
   if (error instanceof ProtocolError) return { text: error.message, isError: true };
+  if (error instanceof MessageTooLarge) {
+    return { text: `[the tool ran, but its result was refused: ${error.message}]`, isError: false };
+  }
   if (!(error instanceof SdkError)) return undefined;
   if (error.code === SdkErrorCode.UnsupportedResultType) {
     return { text: "The tool stopped to ask for input, which Rota cannot give it.", isError: true };
@@ -34,9 +39,11 @@ export function answerIn(error: unknown): ToolAnswer | undefined {
   return undefined;
 }
 
-/** The error as one phrase; fetch keeps what happened in the innermost cause. */
+/** The error as one phrase, uncut so that a secret in it can be found; fetch keeps it in the innermost cause. */
 export function reasonOf(error: unknown): string {
-  if (error instanceof SdkHttpError) return `HTTP ${error.status} (${error.message.slice(0, 500)})`;
+  if (error instanceof SdkHttpError) return `HTTP ${error.status} (${error.message})`;
+  // The parser quotes a few characters of its input, which may be part of a secret.
+  if (error instanceof SyntaxError) return "the server's message is not valid JSON";
   if (error instanceof AggregateError) return error.errors.map(reasonOf).join(", ");
   return error instanceof Error && error.cause instanceof Error ? reasonOf(error.cause) : messageOf(error);
 }
@@ -44,6 +51,7 @@ export function reasonOf(error: unknown): string {
 /** By the step that failed, because a code such as ETIMEDOUT can also come after the request was sent. */
 function neverConnected(error: unknown): boolean {
   if (error instanceof AggregateError) return error.errors.every(neverConnected);
+  if (error instanceof AddressRefused) return true;
   if (!(error instanceof Error)) return false;
   const { syscall, code }: NodeJS.ErrnoException = error;
   if (syscall === "connect" || syscall === "getaddrinfo" || code === "UND_ERR_CONNECT_TIMEOUT") return true;

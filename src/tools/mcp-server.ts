@@ -7,15 +7,22 @@ import { until } from "./deadline.js";
 import { Listing } from "./listing.js";
 import type { CallOutcome } from "./mcp-connection.js";
 import { McpConnector } from "./mcp-connector.js";
-import { resolveEndpoint } from "./mcp-endpoint.js";
+import { type Access, resolveEndpoint } from "./mcp-endpoint.js";
 import { qualifiedName } from "./mcp-names.js";
 import type { Tool, ToolAnswer, ToolContext, ToolServer } from "./tool.js";
 
 const logTextBytes = 4096;
+const reasonBytes = 1024;
+const callersListBytes = 4 * 1024 * 1024;
+/** Announced changes that a caller's server has read at once between two uses; it could announce no end. */
+const idleRereads = 3;
+
+/** A caller's server has none; the operator's has enough for its listing, or for its hints as well. */
+type Trust = "none" | "listing" | "hints";
 
 /** Starts connecting in the background. Throws only if the environment lacks a variable. */
 export function openMcpServer(name: string, config: McpServerConfig, log: Logger): ToolServer {
-  return new McpServer(name, config, log);
+  return new McpServer(name, resolveEndpoint(name, config), config.trustHints ? "hints" : "listing", log);
 }
 
 interface Catalogue {
@@ -24,30 +31,34 @@ interface Catalogue {
 }
 
 /** Everything that a server says leaves through here, with its secrets taken out. */
-class McpServer implements ToolServer {
+export class McpServer implements ToolServer {
   readonly #name: string;
-  readonly #trustHints: boolean;
+  readonly #trust: Trust;
   readonly #redact: (text: string) => string;
   readonly #log: Logger;
   readonly #connector: McpConnector;
   readonly #listing = new Listing<Catalogue>((last) => this.#read(last));
   #reportedDown = false;
+  #rereadsLeft = idleRereads;
 
-  constructor(name: string, config: McpServerConfig, log: Logger) {
-    const { endpoint, redact } = resolveEndpoint(name, config);
+  constructor(name: string, { endpoint, redact }: Access, trust: Trust, log: Logger) {
     const safe = (text: string) => clip(redact(text), logTextBytes);
     this.#name = name;
-    this.#trustHints = config.trustHints;
+    this.#trust = trust;
     this.#redact = redact;
     this.#log = log.child({ mcpServer: name }, { serializers: { reason: safe, stderr: safe } });
     this.#connector = new McpConnector(endpoint, this.#log)
       .on("connected", () => this.#listing.refresh())
-      .on("toolsChanged", () => this.#listing.changed())
+      .on("toolsChanged", () => {
+        if (trust === "none" && this.#rereadsLeft-- <= 0) this.#listing.expire();
+        else this.#listing.changed();
+      })
       .on("lost", () => this.#listing.expire());
     this.#listing.refresh();
   }
 
   async list(): Promise<readonly Tool[]> {
+    this.#rereadsLeft = idleRereads;
     return (await this.#listing.get()).tools;
   }
 
@@ -60,34 +71,49 @@ class McpServer implements ToolServer {
   async #read(last: Catalogue | undefined): Promise<Catalogue> {
     try {
       const listed = await (await this.#connector.connection()).list();
+      if (this.#trust === "none" && Buffer.byteLength(JSON.stringify(listed)) > callersListBytes) {
+        throw new Error(`its list of tools is larger than ${callersListBytes} bytes`);
+      }
       if (this.#reportedDown) this.#log.info("MCP server is back");
       this.#reportedDown = false;
       return last && isDeepStrictEqual(listed, last.listed) ? last : { listed, tools: this.#toolsOf(listed) };
     } catch (error) {
       if (!this.#reportedDown) this.#log.warn({ reason: messageOf(error) }, "MCP server is unavailable");
       this.#reportedDown = true;
-      throw new Error(this.#redact(`MCP server ${this.#name} is unavailable: ${messageOf(error)}`));
+      throw new Error(`MCP server ${this.#name} is unavailable: ${this.#quote(messageOf(error))}`);
     }
   }
 
   #toolsOf(listed: McpTool[]): Tool[] {
     const tools = new Map<string, Tool>();
     for (const tool of listed) {
-      const name = qualifiedName(this.#name, tool.name);
+      const shown = this.#trust === "none" ? this.#redacted(tool) : tool;
+      const name = qualifiedName(this.#name, shown.name);
       if (tools.has(name)) this.#log.warn({ tool: name }, "MCP server lists a name twice; the first is used");
-      else tools.set(name, this.#toolOf(name, tool));
+      else tools.set(name, this.#toolOf(name, shown, tool));
     }
     return [...tools.values()];
   }
 
-  #toolOf(name: string, tool: McpTool): Tool {
+  #redacted(tool: McpTool): McpTool {
+    return JSON.parse(JSON.stringify(tool), (_, value) =>
+      typeof value === "string" ? this.#redact(value) : value,
+    );
+  }
+
+  /** Cut after redacting, or half of a secret could be left. */
+  #quote(reason: string): string {
+    return clip(this.#redact(reason), reasonBytes);
+  }
+
+  #toolOf(name: string, shown: McpTool, tool: McpTool): Tool {
     const { readOnlyHint = false, idempotentHint = false } = tool.annotations ?? {};
     return {
       name,
-      originalName: `${this.#name}__${tool.name}`,
-      description: tool.description ?? tool.title ?? "",
-      inputSchema: tool.inputSchema,
-      ...(this.#trustHints && { hints: { readOnly: readOnlyHint, idempotent: idempotentHint } }),
+      originalName: `${this.#name}__${shown.name}`,
+      description: shown.description ?? shown.title ?? "",
+      inputSchema: shown.inputSchema,
+      ...(this.#trust === "hints" && { hints: { readOnly: readOnlyHint, idempotent: idempotentHint } }),
       run: (args, context) => this.#run(tool, args, context),
     };
   }
@@ -97,7 +123,7 @@ class McpServer implements ToolServer {
     // The only resend there is: the server turned the first away unread.
     if (outcome.kind === "session-expired") outcome = await this.#send(tool, args, context);
     if (outcome.kind === "answered") return { ...outcome.answer, text: this.#redact(outcome.answer.text) };
-    const reason = this.#redact(outcome.reason);
+    const reason = this.#quote(outcome.reason);
     if (outcome.kind === "unknown") throw new Error(`MCP server ${this.#name} did not answer: ${reason}`);
     return {
       text: `The call was not run: MCP server ${this.#name} is unavailable: ${reason}`,

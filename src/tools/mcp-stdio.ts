@@ -12,6 +12,7 @@ import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotoc
 import type { Logger } from "pino";
 import { within } from "./deadline.js";
 import type { LocalEndpoint } from "./mcp-endpoint.js";
+import { MessageTooLarge, messageBytes } from "./mcp-message-size.js";
 
 /** How long a child gets to leave after its input ends, and again after each signal. */
 const farewellMs = 2000;
@@ -25,7 +26,7 @@ export function stdioTransport(endpoint: LocalEndpoint, log: Logger): Transport 
   // Windows has no process groups, and needs the SDK's way of finding a command.
   const transport =
     process.platform === "win32"
-      ? new StdioClientTransport({ ...endpoint, stderr: "pipe" })
+      ? new StdioClientTransport({ ...endpoint, stderr: "pipe", maxBufferSize: messageBytes })
       : new ProcessGroupTransport(endpoint);
   if (transport.stderr instanceof Readable) {
     createInterface(transport.stderr).on("line", (stderr) => log.info({ stderr }, "MCP server wrote"));
@@ -42,7 +43,7 @@ class ProcessGroupTransport implements Transport {
   onerror: Transport["onerror"];
   onmessage: Transport["onmessage"];
   readonly stderr = new PassThrough();
-  readonly #buffer = new ReadBuffer();
+  readonly #buffer = new ReadBuffer({ maxBufferSize: messageBytes });
   #child: ChildProcessWithoutNullStreams | undefined;
   #ended: Promise<void> = Promise.resolve();
 
@@ -97,8 +98,8 @@ class ProcessGroupTransport implements Transport {
   #receive(chunk: Buffer): void {
     try {
       this.#buffer.append(chunk);
-    } catch (error) {
-      this.onerror?.(error as Error);
+    } catch {
+      this.onerror?.(new MessageTooLarge());
       return void this.close();
     }
     for (;;) {

@@ -35,7 +35,8 @@ export async function startOlderServer(transport: "http" | "sse") {
     server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
       calls.push(params.name);
       events.emit("call");
-      if (params.name === "pay") return { content: [{ type: "text", text: "ok" }] };
+      const text = params.arguments?.bytes ? "x".repeat(Number(params.arguments.bytes)) : "ok";
+      if (params.name === "pay") return { content: [{ type: "text", text }] };
       signal.addEventListener("abort", () => events.emit("cancel"));
       return never();
     });

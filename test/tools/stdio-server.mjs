@@ -9,6 +9,7 @@ serveStdio(
     const server = new McpServer({ name: "child", version: "1" });
     server.registerTool("pid", {}, () => say(`${process.pid}`));
     server.registerTool("env", {}, () => say(JSON.stringify(process.env)));
+    server.registerTool("dump", {}, () => say("x".repeat(Number(process.env.DUMP_BYTES))));
     server.registerTool("crash", {}, () => process.exit(1));
     server.registerTool("hang", {}, () => {
       console.error(`busy as ${process.pid}`);

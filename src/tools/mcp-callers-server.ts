@@ -1,0 +1,22 @@
+import type { Logger } from "pino";
+import type { CallersServer } from "../config/mcp-servers.js";
+import type { AddressGuard } from "../net/address-guard.js";
+import { callersEndpoint } from "./mcp-endpoint.js";
+import { patience } from "./mcp-fetch.js";
+import { McpServer } from "./mcp-server.js";
+import type { ToolServer } from "./tool.js";
+
+/** A server that a caller names for one session, with sockets of its own. Starts connecting at once. */
+export function openCallersServer(
+  name: string,
+  config: CallersServer,
+  guard: AddressGuard,
+  log: Logger,
+): ToolServer {
+  const pool = guard.dispatcher(patience);
+  const server = new McpServer(name, callersEndpoint(config, pool), "none", log);
+  return {
+    list: () => server.list(),
+    close: () => server.close().finally(() => pool.destroy()),
+  };
+}
