@@ -50,10 +50,10 @@ export class ProcessTree {
     const resident = (folder: string) =>
       bytesIn(`${folder}/status`, /^(?:RssAnon|RssShmem|VmSwap):\s*(\d+)/gm);
     // Dear to read, but it counts once the pages that forked processes share.
-    const proportional = (folder: string) =>
-      bytesIn(`${folder}/smaps_rollup`, /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm).catch(() =>
-        resident(folder),
-      );
+    const proportional = async (folder: string) => {
+      const fields = /^(?:Pss_Anon|Pss_Shmem|SwapPss):\s*(\d+)/gm;
+      return (await bytesIn(`${folder}/smaps_rollup`, fields).catch(() => 0)) || resident(folder);
+    };
     return (await this.sum(resident)) > room && (await this.sum(proportional)) > room;
   }
 
