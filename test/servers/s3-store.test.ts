@@ -9,7 +9,7 @@ import { freshS3, keysIn, tagsOf, uploadsIn } from "../support/seaweed.js";
 import { scratchFolder } from "../support/storage.js";
 
 async function open(settings = {}) {
-  const s3 = s3Config.parse({ ...freshS3(), ...settings });
+  const s3 = s3Config.parse({ ...(await freshS3()), ...settings });
   const store = await openStore(scratchFolder(), s3);
   onTestFinished(() => store.close());
   return { store, s3, keys: () => keysIn(s3), unfinished: () => uploadsIn(s3) };
@@ -127,7 +127,7 @@ describe("start-up", () => {
 describe("settings", () => {
   test("buckets are addressed by path when an endpoint is set, and a prefix is a folder", () => {
     const parse = (settings) => s3Config.parse({ bucket: "files", ...settings });
-    const { endpoint } = freshS3();
+    const endpoint = "http://127.0.0.1:8333";
     expect(parse({})).toMatchObject({ forcePathStyle: false, prefix: "" });
     expect(parse({ endpoint, prefix: "a/b" })).toMatchObject({ forcePathStyle: true, prefix: "a/b/" });
     expect(parse({ endpoint, forcePathStyle: false }).forcePathStyle).toBe(false);

@@ -44,7 +44,6 @@ async function serverFlags(folder, s3Port) {
     "ip.bind": "127.0.0.1",
     "master.telemetry": false,
     "master.peers": "none",
-    "master.volumeSizeLimitMB": 1024,
     "volume.max": 64,
     "volume.minFreeSpace": "100MiB",
     "filer.localSocket": join(folder, "filer.sock"),
@@ -61,6 +60,10 @@ async function serverFlags(folder, s3Port) {
   return flags;
 }
 
+function writeOnce(client) {
+  return client.send(new PutObjectCommand({ Bucket: bucket, Key: "ready", Body: "ready" }));
+}
+
 /** A throwaway SeaweedFS on loopback, with one bucket. */
 export async function startSeaweed() {
   const weed = findWeed();
@@ -69,7 +72,9 @@ export async function startSeaweed() {
   const endpoint = `http://127.0.0.1:${port}`;
   const flags = await serverFlags(folder, port);
   const args = ["server", ...Object.entries(flags).map(([name, value]) => `-${name}=${value}`)];
-  const child = spawn(weed, args, { cwd: folder, stdio: ["ignore", "ignore", "pipe"] });
+  // One volume is enough, where the default is seven for each bucket.
+  const env = { ...process.env, WEED_MASTER_VOLUME_GROWTH_COPY_1: "1" };
+  const child = spawn(weed, args, { cwd: folder, env, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "close");
   const close = async () => {
     child.kill("SIGKILL");
@@ -90,8 +95,7 @@ export async function startSeaweed() {
     });
     await withClient(endpoint, async (client) => {
       await client.send(new CreateBucketCommand({ Bucket: bucket }));
-      // The first write waits for the bucket's volumes to be made.
-      await client.send(new PutObjectCommand({ Bucket: bucket, Key: "ready", Body: "ready" }));
+      await writeOnce(client);
     });
   } catch (error) {
     await close();
@@ -110,9 +114,11 @@ export default async function setup() {
 }
 
 /** A `blobs.s3` setting with a prefix that nothing else uses. */
-export function freshS3() {
+export async function freshS3() {
   const endpoint = process.env.ROTA_TEST_S3_ENDPOINT;
   if (!endpoint) throw new Error("SeaweedFS runs only for the postgres project.");
+  // SeaweedFS 4.18 holds up all writes but its first for 15 seconds from its start, and only S3 tests need wait.
+  await withClient(endpoint, writeOnce);
   return {
     endpoint,
     bucket,
