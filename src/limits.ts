@@ -28,6 +28,7 @@ export const limits = {
   /** Text, reasoning and tool arguments of one model reply together. */
   replyBytes: MiB,
   callsPerStep: 128,
+  /** The most of a result that a message holds; a smaller context means less. The rest is in a file. */
   toolResultBytes: MiB,
   editedArgumentsBytes: 256 * KiB,
   /** Feedback, answers and reasons from callers. */
@@ -54,6 +55,17 @@ export const limits = {
   configBytes: 4 * MiB,
   /** The most that S3 copies in one call. */
   artifactBytes: 5 * 1024 * MiB,
+  defaultLinkMs: 15 * 60_000,
+  linkMs: 24 * 3_600_000,
+  /** One PUT to a signed URL. */
+  transferMs: 6 * 3_600_000,
+  /** The files in the messages of one model request; older ones are left out. */
+  requestFileBytes: 32 * MiB,
+  /** A session's config as it is kept. */
+  sessionConfigBytes: 512 * KiB,
+  /** The largest file that a model's tools edit or search, and all that one search reads. */
+  editedFileBytes: 32 * MiB,
+  searchedBytes: 256 * MiB,
   sessionFiles: 20_000,
   /** Within what PostgreSQL can index. */
   pathBytes: 2 * KiB,

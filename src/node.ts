@@ -1,41 +1,71 @@
-import { join } from "node:path";
 import type { Logger } from "pino";
 import { Catalog } from "./agent/catalog.js";
+import { Equipment } from "./agent/equipment.js";
 import { Router } from "./agent/routing.js";
 import { Runner } from "./agent/runner.js";
-import { FolderBlobs } from "./artifacts/blobs.js";
+import { Blobs } from "./artifacts/blobs.js";
+import { Files } from "./artifacts/files.js";
+import { Library } from "./artifacts/library.js";
+import type { ObjectStore } from "./artifacts/object-store.js";
+import { Signer } from "./artifacts/signer.js";
 import type { Config } from "./config/schema.js";
 import { Feed } from "./events/feed.js";
 import { Peers } from "./events/peers.js";
+import { AddressGuard } from "./net/address-guard.js";
+import { Records } from "./records/records.js";
+import { Sweeper } from "./records/sweeper.js";
+import type { Backend } from "./rpc/backend.js";
 import { shuttingDown } from "./rpc/errors.js";
 import { allRoutes } from "./rpc/routes.js";
+import { transfers } from "./rpc/transfers.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
 import type { Lease } from "./scheduler/lease.js";
 import { Scheduler } from "./scheduler/scheduler.js";
+import type { Sealer } from "./secrets/seal.js";
 import { expireLeases } from "./store/claims.js";
 import { Committer } from "./store/committer.js";
 import type { Database } from "./store/database.js";
+import { signingKey } from "./store/secrets.js";
 
 /** Registers how to stop the part that has just been started. Parts stop in the opposite order. */
 export type OnClose = (stop: () => unknown) => void;
 
-/** Wires a node's parts over an open database: all but its sockets, so that a simulation can run it too. */
-export async function assembleNode(database: Database, config: Config, log: Logger, onClose: OnClose) {
+/** What a node has of the world, opened for it. */
+export interface Resources {
+  readonly database: Database;
+  readonly store: ObjectStore;
+  readonly sealer?: Sealer;
+  readonly sandbox?: Sandbox;
+  readonly log: Logger;
+}
+
+/** Wires a node's parts: all but its sockets and its disk, so that a simulation can run it too. */
+export async function assembleNode(resources: Resources, config: Config, onClose: OnClose) {
+  const { database, store, log } = resources;
   const { queries, broadcast } = database;
-  const catalog = new Catalog(queries);
+  const signer = new Signer(await signingKey(queries));
+  const files = new Files(queries, new Blobs(database, store, config.retention.lifetimes), signer);
+  const library = new Library(queries, files);
+  await library.load(config.skills);
+  const records = new Records(database, store, log);
+  onClose(() => records.close());
+  const parts = { ...resources, queries, files, library, records, guard: new AddressGuard(config.network) };
+
+  const catalog = new Catalog(queries, new Equipment(config, parts));
   onClose(() => catalog.close());
   await catalog.load(config, log);
-
-  const blobs = new FolderBlobs(join(config.server.dataDir, "blobs"));
   const committer = new Committer(database, log);
   onClose(() => committer.close());
   const feed = new Feed(queries);
   committer.onCommit(({ changes }) => feed.publish(changes));
+  const sweeper = new Sweeper(config.retention, { ...parts, committer });
+  onClose(() => sweeper.close());
 
   /** Begins to run turns. What an earlier process of this name held, it takes back at once. */
   async function work(name: string): Promise<Scheduler> {
     await expireLeases(queries, broadcast ? name : undefined);
     onClose(() => feed.close(shuttingDown()));
-    const run = (lease: Lease) => new Runner(lease, { catalog, queries, blobs, log }).run();
+    const run = (lease: Lease) => new Runner(lease, catalog).run();
     const scheduler = new Scheduler(name, config.scheduler, committer, run, log);
     if (broadcast) {
       const peers = new Peers(queries, broadcast, [feed, scheduler], () => scheduler.search());
@@ -43,13 +73,20 @@ export async function assembleNode(database: Database, config: Config, log: Logg
       onClose(() => peers.close());
     }
     onClose(() => scheduler.drain());
+    sweeper.start();
     return scheduler;
   }
 
-  const settings = { clustered: broadcast !== undefined, heartbeatMs: config.server.heartbeat };
-  const routes = allRoutes(
-    { queries, committer, feed, catalog, router: new Router(config), blobs, ...settings },
-    log,
-  );
-  return { routes, committer, feed, work };
+  const settings = { config, clustered: broadcast !== undefined, heartbeatMs: config.server.heartbeat };
+  const backend: Backend = {
+    ...parts,
+    ...settings,
+    committer,
+    feed,
+    catalog,
+    signer,
+    sweeper,
+    router: new Router(config),
+  };
+  return { routes: allRoutes(backend, log), transfers: transfers(backend, log), committer, feed, work };
 }

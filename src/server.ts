@@ -7,12 +7,10 @@ import { type Config, configSchema, type RotaConfig } from "./config/schema.js";
 import "./fast-utf8.js";
 import { createLog } from "./log.js";
 import { assembleNode, type OnClose } from "./node.js";
+import { openResources } from "./resources.js";
 import { listenGrpc } from "./rpc/grpc.js";
 import { listenHttp } from "./rpc/http.js";
 import { isLoopback } from "./rpc/origin-guard.js";
-import type { Database } from "./store/database.js";
-import { migrate } from "./store/migrate.js";
-import { openSqlite } from "./store/sqlite.js";
 
 export interface RotaServer {
   /** The base URL for Connect and gRPC-Web. */
@@ -58,15 +56,12 @@ export async function startServer(input: RotaConfig = {}, options: StartOptions 
 }
 
 async function start(config: Config, log: Logger, onClose: OnClose) {
-  const database = await openDatabase(config, log);
-  onClose(() => database.close());
-  await migrate(database);
-  const node = await assembleNode(database, config, log, onClose);
+  const node = await assembleNode(await openResources(config, log, onClose), config, onClose);
 
   let ready = false;
-  const http = await listenHttp(config.server, node.routes, () => ready && node.committer.available);
+  const http = await listenHttp(config.server, node, () => ready && node.committer.available);
   onClose(() => http.close());
-  const grpc = await listenGrpc(config.server, node.routes);
+  const grpc = await listenGrpc(config.server, node.routes, `http://${http.address}`);
   onClose(() => grpc.close());
   // Holding the port shows that no earlier process of this name is still at work.
   await node.work(`${hostname()}/${http.address}`);
@@ -83,13 +78,4 @@ async function start(config: Config, log: Logger, onClose: OnClose) {
   const url = `http://${http.address}`;
   log.info({ url, grpcAddress: grpc.address, agents: Object.keys(config.agents) }, "Rota is ready");
   return { url, grpcAddress: grpc.address };
-}
-
-async function openDatabase({ server, scheduler }: Config, log: Logger): Promise<Database> {
-  if (!server.databaseUrl) return openSqlite(server.dataDir);
-  const { openPostgres } = await import("./store/postgres.js");
-  return openPostgres(
-    { url: server.databaseUrl, poolSize: server.databaseConnections, leaseMs: scheduler.lease },
-    log,
-  );
 }

@@ -1,13 +1,17 @@
 import { durationMs } from "@bufbuild/protobuf/wkt";
+import type { SessionConfig } from "../config/session.js";
 import { toolMatcher } from "../config/tool-pattern.js";
 import type { CallerTool, Session, TurnSettings } from "../contract.js";
 import type { ActiveTurn, Head } from "../session/head.js";
 import type { Queries } from "../store/database.js";
+import { skillFiles } from "../store/files.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
 import type { ToolFacts } from "../tools/tool.js";
 import type { Agent, Catalog, ConfiguredModel, Current } from "./catalog.js";
 import type { Definition } from "./definition.js";
+import type { Equipment } from "./equipment.js";
+import { describeSkills } from "./skills.js";
 import type { Tools } from "./toolbox.js";
 
 /** An agent as it applies to one turn: with the caller's settings and tools, and its ancestors' rules. */
@@ -25,7 +29,11 @@ export interface Assignment {
   readonly mayDelegate: boolean;
   /** The agents that it might delegate or hand over to. */
   readonly colleagues: ReadonlyMap<string, Current>;
-  tools(): Promise<Tools>;
+  tools(head: Head): Promise<Tools>;
+  /** What the model is told of the session's skills. */
+  skills(head: Head): Promise<string>;
+  /** Lets go of the session's own servers. */
+  close(): Promise<void>;
 }
 
 /** Or the id of an agent that the turn needs and that is no longer configured. A plain turn costs no read. */
@@ -49,12 +57,14 @@ export async function assign(
   const settings = turn.hasSettings ? (await getTurn(queries, head.tenant, turn.id)).settings : undefined;
   // Overrides were allowed by the agent that accepted the turn, and not by one that it hands over to.
   const overrides = turn.handedOver ? undefined : settings?.overrides;
-  const chosen = catalog.models.get(overrides?.model ?? "");
-  const extras = callerToolsOf(session, definition);
+  const config = catalog.equipment.settingsOf(session?.config);
+  // So too a session's model and instructions are for the agent that it began with.
+  const own = turn.agentId === head.entryAgentId ? config : undefined;
+  const chosen = catalog.models.get(overrides?.model || (own?.model ?? ""));
 
   return {
     definition,
-    instructions: overrides?.instructions || definition.instructions,
+    instructions: overrides?.instructions || (own?.system ?? definition.instructions),
     models: chosen ? [chosen, ...agent.models.slice(1)] : agent.models,
     temperature: overrides?.temperature,
     outputSchema: parse(settings?.outputSchemaJson) ?? definition.outputSchema,
@@ -63,12 +73,38 @@ export async function assign(
     projectId: session?.projectId ?? "",
     mayDelegate: ancestors.length < (ancestors[0] ?? agent).definition.maxDepth,
     colleagues: catalog.current,
-    async tools() {
-      const tools = await agent.toolbox.tools();
-      return extras.length > 0 || ancestors.length > 0
-        ? agent.toolbox.adapt(tools, extras, ancestors)
-        : tools;
+    skills: async (now) => (now.files?.count ? describeSkills(await skillFiles(queries, now)) : ""),
+    ...toolsOf(catalog.equipment, agent, ancestors, session, config),
+  };
+}
+
+function toolsOf(
+  equipment: Equipment,
+  { definition, toolbox }: Agent,
+  ancestors: readonly Agent[],
+  session: Session | undefined,
+  config: SessionConfig,
+): Pick<Assignment, "tools" | "close"> {
+  const isAllowed = ({ name }: ToolFacts) =>
+    definition.callerTools?.some((pattern) => toolMatcher(pattern)(name)) ?? true;
+  const declared = (session?.tools ?? []).map(callerTool);
+  const servers = session && equipment.servers(session.id, config);
+  return {
+    async tools({ files }) {
+      const [tools, listed] = await Promise.all([toolbox.tools(), servers?.list()]);
+      const added = [
+        ...(files?.count ? equipment.reading : []),
+        ...[...declared, ...(listed?.tools ?? [])].filter(isAllowed),
+      ];
+      const hasOwnShell =
+        session?.config && definition.builtins.includes("shell") && tools.byName.has("shell");
+      const replacing = hasOwnShell ? equipment.shell(config) : [];
+      const isPlain = added.length + replacing.length + ancestors.length === 0 && !listed;
+      return isPlain
+        ? tools
+        : toolbox.adapt(tools, { added, replacing, missing: listed?.unreachable }, ancestors);
     },
+    close: async () => servers?.close(),
   };
 }
 
@@ -76,18 +112,14 @@ function toolData(session: Session | undefined, settings: TurnSettings | undefin
   return { context: parse(settings?.contextJson), state: parse(settings?.stateJson || session?.stateJson) };
 }
 
-function callerToolsOf(session: Session | undefined, { callerTools }: Definition): ToolFacts[] {
-  const isAllowed = ({ name }: CallerTool) =>
-    callerTools?.some((pattern) => toolMatcher(pattern)(name)) ?? true;
-  return (session?.tools ?? [])
-    .filter(isAllowed)
-    .map(({ name, description, inputSchemaJson, timeout, retrySafe }) => ({
-      name,
-      description,
-      inputSchema: parse(inputSchemaJson) ?? { type: "object" },
-      origin: "caller",
-      hints: { readOnly: false, idempotent: retrySafe, timeoutMs: timeout && durationMs(timeout) },
-    }));
+function callerTool({ name, description, inputSchemaJson, timeout, retrySafe }: CallerTool): ToolFacts {
+  return {
+    name,
+    description,
+    inputSchema: parse(inputSchemaJson) ?? { type: "object" },
+    origin: "caller",
+    hints: { readOnly: false, idempotent: retrySafe, timeoutMs: timeout && durationMs(timeout) },
+  };
 }
 
 function parse(json: string | undefined): Record<string, unknown> | undefined {

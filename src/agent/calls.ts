@@ -1,11 +1,16 @@
 import ms from "ms";
+import type { Files } from "../artifacts/files.js";
+import { fitAnswer } from "../artifacts/overflow.js";
 import type { Event } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
 import { clip, messageOf } from "../text.js";
+import type { ToolAnswer } from "../tools/tool.js";
 import { pause, unlessAborted } from "../waiting.js";
 import type { Assignment } from "./assignment.js";
+import { resultBytes } from "./context-window.js";
 import { type Judgement, judge, judgeUnanswered } from "./judge.js";
+import { currentModel } from "./model-call.js";
 import { outageOf } from "./toolbox.js";
 
 const retryPauseMs = 1000;
@@ -18,7 +23,13 @@ export class Calls {
   readonly #inFlight = new Map<string, { stop: AbortController; done: Promise<void> }>();
   readonly #whyUnanswered = new Map<string, string>();
 
-  constructor(private readonly lease: Lease) {
+  /** Ends when the last call that uses the session's files has been recorded. */
+  #filesFree: Promise<unknown> = Promise.resolve();
+
+  constructor(
+    private readonly lease: Lease,
+    private readonly files: Files,
+  ) {
     lease.signal.addEventListener("abort", () => {
       for (const { stop } of this.#inFlight.values()) stop.abort(lease.signal.reason);
     });
@@ -34,7 +45,7 @@ export class Calls {
     const { lease } = this;
     const due = lease.turn.calls.filter(({ id, awaits }) => !awaits && !this.#inFlight.has(id));
     if (due.length === 0) return lease.changed();
-    const tools = await unlessAborted(lease.signal, assignment.tools());
+    const tools = await unlessAborted(lease.signal, assignment.tools(lease.head));
     const situation = { assignment, tools, turn: lease.turn, openCalls: lease.turn.calls.length };
     const judgements = due.map((call) => {
       const outage = call.attempts > 0 ? outageOf(tools, call.name) : undefined;
@@ -59,23 +70,30 @@ export class Calls {
     // A node that has been frozen may have lost the lease since, and must find out before it acts.
     if (this.lease.held && this.lease.remainingMs <= 0) await this.lease.renew();
     if (this.lease.signal.aborted) return;
+    const { turn } = this.lease;
     for (const { payload } of events) {
       if (payload.case !== "toolStarted") continue;
       const { verdict, run } =
         judgements.find((each) => each.verdict.callId === payload.value.toolCall?.id) ?? {};
       if (!verdict || !run) continue;
       const stop = new AbortController();
-      const done = this.#run(verdict.callId, payload.value.attempt, run, assignment, stop).finally(() => {
+      const maxResultBytes = resultBytes(
+        currentModel(assignment.models, turn).contextTokens,
+        turn.calls.length,
+      );
+      const call = { callId: verdict.callId, attempt: payload.value.attempt, maxResultBytes };
+      const start = () => this.#run(call, run, assignment, stop);
+      const done = (run.tool.usesFiles ? this.#filesFree.then(start) : start()).finally(() => {
         this.#inFlight.delete(verdict.callId);
         this.lease.wake();
       });
+      if (run.tool.usesFiles) this.#filesFree = done;
       this.#inFlight.set(verdict.callId, { stop, done });
     }
   }
 
   async #run(
-    callId: string,
-    attempt: number,
+    { callId, attempt, maxResultBytes }: { callId: string; attempt: number; maxResultBytes: number },
     { tool, rule, args }: NonNullable<Judgement["run"]>,
     { context, state }: Assignment,
     stop: AbortController,
@@ -88,6 +106,7 @@ export class Calls {
       timeoutMs,
     );
     try {
+      stop.signal.throwIfAborted();
       const about = {
         tenant,
         userId,
@@ -96,17 +115,19 @@ export class Calls {
         callId,
         context,
         state,
+        maxResultBytes,
         signal: stop.signal,
       };
-      const { text, isError, notRun } = await unlessAborted(stop.signal, tool.run(args, about));
-      if (notRun && attempt > 1) throw new Error(`an earlier attempt got no answer. ${text}`);
+      const answer = await unlessAborted(stop.signal, tool.run(args, about)).catch(
+        (error: unknown): ToolAnswer => {
+          if (!tool.isContained || this.lease.signal.aborted) throw error;
+          return { text: `The call was stopped, and changed nothing: ${messageOf(error)}`, isError: true };
+        },
+      );
+      if (answer.notRun && attempt > 1) throw new Error(`an earlier attempt got no answer. ${answer.text}`);
       clearTimeout(timer);
-      await this.lease.send({
-        type: "finishCall",
-        callId,
-        text: clip(text, limits.toolResultBytes),
-        isError,
-      });
+      const fitted = await fitAnswer(this.files, head, callId, answer, maxResultBytes);
+      await this.lease.send({ type: "finishCall", callId, ...fitted });
     } catch (error) {
       clearTimeout(timer);
       this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
+import { ConfigError } from "../config/config-error.js";
 import type { ModelConfig } from "../config/models.js";
 import { rulesForOthers, unpricedModels } from "../config/references.js";
 import type { Config } from "../config/schema.js";
@@ -14,6 +15,7 @@ import { openMcpServer } from "../tools/mcp-server.js";
 import type { Tool, ToolFacts, ToolServer } from "../tools/tool.js";
 import { builtinsOf } from "./builtins.js";
 import { budgetOf, type Definition, define, type ModelReference } from "./definition.js";
+import type { Equipment } from "./equipment.js";
 import { type EffectiveRule, Policy, tightened } from "./policy.js";
 import { Toolbox } from "./toolbox.js";
 
@@ -55,7 +57,10 @@ export class Catalog {
   readonly #servers = new Map<string, ToolServer>();
   readonly #pinned = new LRUCache<string, Agent>({ max: 1000 });
 
-  constructor(private readonly queries: Queries) {}
+  constructor(
+    private readonly queries: Queries,
+    readonly equipment: Equipment,
+  ) {}
 
   async load(config: Config, log: Logger): Promise<void> {
     for (const [name, each] of Object.entries(config.models)) {
@@ -69,6 +74,7 @@ export class Catalog {
     for (const [id, agent] of Object.entries(config.agents)) {
       const models = [agent.model, ...agent.fallbacks].flatMap((name) => this.models.get(name) ?? []);
       const definition = define(agent, models);
+      this.#checkSkills(id, agent.skills);
       this.current.set(id, {
         id,
         description: agent.description,
@@ -116,6 +122,14 @@ export class Catalog {
     await Promise.all([...this.#servers.values()].map((server) => server.close()));
   }
 
+  #checkSkills(agentId: string, names: readonly string[]): void {
+    const known = [...this.equipment.parts.library.configured.keys()];
+    const index = names.findIndex((name) => !known.includes(name));
+    if (index < 0) return;
+    const expected = `expected a name from skills (${known.join(", ") || "there are none"})`;
+    throw new ConfigError(`agents.${agentId}.skills[${index}]: ${expected}, got "${names[index]}"`);
+  }
+
   /** Warns of rules that match nothing, as soon as the servers are listed and whenever a list changes. */
   async #watchRules(pin: Pin, { agents }: Config, log: Logger): Promise<void> {
     const agent = await this.agent(pin);
@@ -144,6 +158,9 @@ export class Catalog {
     const functions = current.functions.filter(({ name }) => definition.functions.includes(name));
     const allowed = { ...definition, delegates: kept("delegates"), handoffs: kept("handoffs") };
     const builtins = builtinsOf(allowed, (id) => this.current.get(id)?.description);
+    const equipped = this.equipment.toolsFor(
+      definition.builtins.filter((name) => current.definition.builtins.includes(name)),
+    );
     const models = definition.models.flatMap(({ name, provider, model }) => {
       const named = this.models.get(name);
       return named?.provider === provider ? { ...named, model } : [];
@@ -151,7 +168,7 @@ export class Catalog {
     return {
       definition,
       models: models.length > 0 ? models : current.models,
-      toolbox: new Toolbox([...functions, ...builtins], servers, (tool) =>
+      toolbox: new Toolbox([...equipped, ...functions, ...builtins], servers, (tool) =>
         tightened(pinned.ruleFor(tool), present.ruleFor(tool)),
       ),
       inherit: (rule, tool) => present.inherit(pinned.inherit(rule, tool), tool),

@@ -19,11 +19,23 @@ const summarisedAtOnce = 0.6;
 const largestSummary = 0.15;
 const largestResult = 0.25;
 
+/** In tokens, for a model whose own is not known. */
+const usualWindow = 128_000;
+/** Room for a path and a few lines. */
+const smallestResultBytes = 512;
+
 const cleared = "[This old result was cleared to save room. Call the tool again if you need it.]";
 
 export type Compaction =
   | { readonly clearResultsThrough: number }
   | { readonly summarise: string; readonly through: number; readonly maxSummaryBytes: number };
+
+/** The most of one result that a model is shown. The results of one step share at most half its window. */
+export function resultBytes(window: number | undefined, calls: number): number {
+  const share = Math.min(largestResult, 0.5 / Math.max(1, calls));
+  const bytes = Math.floor((window ?? usualWindow) * share * bytesPerToken);
+  return Math.min(Math.max(bytes, smallestResultBytes), limits.toolResultBytes);
+}
 
 /** The history as a model with this window, if it is known, is shown it. */
 export function messagesFor(
@@ -32,11 +44,8 @@ export function messagesFor(
 ): Message[] {
   let maxBytes = Infinity;
   const messages = entries.map(({ sequence, message }) => {
-    if (message.role === Role.ASSISTANT && window) {
-      // The results of one step share at most half the window.
-      const share = Math.min(largestResult, 0.5 / Math.max(1, callsOf(message.parts).length));
-      maxBytes = Math.floor(window * share * bytesPerToken);
-    }
+    if (message.role === Role.ASSISTANT && window)
+      maxBytes = resultBytes(window, callsOf(message.parts).length);
     if (message.role !== Role.TOOL || (sequence > resultsClearedThrough && !window)) return message;
     const shorten = (text: string) =>
       sequence > resultsClearedThrough ? clip(text, maxBytes) : text.length > cleared.length ? cleared : text;

@@ -93,7 +93,7 @@ function effectOf(
   args: Record<string, unknown>,
   situation: Situation,
 ): Effect | string {
-  if (!tool.origin) return { kind: "run" };
+  if ("run" in tool) return { kind: "run" };
   if (tool.origin === "caller") return { kind: "offer", timeoutMs: rule.timeoutMs };
   const text = (value: unknown) => normalise(String(value));
   if (tool.name === "propose_plan")

@@ -1,5 +1,6 @@
-import type { FolderBlobs } from "../artifacts/blobs.js";
+import type { Blobs } from "../artifacts/blobs.js";
 import { ErrorReason, type Message, type Part } from "../contract.js";
+import { limits } from "../limits.js";
 import { ModelError } from "../models/model.js";
 import { textPart } from "../parts.js";
 import type { ActiveTurn } from "../session/head.js";
@@ -9,11 +10,12 @@ import type { Assignment } from "./assignment.js";
 import type { Tools } from "./toolbox.js";
 
 /** The agent's instructions, and what the model must know of this turn's circumstances. */
-export function instructionsFor(assignment: Assignment, { unreachable }: Tools): string {
+export function instructionsFor(assignment: Assignment, { unreachable }: Tools, skills: string): string {
   const { instructions, definition, outputSchema } = assignment;
   const servers = [...unreachable.keys()].join(", ");
   const paragraphs = [
     instructions,
+    skills,
     definition.planMode &&
       "In each turn, before you use any tool that changes anything, call propose_plan and have the plan approved.",
     outputSchema &&
@@ -38,16 +40,19 @@ export function checkOutput(
   return "problem" in checked ? checked : { json };
 }
 
-/** The messages with the bytes of each file that is kept as a blob. */
+/** The messages with the bytes of each file that is kept as a blob, newest first and as far as the limit. */
 export async function withFiles(
   messages: Message[],
-  blobs: FolderBlobs,
+  blobs: Blobs,
   tenant: string,
   turn: ActiveTurn,
 ): Promise<Message[]> {
+  let room: number = limits.requestFileBytes;
   const load = async (part: Part, isLive: boolean): Promise<Part> => {
     if (part.kind.case !== "file" || part.kind.value.content.case !== "sha256") return part;
     const file = part.kind.value;
+    room -= Number(file.sizeBytes);
+    if (room < 0) return textPart(`[The file ${file.name} is left out, to make room for newer ones.]`);
     try {
       const data = await blobs.read(tenant, part.kind.value.content.value);
       return { ...part, kind: { case: "file", value: { ...file, content: { case: "data", value: data } } } };
@@ -55,16 +60,17 @@ export async function withFiles(
       if (!isRefusal(error, ErrorReason.BLOB_NOT_FOUND)) throw error;
       if (!isLive) return textPart(`[The file ${file.name} is no longer available.]`);
       throw new ModelError(
-        `The file ${file.name} is not in this node's data folder, which a cluster must share.`,
+        `The file ${file.name} is not in this node's blob store, which a cluster must share.`,
         false,
       );
     }
   };
   if (!messages.some(({ parts }) => parts.some(({ kind }) => kind.case === "file"))) return messages;
-  return Promise.all(
-    messages.map(async (message) => ({
+  const loaded = await Promise.all(
+    messages.toReversed().map(async (message) => ({
       ...message,
       parts: await Promise.all(message.parts.map((part) => load(part, message.turnId === turn.id))),
     })),
   );
+  return loaded.reverse();
 }

@@ -1,25 +1,16 @@
-import type { Logger } from "pino";
-import type { FolderBlobs } from "../artifacts/blobs.js";
-import { ErrorReason, FailureReason } from "../contract.js";
+import { ErrorReason, FailureReason, RecordKind } from "../contract.js";
 import type { Lease } from "../scheduler/lease.js";
 import { isCancelling } from "../session/head.js";
 import { isRefusal } from "../session/refusal.js";
-import type { Queries } from "../store/database.js";
 import { within } from "../waiting.js";
 import { type Assignment, assign } from "./assignment.js";
 import { Calls } from "./calls.js";
 import type { Catalog } from "./catalog.js";
+import { mountSkills } from "./skills.js";
 import { Steps } from "./step.js";
 import { Transcript } from "./transcript.js";
 
 const readRetryMs = 250;
-
-export interface Workshop {
-  readonly catalog: Catalog;
-  readonly queries: Queries;
-  readonly blobs: FolderBlobs;
-  readonly log: Logger;
-}
 
 /**
  * The one execution path. A new turn, one that has been answered and one whose node died are all the same:
@@ -33,15 +24,21 @@ export class Runner {
 
   constructor(
     private readonly lease: Lease,
-    private readonly workshop: Workshop,
+    private readonly catalog: Catalog,
   ) {
-    this.#calls = new Calls(lease);
-    this.#transcript = new Transcript(lease, workshop.queries);
-    this.#steps = new Steps(lease, this.#transcript, this.#calls, workshop.blobs, workshop.log);
+    const { parts } = catalog.equipment;
+    this.#calls = new Calls(lease, parts.files);
+    this.#transcript = new Transcript(lease, parts.queries);
+    this.#steps = new Steps(lease, this.#transcript, this.#calls, parts);
   }
 
   async run(): Promise<void> {
-    while (this.lease.held) await this.#next().catch((error: unknown) => this.#recover(error));
+    try {
+      while (this.lease.held) await this.#next().catch((error: unknown) => this.#recover(error));
+    } finally {
+      // Not waited for: the slot is free, however long a server takes to say goodbye.
+      void this.#assigned?.assignment.close();
+    }
   }
 
   async #next(): Promise<unknown> {
@@ -62,10 +59,14 @@ export class Runner {
 
   async #assign(): Promise<unknown> {
     const { head, turn } = this.lease;
-    const assignment = await assign(this.workshop.catalog, this.workshop.queries, head, turn);
+    const { parts } = this.catalog.equipment;
+    const assignment = await assign(this.catalog, parts.queries, head, turn);
     if (typeof assignment === "string") {
       return this.#fail(FailureReason.AGENT_GONE, `The agent "${assignment}" is no longer configured.`);
     }
+    const { skills } = assignment.definition;
+    if (skills.length > 0) await mountSkills(this.lease, skills, parts);
+    void this.#assigned?.assignment.close();
     this.#assigned = { agentId: turn.agentId, assignment };
     return undefined;
   }
@@ -77,7 +78,12 @@ export class Runner {
       return lease.drop();
     if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) return within(readRetryMs, lease.changed());
     const where = { sessionId: lease.head.sessionId, turnId: lease.turn.id };
-    this.workshop.log.error({ ...where, err: error }, "A turn failed unexpectedly");
+    const { log, records } = this.catalog.equipment.parts;
+    log.error({ ...where, err: error }, "A turn failed unexpectedly");
+    records.diagnose(RecordKind.RUNTIME_DIAGNOSTIC, lease.head, {
+      ...where,
+      error: error instanceof Error ? error.stack : String(error),
+    });
     return this.#fail(FailureReason.INTERNAL, "The turn met a fault in the server, whose log has the cause.");
   }
 

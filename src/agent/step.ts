@@ -1,6 +1,4 @@
-import type { Logger } from "pino";
-import type { FolderBlobs } from "../artifacts/blobs.js";
-import { FailureReason, ToolOutcome } from "../contract.js";
+import { FailureReason, RecordKind, ToolOutcome } from "../contract.js";
 import { limits } from "../limits.js";
 import { ModelError, type ModelRequest } from "../models/model.js";
 import { callsOf, textOf } from "../parts.js";
@@ -12,6 +10,7 @@ import type { Calls } from "./calls.js";
 import type { ConfiguredModel } from "./catalog.js";
 import { type Compaction, messagesFor, userMessage } from "./context-window.js";
 import { Draft } from "./draft.js";
+import type { Equipment } from "./equipment.js";
 import { judge, refuse } from "./judge.js";
 import { afterFailure, callModel, currentModel, FailedCall } from "./model-call.js";
 import { checkOutput, instructionsFor, withFiles } from "./request.js";
@@ -31,8 +30,7 @@ export class Steps {
     private readonly lease: Lease,
     private readonly transcript: Transcript,
     private readonly calls: Calls,
-    private readonly blobs: FolderBlobs,
-    private readonly log: Logger,
+    private readonly parts: Equipment["parts"],
   ) {
     this.#room = new Room(lease);
   }
@@ -40,11 +38,11 @@ export class Steps {
   async take(assignment: Assignment): Promise<unknown> {
     const { lease } = this;
     const model = currentModel(assignment.models, lease.turn);
-    const tools = await unlessAborted(lease.signal, assignment.tools());
+    const tools = await unlessAborted(lease.signal, assignment.tools(lease.head));
     const history = await this.transcript.history();
     let request: ModelRequest = {
       model: model.model,
-      instructions: instructionsFor(assignment, tools),
+      instructions: instructionsFor(assignment, tools, await assignment.skills(lease.head)),
       messages: messagesFor(history, this.#room.window(model)),
       tools: tools.offered,
       temperature: assignment.temperature,
@@ -72,7 +70,12 @@ export class Steps {
     tools: Tools,
   ): Promise<void> {
     const { lease } = this;
-    const messages = await withFiles([...request.messages], this.blobs, lease.head.tenant, lease.turn);
+    const messages = await withFiles(
+      [...request.messages],
+      this.parts.files.blobs,
+      lease.head.tenant,
+      lease.turn,
+    );
     const draft = new Draft(lease);
     const { parts, usage, truncated } = await callModel(model, { ...request, messages }, lease.signal, draft);
     const deltas = draft.close();
@@ -118,13 +121,22 @@ export class Steps {
 
   async #fail(failed: FailedCall, { models }: Assignment): Promise<unknown> {
     const { lease } = this;
-    this.log.warn(
-      { sessionId: lease.head.sessionId, turnId: lease.turn.id },
-      `A model call failed: ${failed.message}`,
-    );
+    const { message, retryable, advice } = failed.error;
+    const turnId = lease.turn.id;
+    this.parts.log.warn({ sessionId: lease.head.sessionId, turnId }, `A model call failed: ${message}`);
+    const { name, provider, model } = currentModel(models, lease.turn);
+    const facts = {
+      turnId,
+      name,
+      provider,
+      model,
+      error: clip(message, limits.remarkBytes),
+      retryable,
+      ...advice,
+    };
+    this.parts.records.diagnose(RecordKind.PROVIDER_DIAGNOSTIC, lease.head, facts);
     const attempt = afterFailure(failed, models, lease.turn);
     if (!attempt) {
-      const { message, retryable, advice } = failed.error;
       const reason = advice.overflow ? FailureReason.CONTEXT_OVERFLOW : FailureReason.MODEL_ERROR;
       const failure = { reason, message: clip(message, limits.noteBytes), retryable };
       return lease.send({ type: "failTurn", failure });

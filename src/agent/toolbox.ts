@@ -20,6 +20,14 @@ export interface Tools {
   readonly unreachable: ReadonlyMap<string, string>;
 }
 
+/** What a session brings to its agent's tools. */
+export interface Extras {
+  /** A tool of the agent's with the same name hides one of these. */
+  readonly added: readonly ToolFacts[];
+  readonly replacing: readonly ToolFacts[];
+  readonly missing?: Tools["unreachable"];
+}
+
 type Listing = readonly Tool[] | string;
 
 /** Gathers an agent's tools from its functions, built-ins and servers, again only when a server's list changes. */
@@ -43,17 +51,18 @@ export class Toolbox extends EventEmitter<{ gathered: [Tools] }> {
     return this.#latest.tools;
   }
 
-  /** The tools for one turn: with those of its caller, and under the rules of its ancestors. */
+  /** The tools for one turn: with those of its session, and under the rules of its ancestors. */
   adapt(
     { byName, unreachable }: Tools,
-    callers: readonly ToolFacts[],
+    { added, replacing, missing }: Extras,
     ancestors: readonly { inherit(rule: EffectiveRule, tool: ToolFacts): EffectiveRule }[],
   ): Tools {
-    const entries = [...callers.map((tool) => this.#entry(tool)), ...byName.values()].map((entry) => ({
+    const entriesOf = (tools: readonly ToolFacts[]) => tools.map((tool) => this.#entry(tool));
+    const entries = [...entriesOf(added), ...byName.values(), ...entriesOf(replacing)].map((entry) => ({
       ...entry,
       rule: ancestors.reduce((rule, ancestor) => ancestor.inherit(rule, entry.tool), entry.rule),
     }));
-    return index(entries, unreachable);
+    return index(entries, new Map([...unreachable, ...(missing ?? [])]));
   }
 
   #gather(listings: Listing[]): Tools {

@@ -1,77 +1,124 @@
-import { createReadStream } from "node:fs";
-import { access, mkdir, open, readFile } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
-import writeFileAtomic from "write-file-atomic";
+import { createHash, hash, randomBytes } from "node:crypto";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import PQueue from "p-queue";
+import { v7 as newId } from "uuid";
 import { ErrorReason } from "../contract.js";
+import { limits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
-import { storeUnavailable } from "../store/database.js";
-import { objectKey } from "./object-key.js";
+import { type BlobName, getBlob, markStored, pinBlobs } from "../store/blobs.js";
+import type { Database } from "../store/database.js";
+import { discard } from "../store/garbage.js";
+import { blobKey, type Lifetimes, stagingObject } from "./keys.js";
+import type { ByteRange, ObjectStore } from "./object-store.js";
+import { objectsUnavailable } from "./store-failures.js";
 
-const chunkBytes = 256 * 1024;
+const writesAtOnce = 8;
 
-/** Content too large for a message, in files named by their SHA-256. A tenant sees only what it stored. */
-export class FolderBlobs {
-  readonly #folder: string;
+export interface StoredBlob {
+  readonly sha256: string;
+  readonly sizeBytes: number;
+}
 
-  constructor(folder: string) {
-    this.#folder = resolve(folder);
+export function blobOf(content: Uint8Array): StoredBlob {
+  return { sha256: hash("sha256", content, "hex"), sizeBytes: content.length };
+}
+
+/**
+ * Content by its SHA-256, within a tenant. A put resolves once the blob would survive a power cut, and the blob is
+ * then kept for the `pending` lifetime, in which a commit may name it. store/blobs.ts has the protocol.
+ */
+export class Blobs {
+  constructor(
+    private readonly database: Database,
+    private readonly store: ObjectStore,
+    private readonly lifetimes: Lifetimes,
+  ) {}
+
+  async put(tenant: string, content: Uint8Array): Promise<StoredBlob> {
+    const [stored] = await this.putAll(tenant, [{ content }]);
+    return { sha256: stored?.sha256 ?? "", sizeBytes: content.length };
   }
 
-  /** Resolves with the hash once the blob would survive a power cut, so that an event may then name it. */
-  async put(tenant: string, bytes: Uint8Array): Promise<string> {
-    const content = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
-    const sha256 = Buffer.from(await crypto.subtle.digest("SHA-256", content)).toString("hex");
-    const path = this.#pathOf(tenant, sha256);
-    try {
-      const made = await mkdir(dirname(path), { recursive: true, mode: 0o700 });
-      await writeFileAtomic(path, content, { mode: 0o600, fsync: true });
-      // Every level, because another put may have made one and not yet synced it.
-      const top = made && made.length < this.#folder.length ? made : this.#folder;
-      for (let entry = path; entry !== dirname(top); entry = dirname(entry)) await syncFolder(dirname(entry));
-    } catch (error) {
-      throw storeUnavailable(error);
+  async putAll<Item extends { content: Uint8Array }>(
+    tenant: string,
+    items: readonly Item[],
+  ): Promise<(Item & StoredBlob)[]> {
+    const named = items.map((item) => ({ ...item, ...blobOf(item.content) }));
+    const writers = named.map(
+      ({ sha256, content }) => [sha256, (key: string) => this.store.write(key, content)] as const,
+    );
+    await this.#place(tenant, new Map(writers));
+    return named;
+  }
+
+  /** The hash is known only at the end, so the bytes go to a staging object first. `check` may refuse them. */
+  async putStream(
+    tenant: string,
+    content: AsyncIterable<Uint8Array>,
+    check?: (blob: StoredBlob) => void,
+  ): Promise<StoredBlob> {
+    const { key, tag } = stagingObject(tenant, newId());
+    const staleMs = Math.max(this.lifetimes.uploadStaging, limits.transferMs);
+    await this.database.transaction(({ queries, nowMs }) => discard(queries, [key], nowMs + staleMs));
+    const hasher = createHash("sha256");
+    let sizeBytes = 0;
+    async function* measured() {
+      for await (const chunk of content) {
+        sizeBytes += chunk.length;
+        checkSize(sizeBytes);
+        hasher.update(chunk);
+        yield chunk;
+      }
     }
-    return sha256;
+    try {
+      await this.store.write(key, Readable.from(measured(), { objectMode: false }), tag);
+      const blob = { sha256: hasher.digest("hex"), sizeBytes };
+      check?.(blob);
+      await this.#place(tenant, new Map([[blob.sha256, (to: string) => this.store.move(key, to)]]));
+      return blob;
+    } finally {
+      // If this fails, the sweeper still has the key.
+      await this.store.delete(key).catch(() => {});
+    }
   }
 
-  async read(tenant: string, sha256: string): Promise<Uint8Array> {
-    return readFile(this.#pathOf(tenant, sha256)).catch(refuse);
+  /** The reader must consume or destroy the stream. */
+  async open(tenant: string, sha256: string, range?: ByteRange): Promise<Readable> {
+    return this.store.read(blobKey(await getBlob(this.database.queries, tenant, sha256)), range);
   }
 
-  /** A missing blob is refused here, before the first chunk. The file is open only while it is being read. */
-  async stream(tenant: string, sha256: string): Promise<AsyncIterable<Uint8Array>> {
-    const path = this.#pathOf(tenant, sha256);
-    await access(path).catch(refuse);
-    return chunksOf(path);
+  async read(tenant: string, sha256: string, range?: ByteRange): Promise<Buffer> {
+    return buffer(await this.open(tenant, sha256, range));
   }
 
-  #pathOf(tenant: string, sha256: string): string {
-    const key = objectKey(tenant, sha256);
-    if (key === undefined) throw notFound();
-    return join(this.#folder, key);
+  /** Pins each blob, and has its writer put the bytes under its key unless they are there already. */
+  async #place(tenant: string, writers: ReadonlyMap<string, (key: string) => Promise<void>>): Promise<void> {
+    if (writers.size === 0) return;
+    const generation = randomBytes(6).toString("hex");
+    const rows = await this.database.transaction((transaction) =>
+      pinBlobs(transaction, tenant, [...writers.keys()], generation),
+    );
+    const missing = rows.filter(({ stored }) => !stored);
+    if (missing.length === 0) return;
+    await new PQueue({ concurrency: writesAtOnce }).addAll(
+      missing.map((row) => async () => writers.get(row.sha256)?.(blobKey(row))),
+    );
+    const swept = await this.database.transaction(async (transaction) => {
+      const gone: BlobName[] = [];
+      for (const row of missing) if (!(await markStored(transaction, row))) gone.push(row);
+      await discard(transaction.queries, gone.map(blobKey), transaction.nowMs);
+      return gone.length;
+    });
+    if (swept > 0)
+      throw objectsUnavailable(new Error("A write took longer than retention.lifetimes.pending"));
   }
 }
 
-async function* chunksOf(path: string): AsyncIterable<Uint8Array> {
-  try {
-    yield* createReadStream(path, { highWaterMark: chunkBytes });
-  } catch (error) {
-    refuse(error);
-  }
-}
-
-async function syncFolder(folder: string): Promise<void> {
-  // Windows cannot sync a folder.
-  if (process.platform === "win32") return;
-  const handle = await open(folder, "r");
-  await handle.sync().finally(() => handle.close());
-}
-
-function refuse(error: unknown): never {
-  const missing = error instanceof Error && "code" in error && error.code === "ENOENT";
-  throw missing ? notFound() : storeUnavailable(error);
-}
-
-function notFound(): Refusal {
-  return new Refusal(ErrorReason.BLOB_NOT_FOUND, "There is no blob with this hash.");
+export function checkSize(sizeBytes: number): void {
+  if (sizeBytes <= limits.artifactBytes) return;
+  throw new Refusal(ErrorReason.LIMIT_EXCEEDED, `A file may be ${limits.artifactBytes} bytes. Send less.`, {
+    field: "size_bytes",
+    limit: String(limits.artifactBytes),
+  });
 }

@@ -1,6 +1,15 @@
 import { type Client, Code, ConnectError, createClient, type Transport } from "@connectrpc/connect";
 import { createConnectTransport } from "@connectrpc/connect-web";
-import { AgentService, ApprovalService, EventService, SessionService, TurnService } from "../contract.js";
+import {
+  AgentService,
+  ApprovalService,
+  ArtifactService,
+  EventService,
+  LibraryService,
+  OperatorService,
+  SessionService,
+  TurnService,
+} from "../contract.js";
 
 export type RotaOptions = { url: string; apiKey?: string } | { transport: Transport };
 
@@ -11,6 +20,9 @@ export interface Rota {
   readonly approvals: Client<typeof ApprovalService>;
   readonly events: Client<typeof EventService>;
   readonly agents: Client<typeof AgentService>;
+  readonly artifacts: Client<typeof ArtifactService>;
+  readonly library: Client<typeof LibraryService>;
+  readonly operator: Client<typeof OperatorService>;
   /** Whether a call has ever succeeded. Until one has, an outage is taken for a wrong address. */
   readonly reached: boolean;
 }
@@ -32,6 +44,9 @@ export function createRota(options: RotaOptions): Rota {
     approvals: createClient(ApprovalService, transport),
     events: createClient(EventService, transport),
     agents: createClient(AgentService, transport),
+    artifacts: createClient(ArtifactService, transport),
+    library: createClient(LibraryService, transport),
+    operator: createClient(OperatorService, transport),
     get reached() {
       return reached;
     },

@@ -61,7 +61,9 @@ export const agentConfig = z.strictObject({
   instructions: z.string().default(""),
   mcpServers: z.array(z.string()).default([]),
   functions: z.record(functionName, functionTool as z.ZodType<FunctionTool, FunctionTool>).default({}),
-  builtins: z.array(z.enum(["ask_user", "propose_plan"])).default([]),
+  builtins: z.array(z.enum(["ask_user", "propose_plan", "files", "shell"])).default([]),
+  /** Names from the top-level `skills`, which each of its sessions gets. */
+  skills: z.array(z.string()).default([]),
   planMode: z.boolean().default(false),
   /** Which of a session's declared tools the agent may use, by name or glob; all, if this is absent. */
   callerTools: z.array(z.string().min(1)).optional(),

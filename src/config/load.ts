@@ -50,6 +50,10 @@ async function readConfig(path: string): Promise<RotaConfig> {
   return {
     ...file,
     server: { ...file.server, ...(file.server?.dataDir && { dataDir: beside(file.server.dataDir) }) },
+    ...(file.skills && { skills: file.skills.map(beside) }),
+    ...(file.sandbox?.bwrap?.includes("/") && {
+      sandbox: { ...file.sandbox, bwrap: beside(file.sandbox.bwrap) },
+    }),
     models: mapValues(file.models, (model) =>
       model.provider === "scripted" && model.file ? { ...model, file: beside(model.file) } : model,
     ),

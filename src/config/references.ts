@@ -103,9 +103,11 @@ export function rulesForOthers(agents: Agents, agent: AgentConfig): string[] {
   );
 }
 
+const fileTools = ["read_file", "list_files", "search_files", "write_file", "edit_file"];
+
 function builtinsOf({ builtins, planMode, delegates, handoffs }: AgentConfig): string[] {
   return [
-    ...builtins,
+    ...builtins.flatMap((name) => (name === "files" ? fileTools : name)),
     ...(planMode ? ["propose_plan"] : []),
     ...(delegates.length > 0 ? ["delegate"] : []),
     ...(handoffs.length > 0 ? ["handoff"] : []),

@@ -1,21 +1,19 @@
 import { z } from "zod";
 import { agentConfig } from "./agents.js";
+import { s3Config } from "./blobs.js";
 import { condition } from "./condition.js";
 import { duration } from "./duration.js";
-import { mcpServerConfig } from "./mcp-servers.js";
+import { mcpServerConfig, serverName } from "./mcp-servers.js";
 import { modelConfig } from "./models.js";
+import { networkConfig } from "./network.js";
 import { crossCheck } from "./references.js";
+import { retentionConfig } from "./retention.js";
+import { sandboxConfig } from "./sandbox.js";
+import { sessionKeys } from "./session.js";
 
 const name = z
   .string()
   .regex(/^[a-zA-Z][\w.-]{0,63}$/, "expected a name: a letter, then up to 63 letters, digits, _, . or -");
-
-const serverName = z
-  .string()
-  .regex(
-    /^(?!.*_(_|$))[a-zA-Z][\w-]{0,31}$/,
-    "expected a letter, then up to 31 letters, digits, - or single inner _",
-  );
 
 const port = z.int().min(0).max(65_535);
 
@@ -29,6 +27,11 @@ const serverConfig = z.strictObject({
     .regex(/^postgres(ql)?:\/\//, "expected a URL such as postgres://user:password@host/database")
     .optional(),
   databaseConnections: z.int().min(2).max(1000).default(10),
+  /** Where callers reach the HTTP port, for signed URLs; by default, as each call did. */
+  publicUrl: z
+    .url({ protocol: /^https?$/, error: "expected an http or https URL" })
+    .regex(/^[^?#@]*$/, "expected a URL with no credentials, query or fragment")
+    .optional(),
   /** Host names to answer to besides loopback's, such as a proxy's. */
   allowedHosts: z.array(z.string().min(1)).default([]),
   /** Needed to bind beyond loopback, because anyone who reaches the ports can then run agents. */
@@ -49,6 +52,18 @@ export const configSchema = z
   .strictObject({
     server: serverConfig.prefault({}),
     scheduler: schedulerConfig.prefault({}),
+    blobs: z.strictObject({ s3: s3Config.optional() }).prefault({}),
+    retention: retentionConfig.prefault({}),
+    sandbox: sandboxConfig.prefault({}),
+    network: networkConfig.prefault({}),
+    sessions: z
+      .strictObject({
+        /** The keys of a session's config that callers may set. */
+        allow: z.array(z.enum(sessionKeys)).default(["prompt", "skills", "files", "timeout", "metadata"]),
+      })
+      .prefault({}),
+    /** Each is a skill's folder, a zip, or a folder of those. */
+    skills: z.array(z.string().min(1)).default([]),
     models: z.record(name, modelConfig).default({}),
     mcpServers: z.record(serverName, mcpServerConfig).default({}),
     agents: z.record(name, agentConfig).default({}),

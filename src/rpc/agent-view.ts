@@ -24,6 +24,7 @@ export async function describeAgent(catalog: Catalog, current: Current): Promise
     modelNames: models.map(({ name }) => name),
     tools: [...(tools?.byName.values() ?? [])].map(describeTool),
     unreachableServers: [...(tools?.unreachable.keys() ?? [])],
+    skills: definition.skills,
     delegates: definition.delegates,
     handoffs: definition.handoffs,
     limits: toLimits(current.budget),

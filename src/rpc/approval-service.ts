@@ -112,7 +112,8 @@ async function checkEdit({ queries, catalog }: Backend, tenant: string, approval
   const head = await readHead(queries, tenant, approval.sessionId);
   if (head.turn?.id !== approval.turnId) return;
   const assignment = await assign(catalog, queries, head, head.turn);
-  const tools = typeof assignment === "string" ? undefined : await assignment.tools();
+  const tools =
+    typeof assignment === "string" ? undefined : await assignment.tools(head).finally(assignment.close);
   const outage = tools && outageOf(tools, name);
   if (outage)
     throw new Refusal(ErrorReason.TOOL_UNAVAILABLE, `The edit cannot be checked just now: ${outage}`);

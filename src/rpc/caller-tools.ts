@@ -1,4 +1,6 @@
 import { create } from "@bufbuild/protobuf";
+import { resultBytes } from "../agent/context-window.js";
+import { fitAnswer } from "../artifacts/overflow.js";
 import {
   type ClaimedCall,
   ClaimedCallSchema,
@@ -18,14 +20,14 @@ import { Lookout } from "./lookout.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { checkDuration } from "./settings.js";
-import { checkBytes, checkId, checkName, invalid } from "./validate.js";
+import { checkId, checkName, invalid } from "./validate.js";
 
 const clusterPollMs = 250;
 
 type CallerToolHandlers = Pick<Handlers<typeof TurnService>, "claimToolCalls" | "submitToolResult">;
 
 export function callerToolHandlers(backend: Backend): CallerToolHandlers {
-  const { queries, committer } = backend;
+  const { queries, committer, catalog, files } = backend;
   return {
     async claimToolCalls(request, call) {
       const { toolNames, sessionId, maxCalls } = request;
@@ -63,13 +65,22 @@ export function callerToolHandlers(backend: Backend): CallerToolHandlers {
       if (!callId) throw invalid("tool_call_id", "is required");
       const other = content.findIndex(({ kind }) => kind.case !== "text");
       if (other >= 0) throw invalid(`content[${other}]`, "must be text");
-      const text = textOf(content);
-      checkBytes("content", text, limits.toolResultBytes);
-      const { sessionId } = await getTurn(queries, tenant, checkId("turn", turnId));
+      const { sessionId, agentId, pendingCalls } = await getTurn(queries, tenant, checkId("turn", turnId));
+      const maxBytes = resultBytes(
+        catalog.current.get(agentId)?.models[0]?.contextTokens,
+        pendingCalls.length,
+      );
+      const answer = await fitAnswer(
+        files,
+        { tenant, sessionId },
+        callId,
+        { text: textOf(content), isError },
+        maxBytes,
+      );
       await committer.submit({
         tenant,
         sessionId,
-        command: { type: "submitToolResult", turnId, callId, text, isError },
+        command: { type: "submitToolResult", turnId, callId, ...answer },
         request: requestRecord(SubmitToolResultRequestSchema, request, turnId),
       });
       return { turn: await getTurn(queries, tenant, turnId) };

@@ -29,6 +29,16 @@ const codes: Record<ErrorReason, Code> = {
   [ErrorReason.OVERRIDE_NOT_ALLOWED]: Code.PermissionDenied,
   [ErrorReason.INPUT_REFUSED]: Code.InvalidArgument,
   [ErrorReason.BLOB_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.ARTIFACT_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.CHECKPOINT_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.FILE_CONFLICT]: Code.FailedPrecondition,
+  [ErrorReason.UPLOAD_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.UPLOAD_INCOMPLETE]: Code.FailedPrecondition,
+  [ErrorReason.INVALID_LINK]: Code.PermissionDenied,
+  [ErrorReason.ASSET_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.SKILL_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.RECORD_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.NO_SECRET_KEY]: Code.FailedPrecondition,
   [ErrorReason.INTERNAL]: Code.Internal,
 };
 

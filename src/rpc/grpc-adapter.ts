@@ -17,7 +17,7 @@ import { invalid } from "./validate.js";
 const detailsKey = "grpc-status-details-bin";
 
 /** Serves a route with grpc-js, which costs a fraction of what connect-node does for a gRPC call. */
-export function addRoute(server: Server, route: Route): void {
+export function addRoute(server: Server, route: Route, httpUrl: string): void {
   const { method } = route;
   const path = `/${method.parent.typeName}/${method.name}`;
   const serialize = (response: Response) => {
@@ -30,7 +30,7 @@ export function addRoute(server: Server, route: Route): void {
   if (route.kind === "unary") {
     const handler = async (call: ServerUnaryCall<Buffer, Response>, respond: sendUnaryData<Response>) => {
       try {
-        respond(null, await route.handle(parse(method, call.request), transportOf(call)));
+        respond(null, await route.handle(parse(method, call.request), transportOf(call, httpUrl)));
       } catch (error) {
         respond(toStatus(error));
       }
@@ -40,7 +40,7 @@ export function addRoute(server: Server, route: Route): void {
   }
 
   const handler = async (call: ServerWritableStream<Buffer, Response>) => {
-    const transport = transportOf(call);
+    const transport = transportOf(call, httpUrl);
     try {
       for await (const frame of route.handle(parse(method, call.request), transport)) {
         // Frames are large, so each is on its way before the next is read.
@@ -69,9 +69,13 @@ function parse(method: DescMethod, bytes: Buffer): Message {
 const left = new ConnectError("The caller has left");
 
 /** The signal is made on demand, since most calls never look at it. */
-function transportOf(call: ServerUnaryCall<Buffer, Response>): Transport {
+function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): Transport {
   let controller: AbortController | undefined;
   return {
+    get url() {
+      const hostname = URL.parse(`http://${call.getHost()}`)?.hostname;
+      return hostname ? Object.assign(new URL(httpUrl), { hostname }).href : httpUrl;
+    },
     get signal() {
       if (!controller) {
         const made = new AbortController();

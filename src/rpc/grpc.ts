@@ -18,6 +18,7 @@ export interface GrpcListener extends Listener {
 export async function listenGrpc(
   { host, grpcPort }: Config["server"],
   routes: readonly Route[],
+  httpUrl: string,
 ): Promise<GrpcListener> {
   // grpc-js would print a failed bind itself, beside the one line that says what to do.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
@@ -25,7 +26,7 @@ export async function listenGrpc(
     "grpc.max_receive_message_length": limits.requestBytes,
     "grpc.enable_channelz": 0,
   });
-  for (const route of routes) addRoute(server, route);
+  for (const route of routes) addRoute(server, route, httpUrl);
 
   const services = [...new Set(routes.map(({ method }) => method.parent))];
   const health = new HealthImplementation();

@@ -1,24 +1,24 @@
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { createServer, type IncomingMessage } from "node:http";
 import type { AddressInfo } from "node:net";
 import { type DescMethodUnary, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
 import type { ConnectRouter, HandlerContext } from "@connectrpc/connect";
-import { codeToHttpStatus, errorToJson } from "@connectrpc/connect/protocol-connect";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
 import type { Config } from "../config/schema.js";
 import { limits } from "../limits.js";
 import type { Refusal } from "../session/refusal.js";
 import { within } from "../waiting.js";
-import { toConnectError } from "./errors.js";
+import { answer, refuse } from "./http-answer.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
 import { originGuard } from "./origin-guard.js";
 import type { Route } from "./route.js";
+import type { Transfers } from "./transfers.js";
 import { invalid } from "./validate.js";
 
-/** Serves Connect and gRPC-Web, and the two health paths. */
+/** Serves Connect and gRPC-Web, signed URLs, and the two health paths. */
 export async function listenHttp(
   { host, httpPort, allowedHosts }: Config["server"],
-  routes: readonly Route[],
+  { routes, transfers }: { routes: readonly Route[]; transfers: Transfers },
   isReady: () => boolean,
 ): Promise<Listener> {
   const guard = originGuard(host, allowedHosts);
@@ -35,18 +35,18 @@ export async function listenHttp(
     jsonOptions: { ignoreUnknownFields: false },
   });
   // Longer than the 60 s of common load balancers, which would otherwise reuse a socket that is closing.
-  const server = createServer({ keepAliveTimeout: 65_000 }, (request, response) => {
-    const [path] = (request.url ?? "").split("?");
+  const timeouts = { keepAliveTimeout: 65_000, requestTimeout: limits.transferMs };
+  const server = createServer(timeouts, (request, response) => {
+    const [path = ""] = (request.url ?? "").split("?");
+    if (transfers(path, request, response)) return;
     if (path === "/healthz") return answer(response, 200, { status: "ok" });
     if (path === "/readyz") {
       return isReady()
         ? answer(response, 200, { status: "ready" })
         : answer(response, 503, { status: "not ready" });
     }
-    const refusal = guard(request.headers) ?? misuse(kinds.get(path ?? ""), request);
-    if (!refusal) return connect(request, response);
-    const error = toConnectError(refusal);
-    answer(response, codeToHttpStatus(error.code), errorToJson(error, undefined));
+    const refusal = guard(request.headers) ?? misuse(kinds.get(path), request);
+    return refusal ? refuse(response, refusal) : connect(request, response);
   });
   await once(server.listen(httpPort, host), "listening").catch((error: unknown) => {
     throw cannotListen(addressOf(host, httpPort), "--http-port", error);
@@ -87,8 +87,4 @@ function addRoute(router: ConnectRouter, { method, handle }: Route): void {
   };
   // Connect calls it as the method's own kind, which is the kind that the route was made for.
   router.rpc(method as DescMethodUnary, implementation as () => Promise<Message>);
-}
-
-function answer(response: ServerResponse, status: number, body: unknown): void {
-  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 }

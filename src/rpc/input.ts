@@ -1,4 +1,4 @@
-import type { FolderBlobs } from "../artifacts/blobs.js";
+import type { Blobs } from "../artifacts/blobs.js";
 import { ErrorReason, type File, type Part } from "../contract.js";
 import { limits } from "../limits.js";
 import { textOf } from "../parts.js";
@@ -30,11 +30,7 @@ export function checkInput(input: readonly Part[]): void {
 }
 
 /** A checked input as it is stored: files that would take it past the limit of a message become blobs. */
-export async function storeInput(
-  blobs: FolderBlobs,
-  tenant: string,
-  input: readonly Part[],
-): Promise<Part[]> {
+export async function storeInput(blobs: Blobs, tenant: string, input: readonly Part[]): Promise<Part[]> {
   let room = limits.inputBytes - Buffer.byteLength(textOf(input));
   const parts: Part[] = [];
   for (const part of input) {
@@ -49,7 +45,7 @@ export async function storeInput(
       sizeBytes: BigInt(data.length),
     };
     if (data.length <= room) room -= data.length;
-    else file.content = { case: "sha256", value: await blobs.put(tenant, data) };
+    else file.content = { case: "sha256", value: (await blobs.put(tenant, data)).sha256 };
     parts.push({ ...part, kind: { case: "file", value: file } });
   }
   return parts;

@@ -17,6 +17,8 @@ import { toConnectError } from "./errors.js";
 /** The part of Connect's `HandlerContext` that both listeners supply. */
 export interface Transport {
   readonly signal: AbortSignal;
+  /** A URL on the HTTP port, with the host name by which the caller knows this server. */
+  readonly url: string;
 }
 
 export interface Call {

@@ -1,5 +1,4 @@
 import { create } from "@bufbuild/protobuf";
-import { v7 as newId } from "uuid";
 import {
   BusyPolicy,
   ErrorReason,
@@ -14,6 +13,7 @@ import {
 import { limits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
 import { hasEnded } from "../session/views.js";
+import { firstCheckpointSequence } from "../store/checkpoints.js";
 import type { Queries } from "../store/database.js";
 import { type ContextEvent, contextBytes, readContext } from "../store/events.js";
 import { notFound } from "../store/not-found.js";
@@ -22,6 +22,7 @@ import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
+import { inheritedSetup } from "./session-setup.js";
 import { submit, turnSubmission } from "./submit.js";
 import { checkId } from "./validate.js";
 
@@ -33,14 +34,19 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
   return {
     async forkSession(request, { tenant }) {
       const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
-      const history = await historyToCopy(queries, tenant, source, request.throughTurnId);
+      const { history, through } = await historyToCopy(queries, tenant, source, request.throughTurnId);
       const turnId = request.throughTurnId || history.at(-1)?.turnId;
-      const sessionId = newId();
+      const fork = offspring(source, source.agentId, OriginKind.FORK, turnId);
+      const { submission, changes } = await inheritedSetup(
+        backend,
+        { tenant, sessionId: source.id, through },
+        fork,
+      );
+      const { sessionId } = submission;
       const receipt = await committer.submit({
+        ...submission,
         tenant,
-        sessionId,
-        create: offspring(source, source.agentId, OriginKind.FORK, turnId),
-        command: { type: "copyHistory", history },
+        command: { type: "copyHistory", history, changes },
         request: requestRecord(ForkSessionRequestSchema, request, sessionId),
       });
       return {
@@ -57,12 +63,15 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
         input,
         ifBusy: BusyPolicy.INTERRUPT,
       });
-      const submission = await turnSubmission(
-        backend,
-        tenant,
-        asTurn,
-        offspring(source, source.entryAgentId, OriginKind.RESTART),
-      );
+      const session = offspring(source, source.entryAgentId, OriginKind.RESTART);
+      const setup = inNewSession
+        ? await inheritedSetup(
+            backend,
+            { tenant, sessionId: source.id, through: await beginningOf(queries, source) },
+            session,
+          )
+        : undefined;
+      const submission = await turnSubmission(backend, tenant, asTurn, { session, setup });
       const turn = await submit(backend, {
         ...submission,
         request: requestRecord(RestartSessionRequestSchema, request, submission.command.turnId),
@@ -73,7 +82,7 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
 }
 
 function offspring(source: Session, agentId: string, kind: OriginKind, turnId?: string): Session {
-  const { entryAgentId, title, labels, userId, projectId, tools, stateJson } = source;
+  const { entryAgentId, title, labels, userId, projectId, tools, stateJson, config } = source;
   const origin = { kind, sessionId: source.id, turnId };
   return create(SessionSchema, {
     agentId,
@@ -84,16 +93,24 @@ function offspring(source: Session, agentId: string, kind: OriginKind, turnId?: 
     projectId,
     tools,
     stateJson,
+    config,
     origin,
   });
 }
 
+/** The sequence as of which a session had only the files that its config gave it. */
+async function beginningOf(queries: Queries, { id, config }: Session): Promise<number> {
+  const hadFiles = [config?.files, config?.skills].some((list) => Array.isArray(list) && list.length > 0);
+  return hadFiles ? firstCheckpointSequence(queries, id) : 0;
+}
+
+/** And the sequence as of which its files go with it. */
 async function historyToCopy(
   queries: Queries,
   tenant: string,
   source: Session,
   throughTurnId: string,
-): Promise<ContextEvent[]> {
+): Promise<{ history: ContextEvent[]; through: number }> {
   const last = throughTurnId ? await getTurn(queries, tenant, checkId("turn", throughTurnId)) : undefined;
   if (last && last.sessionId !== source.id) throw notFound("turn", last.id);
   if (last && !hasEnded(last)) {
@@ -115,5 +132,9 @@ async function historyToCopy(
   const latestId = history.findLast(({ payload }) => payload.case === "messageCompleted")?.turnId;
   const latest = latestId ? await getTurn(queries, tenant, latestId) : undefined;
   const isWhole = !latest || (hasEnded(latest) && latest.lastSequence <= range.through);
-  return isWhole ? history : history.filter(({ turnId }) => turnId !== latestId);
+  if (isWhole) return { history, through: range.through };
+  const begun = history.find(
+    ({ turnId, payload }) => turnId === latestId && payload.case === "messageCompleted",
+  );
+  return { history: history.filter(({ turnId }) => turnId !== latestId), through: begun?.sequence ?? 0 };
 }

@@ -1,38 +1,69 @@
 import { create } from "@bufbuild/protobuf";
-import { v7 as newId } from "uuid";
 import { z } from "zod";
+import { readHeaders } from "../config/session.js";
 import { CreateSessionRequestSchema, type SessionService, SessionUpdatedSchema } from "../contract.js";
 import { limits } from "../limits.js";
+import { sealHeaders } from "../secrets/session-secrets.js";
+import { blobNotFound, isHeld } from "../store/blobs.js";
 import { listMessages } from "../store/events.js";
 import { getSession, listSessions } from "../store/sessions.js";
 import type { Backend } from "./backend.js";
+import { chunksOf } from "./chunks.js";
 import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { lineageHandlers } from "./session-lineage.js";
-import { sessionToCreate } from "./settings.js";
+import { checked, newSetup, withoutSecrets } from "./session-setup.js";
+import { promptTurns } from "./submit.js";
 import { checkId, checkLabels, checkName, invalid } from "./validate.js";
 
 const transcriptPosition = z.tuple([z.int(), z.int()]);
 
 export function sessionService(backend: Backend): Handlers<typeof SessionService> {
-  const { queries, committer, catalog, router, blobs } = backend;
+  const { queries, committer, catalog, router, files, sealer } = backend;
   return {
     ...lineageHandlers(backend),
 
     async createSession(request, { tenant }) {
-      const session = sessionToCreate("", request);
+      const record = requestRecord(CreateSessionRequestSchema, withoutSecrets("", request), "");
+      const setup = await newSetup(backend, tenant, "", request, record);
+      const { sessionId, create: session } = setup.submission;
       if (!router.hasRoutes) session.agentId ||= catalog.defaultId;
-      const sessionId = newId();
       const receipt = await committer.submit({
+        ...setup.submission,
         tenant,
-        sessionId,
-        create: session,
-        command: { type: "createSession", agents: catalog.current },
-        request: requestRecord(CreateSessionRequestSchema, request, sessionId),
+        command: {
+          type: "createSession",
+          agents: catalog.current,
+          changes: setup.changes,
+          turns: promptTurns(backend, setup),
+        },
+        request: record && { ...record, resourceId: sessionId },
       });
       const id = "repeatOf" in receipt ? receipt.repeatOf : sessionId;
       return { session: (await getSession(queries, tenant, id)).session };
+    },
+
+    async setMcpHeaders({ sessionId, server, headers }, { tenant }) {
+      const { session } = await getSession(queries, tenant, checkId("session", sessionId));
+      const known = Object.keys(catalog.equipment.settingsOf(session.config).mcpServers ?? {});
+      if (!known.includes(server))
+        throw invalid("server", `must be one of the session's own (${known.join(", ") || "it has none"})`);
+      const secret = sealHeaders(
+        sealer,
+        tenant,
+        sessionId,
+        server,
+        checked("", () => readHeaders(headers, "headers")),
+      );
+      // A command that changes nothing, for the sake of the lock that keeps a deletion from leaving the row behind.
+      await committer.submit({
+        tenant,
+        sessionId,
+        secrets: [secret],
+        command: { type: "changeFiles", changes: [], turnId: "" },
+      });
+      return {};
     },
 
     async getSession({ key }, { tenant }) {
@@ -82,9 +113,11 @@ export function sessionService(backend: Backend): Handlers<typeof SessionService
       return {};
     },
 
-    async *readBlob({ sha256 }, { tenant }) {
+    async *readBlob({ sessionId, sha256 }, call) {
       if (!sha256) throw invalid("sha256", "is required");
-      for await (const chunk of await blobs.stream(tenant, sha256)) yield { chunk };
+      checkName("sha256", sha256);
+      if (!(await isHeld(queries, call.tenant, checkId("session", sessionId), sha256))) throw blobNotFound();
+      yield* chunksOf(await files.blobs.open(call.tenant, sha256), call);
     },
 
     async listMessages(request, { tenant }) {

@@ -1,15 +1,18 @@
 import { create } from "@bufbuild/protobuf";
 import { v7 as newId } from "uuid";
+import type { RoutingFacts } from "../agent/routing.js";
 import {
   BusyPolicy,
   BusyPolicySchema,
   NewSessionSchema,
+  type Routing,
   type Session,
   SessionSchema,
   type SubmitTurnRequest,
   SubmitTurnRequestSchema,
   type Turn,
 } from "../contract.js";
+import { textPart } from "../parts.js";
 import type { Plain } from "../session/head.js";
 import type { SubmitTurn } from "../session/submission.js";
 import { queuedTurn } from "../session/views.js";
@@ -20,85 +23,115 @@ import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
 import { checkInput, storeInput } from "./input.js";
 import { requestRecord } from "./request-id.js";
-import { sessionToCreate, settingsOf } from "./settings.js";
+import { newSetup, type Setup, withoutSecrets } from "./session-setup.js";
+import { settingsOf } from "./settings.js";
 import { checkEnum, checkId, checkLabels, checkName, invalid } from "./validate.js";
 
 export type TurnSubmission = FromCaller & { command: SubmitTurn };
 
 const unknownSession = create(SessionSchema);
+const noSettings = create(NewSessionSchema);
 
-/** The checked and routed submission for a turn. For a restart, `restarted` is the session as it begins again. */
+/** The session as it begins again: in place or, with a `setup`, as a new one. */
+export interface Restart {
+  readonly session: Session;
+  readonly setup?: Setup;
+}
+
+/** The checked and routed submission for a turn. */
 export async function turnSubmission(
   backend: Backend,
   tenant: string,
   given: Plain<SubmitTurnRequest>,
-  restarted?: Session,
+  restart?: Restart,
 ): Promise<TurnSubmission> {
-  const { catalog, router, queries, blobs } = backend;
+  const { catalog, router, queries, files } = backend;
   const replaced = given.replaceTurnId ? await replacedTurn(backend, tenant, given) : undefined;
   const regenerates = replaced !== undefined && given.input.length === 0;
   const request = regenerates ? repeating(replaced, given) : given;
-  const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId } = request;
+  const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId, newSession } = request;
   checkName("agent_id", requestedAgentId);
   checkLabels("labels", labels);
   checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
-  if (request.sessionId && request.newSession)
-    throw invalid("new_session", "cannot be given with session_id");
+  if (request.sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
+  if (newSession?.config?.prompt)
+    throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");
   const settings = settingsOf(catalog, request);
   if (!regenerates) checkInput(request.input);
-
-  const existingId = replaced?.sessionId ?? request.sessionId;
-  const toCreate = existingId
-    ? undefined
-    : (restarted ?? sessionToCreate("new_session.", request.newSession ?? create(NewSessionSchema)));
-  const sessionId = toCreate ? newId() : checkId("session", existingId);
-  // With no rules to read it, the session's own agent is left for the commit to look up.
-  const session =
-    restarted ??
-    toCreate ??
-    (router.hasRules ? (await getSession(queries, tenant, sessionId)).session : unknownSession);
-  const facts = { requestedAgentId, input: request.input, labels, session };
-  const { routing } = router.route(facts);
-  // A steer goes to the active turn's agent or, should that turn end first, to the routed one.
-  const steered =
-    ifBusy === BusyPolicy.STEER && session.activeTurnId
-      ? [await getTurn(queries, tenant, session.activeTurnId)]
-      : [];
-  for (const { agentId } of [...steered, routing]) {
-    const refusal = router.refusal(facts, agentId);
-    if (refusal) throw refusal;
-  }
-
   const turnId = newId();
+  const digested = { ...given, newSession: newSession && withoutSecrets("new_session.", newSession) };
   const record = requestRecord(
     SubmitTurnRequestSchema,
-    { ...given, $typeName: SubmitTurnRequestSchema.typeName },
+    { ...digested, $typeName: SubmitTurnRequestSchema.typeName },
     turnId,
   );
-  const input = regenerates ? request.input : await storeInput(blobs, tenant, request.input);
+
+  const existingId = replaced?.sessionId ?? request.sessionId;
+  const setup = existingId
+    ? undefined
+    : (restart?.setup ?? (await newSetup(backend, tenant, "new_session.", newSession ?? noSettings, record)));
+  const sessionId = setup?.submission.sessionId ?? checkId("session", existingId);
+  // With no rules to read it, the session's own agent is left for the commit to look up.
+  const session =
+    restart?.session ??
+    setup?.submission.create ??
+    (router.hasRules ? (await getSession(queries, tenant, sessionId)).session : unknownSession);
+  // A steer goes to the active turn's agent or, should that turn end first, to the routed one.
+  const steers = ifBusy === BusyPolicy.STEER && session.activeTurnId;
+  const active = steers ? await getTurn(queries, tenant, session.activeTurnId) : undefined;
+  const routing = admit(
+    backend,
+    { requestedAgentId, input: request.input, labels, session },
+    active?.agentId,
+  );
+
+  const input = regenerates ? request.input : await storeInput(files.blobs, tenant, request.input);
   const model = catalog.models.get(settings?.overrides?.model ?? "");
-  const unpricedModel = model !== undefined && !model.prices;
-  const agents = catalog.current;
-  return {
-    tenant,
-    sessionId,
-    create: toCreate,
-    command: {
-      type: "submitTurn",
-      turnId,
-      agents,
-      routing,
-      input,
-      labels,
-      priority,
-      ifBusy,
-      settings,
-      unpricedModel,
-      replaceTurnId,
-      restart: restarted !== undefined,
-    },
-    request: record,
+  const command: SubmitTurn = {
+    type: "submitTurn",
+    turnId,
+    agents: catalog.current,
+    routing,
+    input,
+    labels,
+    priority,
+    ifBusy,
+    settings,
+    unpricedModel: model !== undefined && !model.prices,
+    replaceTurnId,
+    restart: restart !== undefined,
+    changes: setup?.changes,
   };
+  return { ...setup?.submission, tenant, sessionId, command, request: record };
+}
+
+/** The turns for a new session's prompts, which all go to the agent that the first is routed to. */
+export function promptTurns(
+  backend: Backend,
+  { submission: { create: session }, prompts }: Setup,
+): SubmitTurn[] {
+  let { agentId } = session;
+  return prompts.map((prompt) => {
+    const input = [textPart(prompt)];
+    const routing = admit(backend, {
+      requestedAgentId: "",
+      input,
+      labels: {},
+      session: { ...session, agentId },
+    });
+    agentId = routing.agentId;
+    const plain = { labels: {}, priority: 0, ifBusy: BusyPolicy.ENQUEUE, replaceTurnId: "" };
+    return { type: "submitTurn", turnId: newId(), agents: backend.catalog.current, routing, input, ...plain };
+  });
+}
+
+/** Routes an input, and holds it to the guardrails of each agent that may read it. */
+function admit({ router }: Backend, facts: RoutingFacts, otherAgentId?: string): Routing {
+  const { routing } = router.route(facts);
+  const refusal =
+    (otherAgentId && router.refusal(facts, otherAgentId)) || router.refusal(facts, routing.agentId);
+  if (refusal) throw refusal;
+  return routing;
 }
 
 /** Commits a submission, and gives its turn: the new one, the one that it steered, or the one that it repeats. */

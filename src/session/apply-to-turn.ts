@@ -125,6 +125,9 @@ function changeOf(
     case "inputExcluded":
     case "sessionUpdated":
     case "grantRevoked":
+    case "artifactWritten":
+    case "artifactDeleted":
+    case "checkpointCreated":
     case undefined:
       return {};
   }

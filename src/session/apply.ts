@@ -25,6 +25,10 @@ export function apply(before: Head, event: Event): Head {
       return { ...head, contextFrom: Math.max(head.contextFrom, Number(payload.value.throughSequence)) };
     case "agentChanged":
       return { ...head, agentId: payload.value.agentId };
+    case "checkpointCreated": {
+      const { fileCount: count = 0, totalBytes = 0 } = payload.value.checkpoint ?? {};
+      return { ...head, files: { count, bytes: Number(totalBytes) } };
+    }
     case "grantRevoked":
       return { ...head, grants: head.grants.filter(({ tool }) => tool !== payload.value.toolName) };
     case "approvalResolved": {

@@ -1,9 +1,9 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { ErrorReason, ToolOutcome } from "../contract.js";
+import { ErrorReason } from "../contract.js";
 import { answerApproval } from "./approvals.js";
 import type { OpenCall } from "./head.js";
 import { Refusal } from "./refusal.js";
-import { closeCall } from "./results.js";
+import { type Answer, closeAnswered } from "./results.js";
 import type { Transition } from "./transition.js";
 
 export interface ClaimCall {
@@ -12,12 +12,10 @@ export interface ClaimCall {
   leaseMs: number;
 }
 
-export interface SubmitToolResult {
+export interface SubmitToolResult extends Answer {
   type: "submitToolResult";
   turnId: string;
   callId: string;
-  text: string;
-  isError: boolean;
 }
 
 export function isClaimable({ awaits }: OpenCall): boolean {
@@ -32,10 +30,8 @@ export function claimCall(transition: Transition, { callId, leaseMs }: ClaimCall
   transition.emit({ case: "toolClaimed", value: { toolCallId: callId, expireTime } });
 }
 
-export function submitToolResult(
-  transition: Transition,
-  { turnId, callId, text, isError }: SubmitToolResult,
-): void {
+export function submitToolResult(transition: Transition, answer: SubmitToolResult): void {
+  const { turnId, callId, text } = answer;
   const { turn } = transition.head;
   const call = turn?.id === turnId ? turn.calls.find(({ id }) => id === callId) : undefined;
   if (!call?.byCaller) {
@@ -43,5 +39,5 @@ export function submitToolResult(
     throw new Refusal(ErrorReason.TOOL_CALL_CLOSED, message);
   }
   if (call.awaits?.from === "person") answerApproval(transition, call, call.awaits, text);
-  closeCall(transition, call, isError ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED, text);
+  closeAnswered(transition, call, answer);
 }

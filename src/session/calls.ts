@@ -2,7 +2,7 @@ import { ApprovalKind, ToolOutcome } from "../contract.js";
 import { requestApproval } from "./approvals.js";
 import { type Delegation, delegate } from "./children.js";
 import { isCancelling, type OpenCall } from "./head.js";
-import { closeCall, closeUnrun, emitStart } from "./results.js";
+import { type Answer, closeAnswered, closeCall, closeUnrun, emitStart } from "./results.js";
 import type { Transition } from "./transition.js";
 
 /** What it means for a call to go ahead. */
@@ -31,11 +31,9 @@ export interface DispatchCalls {
   verdicts: readonly Verdict[];
 }
 
-export interface FinishCall {
+export interface FinishCall extends Answer {
   type: "finishCall";
   callId: string;
-  text: string;
-  isError: boolean;
 }
 
 export function dispatchCalls(transition: Transition, verdicts: readonly Verdict[]): void {
@@ -46,12 +44,14 @@ export function dispatchCalls(transition: Transition, verdicts: readonly Verdict
   }
 }
 
-export function finishCall(transition: Transition, { callId, text, isError }: FinishCall): void {
-  const call = transition.turn.calls.find(({ id }) => id === callId);
+export function finishCall(transition: Transition, answer: FinishCall): void {
+  const call = transition.turn.calls.find(({ id }) => id === answer.callId);
   if (!call?.started) return;
   const doubt =
-    isError && call.attempts > 1 ? "\nAn earlier attempt got no answer, and may have had its effect." : "";
-  closeCall(transition, call, isError ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED, text + doubt);
+    answer.isError && call.attempts > 1
+      ? "\nAn earlier attempt got no answer, and may have had its effect."
+      : "";
+  closeAnswered(transition, call, answer, doubt);
 }
 
 function dispatch(transition: Transition, call: OpenCall, verdict: Verdict): void {

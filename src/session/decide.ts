@@ -19,6 +19,7 @@ import {
   failTurn,
   finishCancel,
 } from "./endings.js";
+import { type ChangeFiles, changeFiles, type FileChange } from "./files.js";
 import { type CopyHistory, copyHistory } from "./forks.js";
 import type { Head } from "./head.js";
 import { type Claim, claim, type RenewLease, releaseLease, renewLease } from "./leases.js";
@@ -32,7 +33,7 @@ import {
   type FailAttempt,
   failAttempt,
 } from "./steps.js";
-import { agentNotFound, type SubmitTurn, submitTurn } from "./submission.js";
+import { type CreateSession, createSession, type SubmitTurn, submitTurn } from "./submission.js";
 import { passTime } from "./timers.js";
 import { type Context, type FollowUp, Transition } from "./transition.js";
 import { changesTurn, turnStatus } from "./views.js";
@@ -47,7 +48,8 @@ export type CallerCommand =
   | SubmitToolResult
   | CopyHistory
   | { type: "revokeGrant"; tool: string }
-  | { type: "createSession"; agents: SubmitTurn["agents"] }
+  | CreateSession
+  | ChangeFiles
   | { type: "updateSession"; update: SessionUpdated }
   /** Ends the active turn at once. The store then removes the session. */
   | { type: "deleteSession" };
@@ -61,6 +63,7 @@ export type RunnerCommand =
   | DispatchCalls
   | FinishCall
   | FinishCancel
+  | ChangeFiles
   | FailTurn
   | RenewLease
   | { type: "takeSteering" }
@@ -90,13 +93,18 @@ export function decide(head: Head, command: Command, context: Context): Decision
   return { head: transition.head, events, statuses, followUps };
 }
 
+/** The changes to files that a command may make, for which `Context.tree` must be read. */
+export function changesOf(command: Command): readonly FileChange[] {
+  const changes = ("changes" in command && command.changes) || [];
+  return "overflow" in command && command.overflow ? [...changes, command.overflow] : changes;
+}
+
 function perform(transition: Transition, command: Command): void {
   switch (command.type) {
-    case "createSession": {
-      const { agentId } = transition.head;
-      if (agentId && !command.agents.has(agentId)) throw agentNotFound(agentId);
-      return;
-    }
+    case "createSession":
+      return createSession(transition, command);
+    case "changeFiles":
+      return changeFiles(transition, command.changes, command.turnId);
     case "updateSession":
       return transition.emit({ case: "sessionUpdated", value: command.update }, "");
     case "deleteSession":

@@ -1,14 +1,16 @@
 import type { Event } from "../contract.js";
+import { changeFiles, type FileChange } from "./files.js";
 import type { Transition } from "./transition.js";
 
 export interface CopyHistory {
   type: "copyHistory";
   /** The events of another session that shape its model's context. */
   history: readonly { readonly sequence: number; readonly payload: Event["payload"] }[];
+  changes: readonly FileChange[];
 }
 
 /** The copies are numbered afresh, so a compaction among them is pointed at the new numbers. */
-export function copyHistory(transition: Transition, { history }: CopyHistory): void {
+export function copyHistory(transition: Transition, { history, changes }: CopyHistory): void {
   const renumbered = (old: bigint) => BigInt(history.findLastIndex(({ sequence }) => sequence <= old) + 1);
   for (const { payload } of history) {
     if (payload.case !== "contextCompacted") {
@@ -22,4 +24,5 @@ export function copyHistory(transition: Transition, { history }: CopyHistory): v
     };
     transition.emit({ case: "contextCompacted", value }, "");
   }
+  changeFiles(transition, changes);
 }

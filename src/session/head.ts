@@ -32,8 +32,12 @@ export interface Head {
   }[];
   /** A model request is built from the events after this sequence. */
   readonly contextFrom: number;
-  /** Whether the session has callers' tools or state, which a runner must then read. */
+  /** Whether the session has callers' tools, state or a config, which a runner must then read. */
   readonly hasSetup: boolean;
+  /** The totals of its latest checkpoint, once it has one. */
+  readonly files?: { readonly count: number; readonly bytes: number };
+  /** The `timeout` of its config. */
+  readonly maxRunMs?: number;
   readonly overview: { readonly turns: number; readonly messages: number; readonly preview: string };
 }
 

@@ -2,8 +2,19 @@ import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { PartSchema, Role, ToolOutcome } from "../contract.js";
 import { textPart } from "../parts.js";
+import { changeFiles, type FileChange, refusalOf } from "./files.js";
 import type { OpenCall } from "./head.js";
 import type { Transition } from "./transition.js";
+
+/** What a tool gave back. */
+export interface Answer {
+  readonly text: string;
+  readonly isError: boolean;
+  /** What it did to the session's files. */
+  readonly changes?: readonly FileChange[];
+  /** The file that has the whole of a text of which `text` is a preview. */
+  readonly overflow?: FileChange;
+}
 
 /** Stores the intent to run a call; with a timeout, offers it to the session's caller. */
 export function emitStart(transition: Transition, call: OpenCall, callerTimeoutMs?: number): void {
@@ -15,13 +26,42 @@ export function emitStart(transition: Transition, call: OpenCall, callerTimeoutM
 }
 
 /** Gives a call its one result. The model's own message is never changed, so the result tells of an edit. */
-export function closeCall(transition: Transition, call: OpenCall, outcome: ToolOutcome, text: string): void {
+export function closeCall(
+  transition: Transition,
+  call: OpenCall,
+  outcome: ToolOutcome,
+  text: string,
+  artifactPath?: string,
+): void {
   const { id: toolCallId, name } = call;
   const content = [textPart(text)];
   if (call.edited) content.unshift(textPart(`A person edited the arguments to ${call.argumentsJson}\n`));
-  const result = { toolCallId, name, content, outcome, isError: outcome !== ToolOutcome.SUCCEEDED };
+  const result = {
+    toolCallId,
+    name,
+    content,
+    outcome,
+    artifactPath,
+    isError: outcome !== ToolOutcome.SUCCEEDED,
+  };
   transition.emit({ case: "toolFinished", value: { toolCallId, name, outcome } });
   transition.addMessage(Role.TOOL, [create(PartSchema, { kind: { case: "toolResult", value: result } })]);
+}
+
+/** The checkpoint commits with the result, so the model never reads of a change that recovery would not see. */
+export function closeAnswered(transition: Transition, call: OpenCall, answer: Answer, note = ""): void {
+  const { text, changes = [], overflow } = answer;
+  const refused = refusalOf(transition, changes);
+  const kept = refused ? [] : changes;
+  const unsaved = overflow && refusalOf(transition, [...kept, overflow]);
+  const saved = unsaved ? undefined : overflow;
+  changeFiles(transition, saved ? [...kept, saved] : kept, transition.turn.id);
+  const warnings = [
+    refused && `None of this call's changes to files were kept: ${refused.message}\n`,
+    unsaved && `The whole result could not be saved after all: ${unsaved.message}\n`,
+  ];
+  const outcome = answer.isError || refused ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED;
+  closeCall(transition, call, outcome, warnings.join("") + text + note, saved?.path);
 }
 
 /** Closes a call that no tool answered. If it was ever started its outcome is unknown, whatever the cause. */

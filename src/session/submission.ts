@@ -9,6 +9,7 @@ import {
 } from "../contract.js";
 import { type Budget, toBudget, toLimits } from "./budget.js";
 import { cancelTurn } from "./endings.js";
+import { changeFiles, type FileChange } from "./files.js";
 import type { Head, Plain } from "./head.js";
 import { Refusal } from "./refusal.js";
 import { steer } from "./steering.js";
@@ -39,6 +40,22 @@ export interface SubmitTurn {
   unpricedModel?: boolean;
   replaceTurnId: string;
   restart?: boolean;
+  /** The first files of a session that is created with the turn. */
+  changes?: readonly FileChange[];
+}
+
+export interface CreateSession {
+  type: "createSession";
+  agents: SubmitTurn["agents"];
+  changes: readonly FileChange[];
+  turns: readonly SubmitTurn[];
+}
+
+export function createSession(transition: Transition, { agents, changes, turns }: CreateSession): void {
+  const { agentId } = transition.head;
+  if (agentId && !agents.has(agentId)) throw agentNotFound(agentId);
+  changeFiles(transition, changes);
+  for (const turn of turns) submitTurn(transition, turn);
 }
 
 export function submitTurn(transition: Transition, command: SubmitTurn): void {
@@ -55,9 +72,10 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
   const { agentId } = routing;
   const agent = command.agents.get(agentId);
   if (!agent) throw agentNotFound(agentId);
-  const { sequence, agentId: own } = transition.head;
+  const { sequence, agentId: own, maxRunMs = Infinity } = transition.head;
   if (sequence === 0 && own && !command.agents.has(own)) throw agentNotFound(own);
-  const limits = toLimits(budgetFor(agent, command));
+  const budget = budgetFor(agent, command);
+  const limits = toLimits(budget.runMs > maxRunMs ? { ...budget, runMs: maxRunMs } : budget);
   if (replaceTurnId && replaceTurnId !== lastTurnId) {
     const message = `Only a session's latest turn can be replaced, and that is ${lastTurnId}. Fork to go further back.`;
     throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { latest_turn_id: lastTurnId });
@@ -83,6 +101,7 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
     interrupts,
   };
   transition.emit({ case: "turnQueued", value }, turnId);
+  changeFiles(transition, command.changes);
   if (replaceTurnId) {
     transition.emit({ case: "turnExcluded", value: { turnId: replaceTurnId } }, turnId);
     cancelTurn(transition, { turnId: replaceTurnId, reason: `Replaced by turn ${turnId}.` });

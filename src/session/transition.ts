@@ -1,6 +1,14 @@
 import { create, type MessageInitShape } from "@bufbuild/protobuf";
 import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { type Event, EventSchema, MessageSchema, type Part, type Role, type Session } from "../contract.js";
+import {
+  type Artifact,
+  type Event,
+  EventSchema,
+  MessageSchema,
+  type Part,
+  type Role,
+  type Session,
+} from "../contract.js";
 import { apply } from "./apply.js";
 import { applyToTurn } from "./apply-to-turn.js";
 import type { ReportChild, StartChild } from "./children.js";
@@ -13,6 +21,8 @@ export interface Context {
   newId(): string;
   /** Whether the turn that the command cancels, replaces or pauses is in line behind the active one. */
   readonly isQueued?: boolean;
+  /** By path, at least the files that the command's changes would replace or collide with. */
+  readonly tree?: ReadonlyMap<string, Artifact>;
 }
 
 /** A command for another session of the same delegation tree. */

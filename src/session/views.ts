@@ -118,6 +118,8 @@ export function changesTurn({ payload, turnId }: Event): boolean {
     case "messageWithdrawn":
     case "turnExcluded":
     case "inputExcluded":
+    case "artifactWritten":
+    case "artifactDeleted":
       return false;
     case "messageCompleted":
       return turnId !== "" && payload.value.message?.usage !== undefined;

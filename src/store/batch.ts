@@ -1,15 +1,19 @@
 import { v7 as newId } from "uuid";
-import { ErrorReason, type Session, TurnState } from "../contract.js";
+import { type Artifact, ErrorReason, type Session, TurnState } from "../contract.js";
 import { promote, timeOf } from "../session/apply.js";
-import { type Command, type Decision, decide } from "../session/decide.js";
+import { type Command, changesOf, type Decision, decide } from "../session/decide.js";
+import type { FileChange } from "../session/files.js";
 import type { Head } from "../session/head.js";
 import { holdsLease } from "../session/leases.js";
 import { isRefusal, Refusal } from "../session/refusal.js";
 import type { FollowUp } from "../session/transition.js";
 import { timerOf } from "../session/waits.js";
+import { lockBlobs } from "./blobs.js";
 import { Changes } from "./changes.js";
 import type { Transaction, Write } from "./database.js";
 import { childIds, deleteRows } from "./deletion.js";
+import { blobsNamedBy } from "./file-changes.js";
+import { filesAround } from "./files.js";
 import { type HeadRow, headColumns, headFormat, headFromRow, readHead } from "./heads.js";
 import { notFound } from "./not-found.js";
 import { newSession, type OpenSession, parentOf, sessionWrites } from "./open-session.js";
@@ -69,10 +73,14 @@ export class Batch {
     const repeatOf = this.#uniqueness.check(submission);
     if (repeatOf) return { repeatOf };
 
-    const { tenant, sessionId, create, command } = submission;
-    const session = create ? newSession(tenant, sessionId, create) : this.#find(submission);
+    const { tenant, sessionId, create, command, maxRunMs, secrets = [], ifSequence } = submission;
+    const session = create ? newSession(tenant, sessionId, create, maxRunMs) : this.#find(submission);
+    if (ifSequence !== undefined && ifSequence !== session.head.sequence) {
+      throw new Refusal(ErrorReason.SESSION_BUSY, "The session has changed in the meantime.");
+    }
     const decision = await this.#execute(session, command);
     if (create) this.#add(session, create);
+    for (const secret of secrets) this.#changes.secrets.set(secret.id, secret);
     if (command.type === "deleteSession") await this.#delete(session);
     const steered = decision.events.find(({ payload }) => payload.case === "turnSteered");
     const request = this.#uniqueness.take(submission, this.transaction.nowMs, steered?.turnId);
@@ -90,7 +98,11 @@ export class Batch {
   async #execute(session: OpenSession, command: Command, isFollowUp = false): Promise<Decision> {
     const { head } = session;
     const isQueued = head.queued > 0 && (await this.#isQueued(head, command));
-    const decision = decide(head, command, { nowMs: this.transaction.nowMs, newId, isQueued });
+    const changes = head.files ? changesOf(command) : [];
+    const tree = changes.length > 0 ? await this.#filesAround(head, changes) : undefined;
+    const decision = decide(head, command, { nowMs: this.transaction.nowMs, newId, isQueued, tree });
+    const blobs = blobsNamedBy(decision.events);
+    if (blobs.length > 0) await lockBlobs(this.transaction.queries, head.tenant, blobs);
     if (decision.followUps.length > 0 && !isFollowUp) await this.#checkKin(head, decision);
     session.events = session.events.concat(this.#changes.record(head, decision));
     session.head = decision.head;
@@ -100,12 +112,11 @@ export class Batch {
   }
 
   async save(): Promise<void> {
-    const { queries, nowMs } = this.transaction;
     await this.write([
-      ...sessionWrites(this.sessions.values(), this.#changes.profiles, nowMs),
+      ...sessionWrites(this.sessions.values(), this.#changes.profiles, this.transaction.nowMs),
       ...this.#changes.writes(),
     ]);
-    for (const [id, { deleted }] of this.sessions) if (deleted) await deleteRows(queries, id);
+    for (const [id, { deleted }] of this.sessions) if (deleted) await deleteRows(this.transaction, id);
   }
 
   async write(writes: Write[]): Promise<void> {
@@ -208,6 +219,11 @@ export class Batch {
     if (!turnId || head.turn?.id === turnId) return false;
     await this.write(this.#changes.takeTurns());
     return (await getTurn(this.transaction.queries, head.tenant, turnId)).state === TurnState.QUEUED;
+  }
+
+  async #filesAround(head: Head, changes: readonly FileChange[]): Promise<Map<string, Artifact>> {
+    await this.write(this.#changes.files.take());
+    return filesAround(this.transaction.queries, head, changes);
   }
 
   async #promote(head: Head): Promise<Head> {

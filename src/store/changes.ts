@@ -13,8 +13,19 @@ import type { Head } from "../session/head.js";
 import { turnSpec } from "../session/views.js";
 import type { Write } from "./database.js";
 import { eventToRow, type SizedEvent, sized } from "./events.js";
+import { FileChanges } from "./file-changes.js";
 import { ancestorLabel, labelRows } from "./labels.js";
-import type { ApprovalRow, EventRow, LabelRow, RequestRow, SessionRow, TurnRow } from "./tables.js";
+import type {
+  ApprovalRow,
+  EventRow,
+  LabelRow,
+  RequestRow,
+  SecretRow,
+  SessionRow,
+  TurnRow,
+  UsageRow,
+} from "./tables.js";
+import { usageRow } from "./usage.js";
 
 export type Profile = Partial<Pick<SessionRow, "title" | "labels" | "state_json">>;
 
@@ -22,6 +33,9 @@ export type Profile = Partial<Pick<SessionRow, "title" | "labels" | "state_json"
 export class Changes {
   readonly requests: RequestRow[] = [];
   readonly profiles = new Map<string, Profile>();
+  readonly secrets = new Map<string, SecretRow>();
+  readonly files = new FileChanges();
+  readonly #usage: UsageRow[] = [];
   readonly #events: EventRow[] = [];
   readonly #turns = new Map<string, { queued?: Event; status: Turn; tenant: string }>();
   readonly #approvals = new Map<string, ApprovalRow>();
@@ -36,6 +50,9 @@ export class Changes {
       const row = eventToRow(tenant, event);
       this.#events.push(row);
       this.#project(before, event);
+      this.files.record(tenant, event);
+      const usage = usageRow(before, event);
+      if (usage) this.#usage.push(usage);
       return sized(event, row);
     });
   }
@@ -75,6 +92,9 @@ export class Changes {
       { action: "delete", table: "labels", rows: [...this.#relabelled].map((id) => ({ id })) },
       { action: "insert", table: "labels", rows: [...this.#labels.values()].flat() },
       { action: "insert", table: "requests", rows: this.requests },
+      { action: "insert", table: "usage_outbox", rows: this.#usage },
+      { action: "upsert", table: "secrets", rows: [...this.secrets.values()] },
+      ...this.files.take(),
     ];
   }
 

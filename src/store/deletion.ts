@@ -1,4 +1,8 @@
-import type { Queries } from "./database.js";
+import { sql } from "kysely";
+import { RetentionClass } from "../contract.js";
+import { dropHolds, releaseBlobs } from "./blobs.js";
+import type { Queries, Transaction } from "./database.js";
+import { removeRecords } from "./records.js";
 
 export async function childIds(queries: Queries, sessionId: string): Promise<string[]> {
   const rows = await queries
@@ -11,12 +15,20 @@ export async function childIds(queries: Queries, sessionId: string): Promise<str
 }
 
 /** Removes what is stored under a session. Its request ids stay, so that a late repeat cannot make it again. */
-export async function deleteRows(queries: Queries, sessionId: string): Promise<void> {
+export async function deleteRows(transaction: Transaction, sessionId: string): Promise<void> {
+  const { queries } = transaction;
+  await releaseBlobs(
+    transaction,
+    queries.selectFrom("files").select(["sha256", "tenant"]).where("session_id", "=", sessionId),
+  );
+  await dropHolds(transaction, sessionId);
+  const isDiagnostic = sql<boolean>`session_id = ${sessionId} and retention_class = ${RetentionClass.LOG}`;
+  while ((await removeRecords(transaction, isDiagnostic)) > 0);
   for (const table of ["turns", "approvals"] as const) {
     const owners = queries.selectFrom(table).select("id").where("session_id", "=", sessionId);
     await queries.deleteFrom("labels").where("id", "in", owners).execute();
   }
-  for (const table of ["turns", "approvals", "events"] as const) {
+  for (const table of ["turns", "approvals", "events", "files", "checkpoints", "secrets"] as const) {
     await queries.deleteFrom(table).where("session_id", "=", sessionId).execute();
   }
   for (const table of ["labels", "sessions"] as const) {

@@ -38,15 +38,40 @@ export type HeadRow = Pick<
   | "head"
 >;
 
-type StoredHead = Pick<Head, "turn" | "queued" | "lastTurnId" | "grants" | "contextFrom" | "hasSetup"> & {
+type StoredHead = Pick<
+  Head,
+  "turn" | "queued" | "lastTurnId" | "grants" | "contextFrom" | "hasSetup" | "files" | "maxRunMs"
+> & {
   format: number;
 };
 
 export type Overview = Head["overview"] & { pending: number };
 
 export function headToRow(head: Head) {
-  const { sessionId, sequence, epoch, turn, queued, lastTurnId, grants, contextFrom, hasSetup } = head;
-  const stored: StoredHead = { format: headFormat, turn, queued, lastTurnId, grants, contextFrom, hasSetup };
+  const {
+    sessionId,
+    sequence,
+    epoch,
+    turn,
+    queued,
+    lastTurnId,
+    grants,
+    contextFrom,
+    hasSetup,
+    files,
+    maxRunMs,
+  } = head;
+  const stored: StoredHead = {
+    format: headFormat,
+    turn,
+    queued,
+    lastTurnId,
+    grants,
+    contextFrom,
+    hasSetup,
+    files,
+    maxRunMs,
+  };
   const { turns, messages, preview } = head.overview;
   const overview: Overview = {
     turns,
@@ -108,7 +133,7 @@ export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head>
     const message = "The session was written by a newer version of Rota. Retry, to reach a node that has it.";
     throw new Refusal(ErrorReason.NEWER_VERSION, message);
   }
-  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup } = stored;
+  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs } = stored;
   const { agent_id: agentId, last_sequence: sequence, epoch } = row;
   const overview = JSON.parse(row.overview);
   return {
@@ -122,6 +147,8 @@ export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head>
     grants,
     contextFrom,
     hasSetup,
+    files,
+    maxRunMs,
     overview,
   };
 }

@@ -6,6 +6,11 @@ const reasons = {
   session: ErrorReason.SESSION_NOT_FOUND,
   turn: ErrorReason.TURN_NOT_FOUND,
   approval: ErrorReason.APPROVAL_NOT_FOUND,
+  checkpoint: ErrorReason.CHECKPOINT_NOT_FOUND,
+  upload: ErrorReason.UPLOAD_NOT_FOUND,
+  asset: ErrorReason.ASSET_NOT_FOUND,
+  skill: ErrorReason.SKILL_NOT_FOUND,
+  record: ErrorReason.RECORD_NOT_FOUND,
 };
 
 export type Resource = keyof typeof reasons;

@@ -22,8 +22,13 @@ export interface OpenSession {
   deleted?: boolean;
 }
 
-export function newSession(tenant: string, sessionId: string, created: Session): OpenSession {
-  const { agentId, entryAgentId, userId, tools, stateJson } = created;
+export function newSession(
+  tenant: string,
+  sessionId: string,
+  created: Session,
+  maxRunMs?: number,
+): OpenSession {
+  const { agentId, entryAgentId, userId, tools, stateJson, config } = created;
   const empty = emptyHead({
     tenant,
     sessionId,
@@ -31,7 +36,12 @@ export function newSession(tenant: string, sessionId: string, created: Session):
     userId,
     isChild: parentOf(created) !== null,
   });
-  const head = { ...empty, agentId, hasSetup: tools.length > 0 || stateJson !== "" };
+  const head = {
+    ...empty,
+    agentId,
+    maxRunMs,
+    hasSetup: tools.length > 0 || stateJson !== "" || config !== undefined,
+  };
   return { head, created, events: [], claimed: false };
 }
 
@@ -77,14 +87,14 @@ export function sessionWrites(
 }
 
 function newRow({ tenant, userId }: Head, created: Session, nowMs: number) {
-  const { tools, origin } = created;
+  const { tools, origin, config } = created;
   return {
     tenant,
     user_id: userId,
     project_id: created.projectId,
     external_id: created.externalId || null,
     parent_id: parentOf(created),
-    spec: toBinary(SessionSchema, create(SessionSchema, { tools, origin })),
+    spec: toBinary(SessionSchema, create(SessionSchema, { tools, origin, config })),
     state_json: created.stateJson,
     title: created.title,
     labels: JSON.stringify(created.labels),

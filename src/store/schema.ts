@@ -79,6 +79,70 @@ export const migrations: readonly Migration[] = [
         create_time bigint not null, primary key (tenant, request_id)
       ) ${clustered}`,
 
+      sql`create table blobs (
+        sha256 ${key} not null, tenant text not null, generation text not null, stored smallint not null,
+        touch_time bigint, primary key (sha256, tenant)
+      ) ${clustered}`,
+      sql`create index blobs_touched on blobs (touch_time) where touch_time is not null`,
+
+      sql`create table files (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null, path ${key} not null,
+        from_sequence bigint not null, artifact_id ${key} not null, sha256 ${key} not null, size bigint not null,
+        content_type text not null, executable smallint not null, skill text, turn_id text not null,
+        checkpoint_id text not null, create_time bigint not null, to_sequence bigint, end_turn_id text, end_time bigint
+      )`,
+      sql`create index files_by_path on files (session_id, path, from_sequence)`,
+      sql`create index files_by_id on files (artifact_id, session_id)`,
+      sql`create index files_by_blob on files (sha256, tenant)`,
+      sql`create index files_of_skills on files (session_id, path) where skill is not null and to_sequence is null`,
+      sql`create index files_superseded on files (end_time) where end_time is not null`,
+
+      sql`create table checkpoints (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null,
+        through_sequence bigint not null, file_count integer not null, total_bytes bigint not null,
+        turn_id text not null, create_time bigint not null, expired smallint not null
+      )`,
+      sql`create index checkpoints_by_session on checkpoints (session_id, through_sequence)`,
+
+      sql`create table holds (id ${key} not null primary key, tenant text not null, sha256 ${key} not null) ${clustered}`,
+      sql`create index holds_by_blob on holds (sha256, tenant)`,
+
+      sql`create table assets (
+        tenant text not null, sha256 ${key} not null, size bigint not null, name text not null,
+        content_type text not null, create_time bigint not null, primary key (tenant, sha256)
+      )`,
+      sql`create table skills (
+        tenant text not null, name ${key} not null, description text not null, revision text not null,
+        file_count integer not null, total_bytes bigint not null, create_time bigint not null, files text not null,
+        primary key (tenant, name)
+      )`,
+
+      sql`create table uploads (
+        id ${key} not null primary key, tenant text not null, spec ${bytes} not null, expire_time bigint not null,
+        sha256 text, size bigint not null
+      )`,
+      sql`create index uploads_by_expiry on uploads (expire_time)`,
+
+      sql`create table secrets (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null, server text not null,
+        sealed ${bytes} not null
+      )`,
+      sql`create index secrets_by_session on secrets (session_id)`,
+
+      sql`create table records (
+        id ${key} not null primary key, tenant text not null, session_id ${key} not null, kind smallint not null,
+        retention_class smallint not null, object_key text not null, size bigint not null,
+        content_type text not null, create_time bigint not null
+      )`,
+      sql`create index records_by_tenant on records (tenant, id)`,
+      sql`create index records_by_session on records (session_id, retention_class)`,
+      sql`create index records_by_age on records (retention_class, create_time)`,
+
+      sql`create table usage_outbox (id ${key} not null primary key, tenant text not null, line text not null) ${clustered}`,
+      sql`create table garbage (id ${key} not null primary key, due_time bigint not null) ${clustered}`,
+      sql`create index garbage_due on garbage (due_time)`,
+
+      sql`create table settings (id ${key} not null primary key, value text not null)`,
       sql`create table agent_revisions (id ${key} not null primary key, definition text not null)`,
       sql`create table commit_marks (id ${key} not null primary key, mark text not null, write_time bigint not null)`,
     ],

@@ -87,11 +87,12 @@ export function activeSessions(queries: Queries, tenant: string, since: number |
 }
 
 function sessionFromRow(row: Row): Session {
-  const { tools, origin } = fromBinary(SessionSchema, row.spec);
+  const { tools, origin, config } = fromBinary(SessionSchema, row.spec);
   const overview: Overview = JSON.parse(row.overview);
   return create(SessionSchema, {
     tools,
     origin,
+    config,
     entryAgentId: row.entry_agent_id,
     stateJson: row.state_json,
     lastMessagePreview: overview.preview,

@@ -100,7 +100,8 @@ export function sqliteDatabase(connection: Sqlite.Database, onClose?: () => void
 /** `begin immediate` locks the whole database, so row locks are left out. */
 class Compiler extends SqliteQueryCompiler {
   protected override visitSelectModifier(node: SelectModifierNode): void {
-    if (node.modifier !== "ForUpdate" && node.modifier !== "SkipLocked") super.visitSelectModifier(node);
+    if (!["ForUpdate", "ForKeyShare", "SkipLocked"].includes(node.modifier ?? ""))
+      super.visitSelectModifier(node);
   }
 }
 

@@ -2,6 +2,7 @@ import type { Event, Session } from "../contract.js";
 import type { CallerCommand, RunnerCommand } from "../session/decide.js";
 import type { Head } from "../session/head.js";
 import type { SizedEvent } from "./events.js";
+import type { SecretRow } from "./tables.js";
 
 export type Submission = FromCaller | FromRunner;
 
@@ -10,6 +11,12 @@ export interface FromCaller {
   readonly sessionId: string;
   /** Creates the session first. If the command is refused, the session is not created. */
   readonly create?: Session;
+  /** With `create`: the most running time that its turns may have. */
+  readonly maxRunMs?: number;
+  /** Stored with the command, and in no event. */
+  readonly secrets?: readonly SecretRow[];
+  /** Refuses the command unless the session's log still ends here. */
+  readonly ifSequence?: number;
   readonly command: CallerCommand;
   readonly request?: { readonly id: string; readonly digest: string; readonly resourceId: string };
 }

@@ -8,6 +8,19 @@ export interface Tables {
   offered_calls: OfferedCallRow;
   labels: LabelRow;
   requests: RequestRow;
+  blobs: BlobRow;
+  files: FileRow;
+  checkpoints: CheckpointRow;
+  holds: HoldRow;
+  assets: AssetRow;
+  skills: SkillRow;
+  uploads: UploadRow;
+  secrets: SecretRow;
+  records: RecordRow;
+  usage_outbox: UsageRow;
+  /** The keys of objects to delete, and when. */
+  garbage: { id: string; due_time: number };
+  settings: { id: string; value: string };
   agent_revisions: { id: string; definition: string };
   /** Each running node's latest transaction, from which it learns whether one in doubt was committed. */
   commit_marks: { id: string; mark: string; write_time: number };
@@ -24,7 +37,7 @@ export interface SessionRow {
   entry_agent_id: string;
   /** For a child, the session that delegated. */
   parent_id: string | null;
-  /** A `Session` that has only its tools and origin. */
+  /** A `Session` that has only its tools, origin and config. */
   spec: Uint8Array;
   state_json: string;
   title: string;
@@ -120,4 +133,119 @@ export interface RequestRow {
   digest: string;
   resource_id: string;
   create_time: number;
+}
+
+export interface BlobRow {
+  tenant: string;
+  sha256: string;
+  /** Part of its object's key. */
+  generation: string;
+  /** 1 once the object is whole. */
+  stored: 0 | 1;
+  /** When it was last put or lost a reference, unless the sweeper has since found it in use. */
+  touch_time: number | null;
+}
+
+/** One version of a file. Its id is the session's and `from_sequence`. */
+export interface FileRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  path: string;
+  from_sequence: number;
+  artifact_id: string;
+  sha256: string;
+  size: number;
+  content_type: string;
+  executable: 0 | 1;
+  /** A `SkillSummary` as JSON. */
+  skill: string | null;
+  turn_id: string;
+  checkpoint_id: string;
+  create_time: number;
+  /** The event that replaced or removed it, with its turn and time. */
+  to_sequence: number | null;
+  end_turn_id: string | null;
+  end_time: number | null;
+}
+
+export interface CheckpointRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  through_sequence: number;
+  file_count: number;
+  total_bytes: number;
+  turn_id: string;
+  create_time: number;
+  /** 1 once retention has removed any of its files. */
+  expired: 0 | 1;
+}
+
+/** A reference to a blob from a session's messages, a skill or an upload. Its id is that owner's and the hash. */
+export interface HoldRow {
+  id: string;
+  tenant: string;
+  sha256: string;
+}
+
+export interface AssetRow {
+  tenant: string;
+  sha256: string;
+  size: number;
+  name: string;
+  content_type: string;
+  create_time: number;
+}
+
+export interface SkillRow {
+  tenant: string;
+  name: string;
+  /** As a JSON string, which any text column can hold. */
+  description: string;
+  revision: string;
+  file_count: number;
+  total_bytes: number;
+  create_time: number;
+  /** Their paths, hashes, sizes and modes, as JSON. */
+  files: string;
+}
+
+export interface UploadRow {
+  id: string;
+  tenant: string;
+  /** A `CreateUploadRequest`. */
+  spec: Uint8Array;
+  expire_time: number;
+  /** What was last PUT. */
+  sha256: string | null;
+  size: number;
+}
+
+/** The headers for one of a session's own MCP servers. Its id is the session's and the server's name. */
+export interface SecretRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  server: string;
+  sealed: Uint8Array;
+}
+
+export interface RecordRow {
+  id: string;
+  tenant: string;
+  session_id: string;
+  kind: number;
+  retention_class: number;
+  object_key: string;
+  size: number;
+  content_type: string;
+  create_time: number;
+}
+
+/** A line of usage that is not yet in a chunk. Its id is the session's and the event's sequence. */
+export interface UsageRow {
+  id: string;
+  tenant: string;
+  line: string;
 }

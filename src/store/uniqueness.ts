@@ -1,8 +1,47 @@
 import { ErrorReason } from "../contract.js";
 import { Refusal } from "../session/refusal.js";
-import type { Queries } from "./database.js";
+import type { Database, Queries, Transaction } from "./database.js";
 import type { FromCaller } from "./submission.js";
 import type { RequestRow } from "./tables.js";
+
+type Claimant = Pick<FromCaller, "tenant" | "sessionId" | "create" | "request">;
+
+/** The resource that an earlier copy of this request made, if there was one. */
+export async function repeatedBy(
+  queries: Queries,
+  tenant: string,
+  request: FromCaller["request"],
+): Promise<string | undefined> {
+  const [uniqueness, claimant] = [new Uniqueness(), { tenant, sessionId: "", request }];
+  await uniqueness.load(queries, [claimant]);
+  return uniqueness.check(claimant);
+}
+
+/** For a request that is no session's command: records it, unless it is a repeat, whose resource is then given. */
+export async function recordRequest(
+  { queries, nowMs }: Transaction,
+  tenant: string,
+  request: FromCaller["request"],
+): Promise<string | undefined> {
+  const earlier = await repeatedBy(queries, tenant, request);
+  const row = earlier === undefined && new Uniqueness().take({ tenant, sessionId: "", request }, nowMs);
+  if (row) await queries.insertInto("requests").values(row).execute();
+  return earlier;
+}
+
+/** Does `work` in a transaction unless the request is a repeat, whose resource is then given. */
+export function once(
+  database: Database,
+  tenant: string,
+  request: FromCaller["request"],
+  work: (transaction: Transaction) => Promise<void>,
+): Promise<string | undefined> {
+  return database.transaction(async (transaction) => {
+    const earlier = await recordRequest(transaction, tenant, request);
+    if (earlier === undefined) await work(transaction);
+    return earlier;
+  });
+}
 
 /**
  * The request ids and external ids that a batch's callers bring. If another node stores the same one at
@@ -12,7 +51,7 @@ export class Uniqueness {
   readonly #requests = new Map<string, Pick<RequestRow, "digest" | "resource_id">>();
   readonly #externalIds = new Map<string, string>();
 
-  async load(queries: Queries, submissions: readonly FromCaller[]): Promise<void> {
+  async load(queries: Queries, submissions: readonly Claimant[]): Promise<void> {
     const tenants = [...new Set(submissions.map(({ tenant }) => tenant))];
     const requestIds = submissions.flatMap(({ request }) => (request ? JSON.stringify(request.id) : []));
     const externalIds = submissions.flatMap(({ create }) => create?.externalId || []);
@@ -38,7 +77,7 @@ export class Uniqueness {
   }
 
   /** The resource that an earlier copy of this request made. Throws if one of its ids belongs to another. */
-  check({ tenant, request, create }: FromCaller): string | undefined {
+  check({ tenant, request, create }: Claimant): string | undefined {
     const earlier = request && this.#requests.get(key(tenant, request.id));
     if (earlier) {
       if (earlier.digest === request.digest) return earlier.resource_id;
@@ -54,7 +93,7 @@ export class Uniqueness {
 
   /** Marks an accepted submission's ids as used, and gives the row that records its request. */
   take(
-    { tenant, sessionId, request, create }: FromCaller,
+    { tenant, sessionId, request, create }: Claimant,
     nowMs: number,
     steeredTurnId?: string,
   ): RequestRow | undefined {

@@ -1,3 +1,5 @@
+import type { Answer } from "../session/results.js";
+
 /** What a model is told about a tool. */
 export interface ToolDefinition {
   name: string;
@@ -12,11 +14,15 @@ export interface ToolFacts extends ToolDefinition {
   originalName?: string;
   /** What a trusted server, or the caller, says of its own tool; it stands in for a rule that the agent lacks. */
   hints?: { readOnly: boolean; idempotent: boolean; timeoutMs?: number };
-  /** Set for a tool that the state machine carries out, or that the session's caller does. */
+  /** Set for a tool of Rota's own that needs no approval by default, and for one that the session's caller runs. */
   origin?: "builtin" | "caller";
 }
 
 export interface Tool extends ToolFacts {
+  /** A turn's calls to such tools run one at a time, in call order, so that each sees what the last one did. */
+  usesFiles?: boolean;
+  /** Its only effects are its answer's changes, so a call that gets no answer is known to have had none. */
+  isContained?: boolean;
   /**
    * Resolves when the outcome is known, errors included. Rejects only when the call may have been sent
    * and no answer came, which makes its outcome unknown.
@@ -36,13 +42,13 @@ export interface ToolContext {
   /** The turn's `context_json` and the session's `state_json`, parsed. */
   context?: Record<string, unknown>;
   state?: Record<string, unknown>;
+  /** A longer result is saved as a file of the session, and the model gets a preview. */
+  maxResultBytes: number;
   /** Aborted when the turn is cancelled, the call times out, or the node lets go of the turn. */
   signal: AbortSignal;
 }
 
-export interface ToolAnswer {
-  text: string;
-  isError: boolean;
+export interface ToolAnswer extends Omit<Answer, "overflow"> {
   /** The call never reached the tool, so this says nothing about any earlier attempt. */
   notRun?: true;
 }

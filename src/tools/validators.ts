@@ -1,7 +1,7 @@
-import { createContext, Script } from "node:vm";
 import type { ErrorObject, ValidateFunction } from "ajv";
 import { LRUCache } from "lru-cache";
 import { messageOf } from "../text.js";
+import { interruptibly } from "./interruptibly.js";
 import { compileSchema } from "./json-schema.js";
 
 const firstLimitMs = 500;
@@ -53,21 +53,4 @@ function compile(text: string): Validator {
     limitMs = laterLimitMs;
     throw new Error("the check against the schema took too long; a pattern in it may backtrack");
   };
-}
-
-let runner: { script: Script; scope: { work?: () => unknown } } | undefined;
-
-/** A script's timeout is the one thing that stops synchronous work, a regular expression included. */
-function interruptibly<T>(timeout: number, work: () => T): T | undefined {
-  runner ??= { script: new Script("work()"), scope: createContext() };
-  const { script, scope } = runner;
-  scope.work = work;
-  try {
-    return script.runInContext(scope, { timeout });
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code !== "ERR_SCRIPT_EXECUTION_TIMEOUT") throw error;
-    return undefined;
-  } finally {
-    scope.work = undefined;
-  }
 }

@@ -123,7 +123,7 @@ test("a reply that never ends is cut at the limit and kept", async () => {
   await model.requests[0].closed;
 });
 
-test("a huge result is cut to the limit, and shown to the model within a quarter of its context", async () => {
+test("a huge result is stored and shown to the model within a quarter of its context", async () => {
   const model = await startModelDouble(callsThenDone(call("dump")));
   const functions = { dump: { description: "Dumps", run: () => "x".repeat(5_000_000) } };
   const rota = await startRota({
@@ -131,9 +131,9 @@ test("a huge result is cut to the limit, and shown to the model within a quarter
     agents: { main: { model: "main", approval: "never", functions } },
   });
   const stored = textOf((await messagesOf(rota, await ask(rota, "go")))[2].parts[0].kind.value.content);
-  expect(stored).toHaveLength(limits.toolResultBytes);
-  expect(stored).toMatch(/the whole text is 5000000 bytes]$/);
-  expect(model.requests[1].results[0]).toHaveLength(8000);
+  expect(stored).toHaveLength(8000);
+  expect(stored).toMatch(/^\[This result is 5000000 bytes/);
+  expect(model.requests[1].results).toEqual([stored]);
 });
 
 test("a function tool is told who its call is for", async () => {
@@ -148,6 +148,7 @@ test("a function tool is told who its call is for", async () => {
   const turn = await ask(rota, "go", { newSession: { userId: "u-7" } });
   expect(JSON.parse(model.requests[1].results[0])).toEqual({
     args: { verbose: true },
+    maxResultBytes: 128_000,
     tenant: "default",
     userId: "u-7",
     sessionId: turn.sessionId,

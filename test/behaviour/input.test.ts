@@ -72,7 +72,7 @@ test("a large file is a blob, which can be read back and reaches the model after
 
   await rota.restart();
   expect((await submit(rota, "", request)).id).toBe(turn.id);
-  const chunks = await collect(rota.sessions.readBlob({ sha256 }));
+  const chunks = await collect(rota.sessions.readBlob({ sessionId: turn.sessionId, sha256 }));
   expect(Buffer.concat(chunks.map(({ chunk }) => chunk)).equals(image)).toBe(true);
   await ask(rota, "And again?", { sessionId: turn.sessionId });
   expect(model.requests.map((sent) => imagesIn(sent).join() === urlOf(image))).toEqual([true, true]);
@@ -91,7 +91,7 @@ test("an unknown blob, and a file with no type or no content, are refused", asyn
   const { rota } = await open(() => ["done"]);
   const unknown = "0".repeat(64);
   for (const sha256 of [unknown, "not a hash"]) {
-    expect(await refusal(rota.sessions.readBlob({ sha256 }))).toMatchObject({
+    expect(await refusal(rota.sessions.readBlob({ sessionId: crypto.randomUUID(), sha256 }))).toMatchObject({
       code: Code.NotFound,
       reason: "BLOB_NOT_FOUND",
     });

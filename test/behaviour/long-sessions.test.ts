@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { FailureReason, Role, TurnState } from "../../src/contract.js";
+import { readText } from "../support/files.js";
 import { call, never, startModelDouble } from "../support/model-double.js";
 import { startRota } from "../support/rota.js";
 import { callsThenDone } from "../support/shop.js";
@@ -153,15 +154,16 @@ test("a summary that fails, or is cut off by a restart, is written again and nev
   expect(deltas.map(({ text }) => text).join()).not.toContain("summary");
 });
 
-test("a result ten times the context is shown in part, and stored whole", async () => {
+test("a result ten times the context is shown in part with its path, and stored whole as a file", async () => {
   const result = `start ${filler(10 * contextBytes)}`;
   const { rota, model, refused, inSession } = await open(callsThenDone(call("lookup")), { result });
   allDone([await ask(rota, "go", inSession)]);
   expect(refused).toEqual([]);
   const [shown] = model.requests.at(-1).results;
-  expect(shown).toMatch(/^start word.*cut short/s);
+  const { artifactPath: path } = (await messagesOf(rota, inSession))[2].parts[0].kind.value;
+  expect(shown).toMatch(new RegExp(`saved as ${path}.*\\nstart word`));
   expect(shown.length).toBeLessThanOrEqual(contextBytes / 4);
-  expect(textOf((await messagesOf(rota, inSession))[2].parts[0].kind.value.content)).toBe(result);
+  expect(await readText(rota, inSession, path)).toBe(result);
 });
 
 test("many large results of one step are made to fit together", async () => {

@@ -86,7 +86,7 @@ test("run sends its files and settings, notes trouble, and prints only the valid
     stateJson: '{"b":2}',
     overrides: { instructions: "Count.", temperature: 0 },
   });
-  const blob = launch(server, "blobs", "get", turn.input[1].kind.value.content.value);
+  const blob = launch(server, "blobs", "get", turn.sessionId, turn.input[1].kind.value.content.value);
   blob.child.stdout.setEncoding("hex");
   const shown = (await rota(server, "turns", "get", turn.id)).stdout;
   expect(shown).toMatch(/cost +\d.*limits +9 steps, 9000000 tokens, cost 90, 90s/s);

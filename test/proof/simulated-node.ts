@@ -1,4 +1,6 @@
 import { setMaxListeners } from "node:events";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { create } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { DummyDriver, Kysely, SqliteDialect } from "kysely";
@@ -28,8 +30,10 @@ export class SimulatedNode {
   async start() {
     setMaxListeners(0, this.#death.signal);
     const log = pino({ level: "error" }, { write: (line) => this.world.noteError(JSON.parse(line)) });
-    this.parts = await assembleNode(this.#database(), this.world.config, log, (stop) =>
-      this.#stops.unshift(stop),
+    this.parts = await assembleNode(
+      { database: this.#database(), store: this.#store(), log },
+      this.world.config,
+      (stop) => this.#stops.unshift(stop),
     );
     this.scheduler = await this.parts.work(this.name);
   }
@@ -73,6 +77,26 @@ export class SimulatedNode {
 
   #requireDatabase() {
     if (this.scheduler && Date.now() < this.world.outageUntilMs) throw storeUnavailable();
+  }
+
+  /** The world's bucket, which a node can die on the way to or from. */
+  #store() {
+    const { objects } = this.world;
+    const remotely =
+      (work) =>
+      async (...args) => {
+        await this.#travel();
+        const result = await work(...args);
+        await this.#travel();
+        return result;
+      };
+    return {
+      write: remotely(async (key, content) =>
+        objects.set(key, content instanceof Uint8Array ? content : await buffer(content)),
+      ),
+      read: remotely((key) => Readable.from([objects.get(key)])),
+      delete: remotely((key) => objects.delete(key)),
+    };
   }
 
   #database() {

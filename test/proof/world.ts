@@ -27,6 +27,7 @@ export class World {
   nodes = [];
   listeners = new Set();
   errors = [];
+  objects = new Map();
   effects = [];
   answered = new Set();
   rules = { safe: ["safe"], gated: ["gated", "expiring"] };

@@ -3,7 +3,10 @@ import { createConnectTransport } from "@connectrpc/connect-node";
 import {
   AgentService,
   ApprovalService,
+  ArtifactService,
   EventService,
+  LibraryService,
+  OperatorService,
   SessionService,
   TurnService,
 } from "../../src/contract.js";
@@ -15,6 +18,9 @@ export function clientsOver(transport) {
     approvals: createClient(ApprovalService, transport),
     events: createClient(EventService, transport),
     agents: createClient(AgentService, transport),
+    artifacts: createClient(ArtifactService, transport),
+    library: createClient(LibraryService, transport),
+    operator: createClient(OperatorService, transport),
   };
 }
 

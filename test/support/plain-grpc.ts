@@ -4,7 +4,10 @@ import { onTestFinished } from "vitest";
 import {
   AgentService,
   ApprovalService,
+  ArtifactService,
   EventService,
+  LibraryService,
+  OperatorService,
   SessionService,
   TurnService,
 } from "../../src/contract.js";
@@ -37,5 +40,8 @@ export function plainGrpc(address) {
     approvals: clientOf(ApprovalService),
     events: clientOf(EventService),
     agents: clientOf(AgentService),
+    artifacts: clientOf(ArtifactService),
+    library: clientOf(LibraryService),
+    operator: clientOf(OperatorService),
   };
 }

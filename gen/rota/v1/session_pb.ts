@@ -5,14 +5,14 @@
 import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { Message } from "@bufbuild/protobuf";
+import { file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/session.proto.
  */
 export const file_rota_v1_session: GenFile = /*@__PURE__*/
-  fileDesc("ChVyb3RhL3YxL3Nlc3Npb24ucHJvdG8SB3JvdGEudjEiuAQKB1Nlc3Npb24SCgoCaWQYASABKAkSEAoIYWdlbnRfaWQYAiABKAkSDQoFdGl0bGUYAyABKAkSLAoGbGFiZWxzGAQgAygLMhwucm90YS52MS5TZXNzaW9uLkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIWCg5hY3RpdmVfdHVybl9pZBgIIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAkgASgDEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgt1cGRhdGVfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZW50cnlfYWdlbnRfaWQYDCABKAkSIgoFdG9vbHMYDSADKAsyEy5yb3RhLnYxLkNhbGxlclRvb2wSEgoKc3RhdGVfanNvbhgOIAEoCRIfCgZvcmlnaW4YDyABKAsyDy5yb3RhLnYxLk9yaWdpbhIcChRsYXN0X21lc3NhZ2VfcHJldmlldxgQIAEoCRISCgp0dXJuX2NvdW50GBEgASgFEhUKDW1lc3NhZ2VfY291bnQYEiABKAUSHgoWcGVuZGluZ19hcHByb3ZhbF9jb3VudBgTIAEoBRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIusBCgpOZXdTZXNzaW9uEhAKCGFnZW50X2lkGAEgASgJEg0KBXRpdGxlGAIgASgJEi8KBmxhYmVscxgDIAMoCzIfLnJvdGEudjEuTmV3U2Vzc2lvbi5MYWJlbHNFbnRyeRIPCgd1c2VyX2lkGAQgASgJEhIKCnByb2plY3RfaWQYBSABKAkSEwoLZXh0ZXJuYWxfaWQYBiABKAkSIgoFdG9vbHMYByADKAsyEy5yb3RhLnYxLkNhbGxlclRvb2waLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKKAQoKQ2FsbGVyVG9vbBIMCgRuYW1lGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhkKEWlucHV0X3NjaGVtYV9qc29uGAMgASgJEioKB3RpbWVvdXQYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEgoKcmV0cnlfc2FmZRgFIAEoCCJQCgZPcmlnaW4SIQoEa2luZBgBIAEoDjITLnJvdGEudjEuT3JpZ2luS2luZBISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkqdAoKT3JpZ2luS2luZBIbChdPUklHSU5fS0lORF9VTlNQRUNJRklFRBAAEhQKEE9SSUdJTl9LSU5EX0ZPUksQARIXChNPUklHSU5fS0lORF9SRVNUQVJUEAISGgoWT1JJR0lOX0tJTkRfREVMRUdBVElPThADQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChVyb3RhL3YxL3Nlc3Npb24ucHJvdG8SB3JvdGEudjEi4QQKB1Nlc3Npb24SCgoCaWQYASABKAkSEAoIYWdlbnRfaWQYAiABKAkSDQoFdGl0bGUYAyABKAkSLAoGbGFiZWxzGAQgAygLMhwucm90YS52MS5TZXNzaW9uLkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIWCg5hY3RpdmVfdHVybl9pZBgIIAEoCRIVCg1sYXN0X3NlcXVlbmNlGAkgASgDEi8KC2NyZWF0ZV90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgt1cGRhdGVfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZW50cnlfYWdlbnRfaWQYDCABKAkSIgoFdG9vbHMYDSADKAsyEy5yb3RhLnYxLkNhbGxlclRvb2wSEgoKc3RhdGVfanNvbhgOIAEoCRIfCgZvcmlnaW4YDyABKAsyDy5yb3RhLnYxLk9yaWdpbhIcChRsYXN0X21lc3NhZ2VfcHJldmlldxgQIAEoCRISCgp0dXJuX2NvdW50GBEgASgFEhUKDW1lc3NhZ2VfY291bnQYEiABKAUSHgoWcGVuZGluZ19hcHByb3ZhbF9jb3VudBgTIAEoBRInCgZjb25maWcYFCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEilAIKCk5ld1Nlc3Npb24SEAoIYWdlbnRfaWQYASABKAkSDQoFdGl0bGUYAiABKAkSLwoGbGFiZWxzGAMgAygLMh8ucm90YS52MS5OZXdTZXNzaW9uLkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBCABKAkSEgoKcHJvamVjdF9pZBgFIAEoCRITCgtleHRlcm5hbF9pZBgGIAEoCRIiCgV0b29scxgHIAMoCzITLnJvdGEudjEuQ2FsbGVyVG9vbBInCgZjb25maWcYCCABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiigEKCkNhbGxlclRvb2wSDAoEbmFtZRgBIAEoCRITCgtkZXNjcmlwdGlvbhgCIAEoCRIZChFpbnB1dF9zY2hlbWFfanNvbhgDIAEoCRIqCgd0aW1lb3V0GAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uEhIKCnJldHJ5X3NhZmUYBSABKAgiUAoGT3JpZ2luEiEKBGtpbmQYASABKA4yEy5yb3RhLnYxLk9yaWdpbktpbmQSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJKnQKCk9yaWdpbktpbmQSGwoXT1JJR0lOX0tJTkRfVU5TUEVDSUZJRUQQABIUChBPUklHSU5fS0lORF9GT1JLEAESFwoTT1JJR0lOX0tJTkRfUkVTVEFSVBACEhoKFk9SSUdJTl9LSU5EX0RFTEVHQVRJT04QA0IlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_struct, file_google_protobuf_timestamp]);
 
 /**
  * One conversation: an ordered log of events, and the transcript within it.
@@ -152,6 +152,13 @@ export type Session = Message<"rota.v1.Session"> & {
    * @generated from field: int32 pending_approval_count = 19;
    */
   pendingApprovalCount: number;
+
+  /**
+   * The config that it was created with, without its headers, its prompt and the text of its files.
+   *
+   * @generated from field: google.protobuf.Struct config = 20;
+   */
+  config?: JsonObject | undefined;
 };
 
 /**
@@ -215,6 +222,13 @@ export type NewSession = Message<"rota.v1.NewSession"> & {
    * @generated from field: repeated rota.v1.CallerTool tools = 7;
    */
   tools: CallerTool[];
+
+  /**
+   * As for CreateSession, but with no `prompt`.
+   *
+   * @generated from field: google.protobuf.Struct config = 8;
+   */
+  config?: JsonObject | undefined;
 };
 
 /**

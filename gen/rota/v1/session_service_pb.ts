@@ -5,20 +5,20 @@
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { FieldMask } from "@bufbuild/protobuf/wkt";
-import { file_google_protobuf_field_mask } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_field_mask, file_google_protobuf_struct } from "@bufbuild/protobuf/wkt";
 import type { Message as Message$1, Part } from "./message_pb.js";
 import { file_rota_v1_message } from "./message_pb.js";
 import type { CallerTool, Session } from "./session_pb.js";
 import { file_rota_v1_session } from "./session_pb.js";
 import type { Turn } from "./turn_pb.js";
 import { file_rota_v1_turn } from "./turn_pb.js";
-import type { Message } from "@bufbuild/protobuf";
+import type { JsonObject, Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/session_service.proto.
  */
 export const file_rota_v1_session_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch1yb3RhL3YxL3Nlc3Npb25fc2VydmljZS5wcm90bxIHcm90YS52MSKTAgoUQ3JlYXRlU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRINCgV0aXRsZRgDIAEoCRI5CgZsYWJlbHMYBCADKAsyKS5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIiCgV0b29scxgIIAMoCzITLnJvdGEudjEuQ2FsbGVyVG9vbBotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjoKFUNyZWF0ZVNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uIkcKEUdldFNlc3Npb25SZXF1ZXN0EhQKCnNlc3Npb25faWQYASABKAlIABIVCgtleHRlcm5hbF9pZBgCIAEoCUgAQgUKA2tleSI3ChJHZXRTZXNzaW9uUmVzcG9uc2USIQoHc2Vzc2lvbhgBIAEoCzIQLnJvdGEudjEuU2Vzc2lvbiLjAQoTTGlzdFNlc3Npb25zUmVxdWVzdBIQCghhZ2VudF9pZBgBIAEoCRIPCgd1c2VyX2lkGAIgASgJEjgKBmxhYmVscxgDIAMoCzIoLnJvdGEudjEuTGlzdFNlc3Npb25zUmVxdWVzdC5MYWJlbHNFbnRyeRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCRIZChFwYXJlbnRfc2Vzc2lvbl9pZBgEIAEoCRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIlMKFExpc3RTZXNzaW9uc1Jlc3BvbnNlEiIKCHNlc3Npb25zGAEgAygLMhAucm90YS52MS5TZXNzaW9uEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSLUAQoUVXBkYXRlU2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRINCgV0aXRsZRgCIAEoCRI5CgZsYWJlbHMYAyADKAsyKS5yb3RhLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIjoKFVVwZGF0ZVNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uImYKE0xpc3RNZXNzYWdlc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIUCgxuZXdlc3RfZmlyc3QYAiABKAgSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkibAoUTGlzdE1lc3NhZ2VzUmVzcG9uc2USIgoIbWVzc2FnZXMYASADKAsyEC5yb3RhLnYxLk1lc3NhZ2USFwoPcmVzdW1lX3NlcXVlbmNlGAIgASgDEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSJVChJGb3JrU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhcKD3Rocm91Z2hfdHVybl9pZBgDIAEoCSI4ChNGb3JrU2Vzc2lvblJlc3BvbnNlEiEKB3Nlc3Npb24YASABKAsyEC5yb3RhLnYxLlNlc3Npb24idQoVUmVzdGFydFNlc3Npb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIcCgVpbnB1dBgDIAMoCzINLnJvdGEudjEuUGFydBIWCg5pbl9uZXdfc2Vzc2lvbhgEIAEoCCJYChZSZXN0YXJ0U2Vzc2lvblJlc3BvbnNlEiEKB3Nlc3Npb24YASABKAsyEC5yb3RhLnYxLlNlc3Npb24SGwoEdHVybhgCIAEoCzINLnJvdGEudjEuVHVybiIqChREZWxldGVTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJIhcKFURlbGV0ZVNlc3Npb25SZXNwb25zZSIhCg9SZWFkQmxvYlJlcXVlc3QSDgoGc2hhMjU2GAEgASgJIiEKEFJlYWRCbG9iUmVzcG9uc2USDQoFY2h1bmsYASABKAwywQUKDlNlc3Npb25TZXJ2aWNlEk4KDUNyZWF0ZVNlc3Npb24SHS5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0Gh4ucm90YS52MS5DcmVhdGVTZXNzaW9uUmVzcG9uc2USRQoKR2V0U2Vzc2lvbhIaLnJvdGEudjEuR2V0U2Vzc2lvblJlcXVlc3QaGy5yb3RhLnYxLkdldFNlc3Npb25SZXNwb25zZRJLCgxMaXN0U2Vzc2lvbnMSHC5yb3RhLnYxLkxpc3RTZXNzaW9uc1JlcXVlc3QaHS5yb3RhLnYxLkxpc3RTZXNzaW9uc1Jlc3BvbnNlEk4KDVVwZGF0ZVNlc3Npb24SHS5yb3RhLnYxLlVwZGF0ZVNlc3Npb25SZXF1ZXN0Gh4ucm90YS52MS5VcGRhdGVTZXNzaW9uUmVzcG9uc2USSwoMTGlzdE1lc3NhZ2VzEhwucm90YS52MS5MaXN0TWVzc2FnZXNSZXF1ZXN0Gh0ucm90YS52MS5MaXN0TWVzc2FnZXNSZXNwb25zZRJICgtGb3JrU2Vzc2lvbhIbLnJvdGEudjEuRm9ya1Nlc3Npb25SZXF1ZXN0Ghwucm90YS52MS5Gb3JrU2Vzc2lvblJlc3BvbnNlElEKDlJlc3RhcnRTZXNzaW9uEh4ucm90YS52MS5SZXN0YXJ0U2Vzc2lvblJlcXVlc3QaHy5yb3RhLnYxLlJlc3RhcnRTZXNzaW9uUmVzcG9uc2USTgoNRGVsZXRlU2Vzc2lvbhIdLnJvdGEudjEuRGVsZXRlU2Vzc2lvblJlcXVlc3QaHi5yb3RhLnYxLkRlbGV0ZVNlc3Npb25SZXNwb25zZRJBCghSZWFkQmxvYhIYLnJvdGEudjEuUmVhZEJsb2JSZXF1ZXN0Ghkucm90YS52MS5SZWFkQmxvYlJlc3BvbnNlMAFCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_field_mask, file_rota_v1_message, file_rota_v1_session, file_rota_v1_turn]);
+  fileDesc("Ch1yb3RhL3YxL3Nlc3Npb25fc2VydmljZS5wcm90bxIHcm90YS52MSK8AgoUQ3JlYXRlU2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRINCgV0aXRsZRgDIAEoCRI5CgZsYWJlbHMYBCADKAsyKS5yb3RhLnYxLkNyZWF0ZVNlc3Npb25SZXF1ZXN0LkxhYmVsc0VudHJ5Eg8KB3VzZXJfaWQYBSABKAkSEgoKcHJvamVjdF9pZBgGIAEoCRITCgtleHRlcm5hbF9pZBgHIAEoCRIiCgV0b29scxgIIAMoCzITLnJvdGEudjEuQ2FsbGVyVG9vbBInCgZjb25maWcYCSABKAsyFy5nb29nbGUucHJvdG9idWYuU3RydWN0Gi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOgoVQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEiEKB3Nlc3Npb24YASABKAsyEC5yb3RhLnYxLlNlc3Npb24iRwoRR2V0U2Vzc2lvblJlcXVlc3QSFAoKc2Vzc2lvbl9pZBgBIAEoCUgAEhUKC2V4dGVybmFsX2lkGAIgASgJSABCBQoDa2V5IjcKEkdldFNlc3Npb25SZXNwb25zZRIhCgdzZXNzaW9uGAEgASgLMhAucm90YS52MS5TZXNzaW9uIuMBChNMaXN0U2Vzc2lvbnNSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSOAoGbGFiZWxzGAMgAygLMigucm90YS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0LkxhYmVsc0VudHJ5EhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJEhkKEXBhcmVudF9zZXNzaW9uX2lkGAQgASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiUwoUTGlzdFNlc3Npb25zUmVzcG9uc2USIgoIc2Vzc2lvbnMYASADKAsyEC5yb3RhLnYxLlNlc3Npb24SFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJItQBChRVcGRhdGVTZXNzaW9uUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg0KBXRpdGxlGAIgASgJEjkKBmxhYmVscxgDIAMoCzIpLnJvdGEudjEuVXBkYXRlU2Vzc2lvblJlcXVlc3QuTGFiZWxzRW50cnkSLwoLdXBkYXRlX21hc2sYBCABKAsyGi5nb29nbGUucHJvdG9idWYuRmllbGRNYXNrGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiOgoVVXBkYXRlU2Vzc2lvblJlc3BvbnNlEiEKB3Nlc3Npb24YASABKAsyEC5yb3RhLnYxLlNlc3Npb24iZgoTTGlzdE1lc3NhZ2VzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhQKDG5ld2VzdF9maXJzdBgCIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJsChRMaXN0TWVzc2FnZXNSZXNwb25zZRIiCghtZXNzYWdlcxgBIAMoCzIQLnJvdGEudjEuTWVzc2FnZRIXCg9yZXN1bWVfc2VxdWVuY2UYAiABKAMSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIlUKEkZvcmtTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSFwoPdGhyb3VnaF90dXJuX2lkGAMgASgJIjgKE0ZvcmtTZXNzaW9uUmVzcG9uc2USIQoHc2Vzc2lvbhgBIAEoCzIQLnJvdGEudjEuU2Vzc2lvbiJ1ChVSZXN0YXJ0U2Vzc2lvblJlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhwKBWlucHV0GAMgAygLMg0ucm90YS52MS5QYXJ0EhYKDmluX25ld19zZXNzaW9uGAQgASgIIlgKFlJlc3RhcnRTZXNzaW9uUmVzcG9uc2USIQoHc2Vzc2lvbhgBIAEoCzIQLnJvdGEudjEuU2Vzc2lvbhIbCgR0dXJuGAIgASgLMg0ucm90YS52MS5UdXJuIioKFERlbGV0ZVNlc3Npb25SZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkiFwoVRGVsZXRlU2Vzc2lvblJlc3BvbnNlIjUKD1JlYWRCbG9iUmVxdWVzdBIOCgZzaGEyNTYYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCSIhChBSZWFkQmxvYlJlc3BvbnNlEg0KBWNodW5rGAEgASgMIqcBChRTZXRNY3BIZWFkZXJzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg4KBnNlcnZlchgCIAEoCRI7CgdoZWFkZXJzGAMgAygLMioucm90YS52MS5TZXRNY3BIZWFkZXJzUmVxdWVzdC5IZWFkZXJzRW50cnkaLgoMSGVhZGVyc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiFwoVU2V0TWNwSGVhZGVyc1Jlc3BvbnNlMpEGCg5TZXNzaW9uU2VydmljZRJOCg1DcmVhdGVTZXNzaW9uEh0ucm90YS52MS5DcmVhdGVTZXNzaW9uUmVxdWVzdBoeLnJvdGEudjEuQ3JlYXRlU2Vzc2lvblJlc3BvbnNlEkUKCkdldFNlc3Npb24SGi5yb3RhLnYxLkdldFNlc3Npb25SZXF1ZXN0Ghsucm90YS52MS5HZXRTZXNzaW9uUmVzcG9uc2USSwoMTGlzdFNlc3Npb25zEhwucm90YS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0Gh0ucm90YS52MS5MaXN0U2Vzc2lvbnNSZXNwb25zZRJOCg1VcGRhdGVTZXNzaW9uEh0ucm90YS52MS5VcGRhdGVTZXNzaW9uUmVxdWVzdBoeLnJvdGEudjEuVXBkYXRlU2Vzc2lvblJlc3BvbnNlEksKDExpc3RNZXNzYWdlcxIcLnJvdGEudjEuTGlzdE1lc3NhZ2VzUmVxdWVzdBodLnJvdGEudjEuTGlzdE1lc3NhZ2VzUmVzcG9uc2USSAoLRm9ya1Nlc3Npb24SGy5yb3RhLnYxLkZvcmtTZXNzaW9uUmVxdWVzdBocLnJvdGEudjEuRm9ya1Nlc3Npb25SZXNwb25zZRJRCg5SZXN0YXJ0U2Vzc2lvbhIeLnJvdGEudjEuUmVzdGFydFNlc3Npb25SZXF1ZXN0Gh8ucm90YS52MS5SZXN0YXJ0U2Vzc2lvblJlc3BvbnNlEk4KDURlbGV0ZVNlc3Npb24SHS5yb3RhLnYxLkRlbGV0ZVNlc3Npb25SZXF1ZXN0Gh4ucm90YS52MS5EZWxldGVTZXNzaW9uUmVzcG9uc2USQQoIUmVhZEJsb2ISGC5yb3RhLnYxLlJlYWRCbG9iUmVxdWVzdBoZLnJvdGEudjEuUmVhZEJsb2JSZXNwb25zZTABEk4KDVNldE1jcEhlYWRlcnMSHS5yb3RhLnYxLlNldE1jcEhlYWRlcnNSZXF1ZXN0Gh4ucm90YS52MS5TZXRNY3BIZWFkZXJzUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_field_mask, file_google_protobuf_struct, file_rota_v1_message, file_rota_v1_session, file_rota_v1_turn]);
 
 /**
  * The session to create.
@@ -81,6 +81,14 @@ export type CreateSessionRequest = Message<"rota.v1.CreateSessionRequest"> & {
    * @generated from field: repeated rota.v1.CallerTool tools = 8;
    */
   tools: CallerTool[];
+
+  /**
+   * Any of `model`, `system`, `prompt`, `mcpServers`, `skills`, `files`, `environment`, `runtimeSize`, `timeout`
+   * and `metadata`, as far as the operator allows. docs/session-config.md describes them.
+   *
+   * @generated from field: google.protobuf.Struct config = 9;
+   */
+  config?: JsonObject | undefined;
 };
 
 /**
@@ -569,6 +577,13 @@ export type ReadBlobRequest = Message<"rota.v1.ReadBlobRequest"> & {
    * @generated from field: string sha256 = 1;
    */
   sha256: string;
+
+  /**
+   * The session that has the message.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
 };
 
 /**
@@ -600,13 +615,63 @@ export const ReadBlobResponseSchema: GenMessage<ReadBlobResponse> = /*@__PURE__*
   messageDesc(file_rota_v1_session_service, 17);
 
 /**
+ * The new headers.
+ *
+ * @generated from message rota.v1.SetMcpHeadersRequest
+ */
+export type SetMcpHeadersRequest = Message<"rota.v1.SetMcpHeadersRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * The server's name in `config.mcpServers`.
+   *
+   * @generated from field: string server = 2;
+   */
+  server: string;
+
+  /**
+   * In place of all the old ones. No call gives them back.
+   *
+   * @generated from field: map<string, string> headers = 3;
+   */
+  headers: { [key: string]: string };
+};
+
+/**
+ * Describes the message rota.v1.SetMcpHeadersRequest.
+ * Use `create(SetMcpHeadersRequestSchema)` to create a new message.
+ */
+export const SetMcpHeadersRequestSchema: GenMessage<SetMcpHeadersRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 18);
+
+/**
+ * The headers are stored.
+ *
+ * @generated from message rota.v1.SetMcpHeadersResponse
+ */
+export type SetMcpHeadersResponse = Message<"rota.v1.SetMcpHeadersResponse"> & {
+};
+
+/**
+ * Describes the message rota.v1.SetMcpHeadersResponse.
+ * Use `create(SetMcpHeadersResponseSchema)` to create a new message.
+ */
+export const SetMcpHeadersResponseSchema: GenMessage<SetMcpHeadersResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_session_service, 19);
+
+/**
  * Conversations and their transcripts.
  *
  * @generated from service rota.v1.SessionService
  */
 export const SessionService: GenService<{
   /**
-   * Creates an empty session. SubmitTurn can also create one.
+   * Creates a session, with the files and the turns that its config names. SubmitTurn can also create one.
    *
    * @generated from rpc rota.v1.SessionService.CreateSession
    */
@@ -656,7 +721,8 @@ export const SessionService: GenService<{
     output: typeof ListMessagesResponseSchema;
   },
   /**
-   * Makes a session with a copy of another's transcript, up to a turn that has ended. Grants are not copied.
+   * Makes a session with a copy of another's transcript and files, up to a turn that has ended. Grants are not
+   * copied.
    *
    * @generated from rpc rota.v1.SessionService.ForkSession
    */
@@ -676,8 +742,8 @@ export const SessionService: GenService<{
     output: typeof RestartSessionResponseSchema;
   },
   /**
-   * Aborts a session's work, and removes it with its events, turns, approvals and children. Its streams
-   * end with NOT_FOUND.
+   * Aborts a session's work, and removes it with its events, turns, approvals, files, secrets and children. Its
+   * streams end with NOT_FOUND.
    *
    * @generated from rpc rota.v1.SessionService.DeleteSession
    */
@@ -695,6 +761,16 @@ export const SessionService: GenService<{
     methodKind: "server_streaming";
     input: typeof ReadBlobRequestSchema;
     output: typeof ReadBlobResponseSchema;
+  },
+  /**
+   * Replaces the headers for one of the MCP servers in a session's config, from its next step on.
+   *
+   * @generated from rpc rota.v1.SessionService.SetMcpHeaders
+   */
+  setMcpHeaders: {
+    methodKind: "unary";
+    input: typeof SetMcpHeadersRequestSchema;
+    output: typeof SetMcpHeadersResponseSchema;
   },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_session_service, 0);

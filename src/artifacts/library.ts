@@ -1,0 +1,86 @@
+import { create } from "@bufbuild/protobuf";
+import { ConfigError } from "../config/config-error.js";
+import { type Skill, SkillSummarySchema } from "../contract.js";
+import type { FileChange } from "../session/files.js";
+import { manifestPath, type SkillBundle, SkillError } from "../skills/bundle.js";
+import type { Queries } from "../store/database.js";
+import type { Tree } from "../store/files.js";
+import { describeSkill, findSkill, type SkillManifest, skillsAfter } from "../store/library.js";
+import { blobOf } from "./blobs.js";
+import type { Files } from "./files.js";
+
+export interface FoundSkill {
+  readonly skill: Skill;
+  readonly manifest: SkillManifest;
+  /** The bytes of a configured skill, which join a tenant's blobs only when one of its sessions needs them. */
+  readonly bundle?: SkillBundle;
+}
+
+export function manifestOf({ name, description, files }: SkillBundle): SkillManifest {
+  return {
+    name,
+    description,
+    files: files.map(({ path, content, executable }) => ({ path, executable, ...blobOf(content) })),
+  };
+}
+
+/** The skills that a tenant can name: its own uploads, and behind those the operator's. */
+export class Library {
+  readonly configured = new Map<string, FoundSkill>();
+
+  constructor(
+    private readonly queries: Queries,
+    private readonly files: Files,
+  ) {}
+
+  async load(paths: readonly string[]): Promise<void> {
+    for (const [index, path] of paths.entries()) {
+      const { readSkillsAt } = await import("../skills/folder.js");
+      const bundles = await readSkillsAt(path).catch((error: unknown) => {
+        throw error instanceof SkillError ? new ConfigError(`skills[${index}]: ${error.message}`) : error;
+      });
+      for (const bundle of bundles) {
+        if (this.configured.has(bundle.name))
+          throw new ConfigError(`skills[${index}]: a second skill is named ${bundle.name}`);
+        const manifest = manifestOf(bundle);
+        this.configured.set(bundle.name, {
+          bundle,
+          manifest,
+          skill: { ...describeSkill(manifest), configured: true },
+        });
+      }
+    }
+  }
+
+  async find(tenant: string, name: string): Promise<FoundSkill | undefined> {
+    return (await findSkill(this.queries, tenant, name)) ?? this.configured.get(name);
+  }
+
+  /** The first `count` by name. */
+  async after(tenant: string, after: string, count: number): Promise<Skill[]> {
+    const configured = [...this.configured.values()].flatMap(({ skill }) =>
+      skill.name > after ? skill : [],
+    );
+    const all = [...configured, ...(await skillsAfter(this.queries, tenant, after, count))];
+    const byName = new Map(all.map((skill) => [skill.name, skill]));
+    return [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1)).slice(0, count);
+  }
+
+  /** The changes that put a skill in a folder of a session, where none of its files may be yet. */
+  async mounting(
+    { tenant, sessionId }: Tree,
+    { manifest, bundle }: FoundSkill,
+    folder: string,
+  ): Promise<FileChange[]> {
+    if (bundle) await this.files.blobs.putAll(tenant, bundle.files);
+    const summary = create(SkillSummarySchema, { name: manifest.name, description: manifest.description });
+    return manifest.files.map((file) => {
+      const traits = {
+        replaces: "",
+        executable: file.executable,
+        skill: file.path === manifestPath ? summary : undefined,
+      };
+      return this.files.writing(sessionId, `${folder}/${file.path}`, file, traits);
+    });
+  }
+}

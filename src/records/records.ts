@@ -1,0 +1,82 @@
+import { Readable } from "node:stream";
+import type { Logger } from "pino";
+import { v7 as newId } from "uuid";
+import { type KnownKind, recordKinds, recordObject } from "../artifacts/keys.js";
+import type { ObjectStore } from "../artifacts/object-store.js";
+import { objectsUnavailable } from "../artifacts/store-failures.js";
+import type { InternalRecord } from "../contract.js";
+import { limits } from "../limits.js";
+import type { Database, Transaction } from "../store/database.js";
+import { discard, reprieve } from "../store/garbage.js";
+import { getRecord, recordFromRow } from "../store/records.js";
+
+/** An outage fails many calls at once, and the log has every one of them. */
+const diagnosticsAtOnce = 8;
+
+export interface Subject {
+  readonly tenant: string;
+  readonly sessionId: string;
+}
+
+/** What the server keeps for its operators: an object of its own for each, and a row to find it by. */
+export class Records {
+  readonly #diagnostics = new Set<Promise<unknown>>();
+
+  constructor(
+    private readonly database: Database,
+    private readonly store: ObjectStore,
+    private readonly log: Logger,
+  ) {}
+
+  /** `isWanted` runs in the transaction that would list the record; if it says no, the object is swept. */
+  async write(
+    { tenant, sessionId }: Subject,
+    kind: KnownKind,
+    content: Iterable<string> | AsyncIterable<string | Uint8Array>,
+    isWanted?: (transaction: Transaction, id: string) => Promise<boolean>,
+  ): Promise<InternalRecord | undefined> {
+    const id = newId();
+    const { key, tag } = recordObject(tenant, kind, id);
+    await this.database.transaction(({ queries, nowMs }) =>
+      discard(queries, [key], nowMs + limits.transferMs),
+    );
+    let size = 0;
+    async function* measured() {
+      for await (const chunk of content) {
+        size += Buffer.byteLength(chunk);
+        yield chunk;
+      }
+    }
+    await this.store.write(key, Readable.from(measured(), { objectMode: false }), tag);
+
+    const { retention, contentType } = recordKinds[kind];
+    const fixed = { id, tenant, session_id: sessionId, kind, object_key: key, size };
+    return this.database.transaction(async (transaction) => {
+      const { queries, nowMs } = transaction;
+      if (isWanted && !(await isWanted(transaction, id))) return undefined;
+      if (!(await reprieve(queries, key, nowMs)))
+        throw objectsUnavailable(new Error("A record took too long"));
+      const row = { ...fixed, retention_class: retention, content_type: contentType, create_time: nowMs };
+      await queries.insertInto("records").values(row).execute();
+      return recordFromRow(row);
+    });
+  }
+
+  async open(tenant: string, id: string): Promise<Readable> {
+    return this.store.read((await getRecord(this.database.queries, tenant, id)).object_key);
+  }
+
+  /** In the background, and as far as it can: a turn never waits or fails for a diagnostic's sake. */
+  diagnose(kind: KnownKind, subject: Subject, facts: object): void {
+    if (this.#diagnostics.size >= diagnosticsAtOnce) return;
+    const text = JSON.stringify({ time: new Date(), sessionId: subject.sessionId, ...facts });
+    const writing = this.write(subject, kind, [text])
+      .catch((error: unknown) => this.log.debug({ err: error }, "A diagnostic could not be stored"))
+      .finally(() => this.#diagnostics.delete(writing));
+    this.#diagnostics.add(writing);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#diagnostics);
+  }
+}

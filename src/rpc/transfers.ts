@@ -1,0 +1,143 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import contentDisposition from "content-disposition";
+import type { Logger } from "pino";
+import parseRange from "range-parser";
+import { checkSize, type StoredBlob } from "../artifacts/blobs.js";
+import type { Purpose } from "../artifacts/signer.js";
+import { ErrorReason } from "../contract.js";
+import { Refusal } from "../session/refusal.js";
+import { findVersion } from "../store/files.js";
+import { fillUpload, getUpload } from "../store/uploads.js";
+import type { Backend } from "./backend.js";
+import { answer, refuse } from "./http-answer.js";
+import { transferPaths } from "./signed-urls.js";
+import { invalid } from "./validate.js";
+
+const stalledMs = 120_000;
+const methods: Record<Purpose, string[]> = { download: ["GET", "HEAD"], upload: ["PUT"] };
+
+/** The URL is the credential and no cookie counts, so any page may use it. What it gives never runs as a page. */
+const everyAnswer = new Map([
+  ["access-control-allow-origin", "*"],
+  ["access-control-expose-headers", "accept-ranges, content-disposition, content-range, etag"],
+  ["content-security-policy", "sandbox; default-src 'none'"],
+  ["x-content-type-options", "nosniff"],
+  ["cross-origin-resource-policy", "cross-origin"],
+  ["referrer-policy", "no-referrer"],
+  ["cache-control", "private, no-cache"],
+  ["x-accel-buffering", "no"],
+]);
+
+/** Says whether the path is one of its own. */
+export type Transfers = (path: string, request: IncomingMessage, response: ServerResponse) => boolean;
+
+/** Serves signed URLs. Bytes stream through, so a file's size costs no memory. */
+export function transfers(backend: Backend, log: Logger): Transfers {
+  const serve = async (
+    purpose: Purpose,
+    token: string,
+    request: IncomingMessage,
+    response: ServerResponse,
+  ) => {
+    const allowed = methods[purpose].join(", ");
+    response.setHeaders(everyAnswer).setTimeout(stalledMs);
+    if (request.method === "OPTIONS") {
+      const permissions = { "access-control-allow-methods": allowed, "access-control-allow-headers": "*" };
+      return void response.writeHead(204, { ...permissions, "access-control-max-age": "3600" }).end();
+    }
+    if (!methods[purpose].includes(request.method ?? ""))
+      return answer(response.setHeader("allow", allowed), 405, { message: `This URL takes ${allowed}.` });
+    return (purpose === "download" ? download : upload)(
+      backend,
+      backend.signer.verify(purpose, token),
+      request,
+      response,
+    );
+  };
+
+  return (path, request, response) => {
+    const purpose = (["download", "upload"] as const).find((each) => path.startsWith(transferPaths[each]));
+    if (!purpose) return false;
+    serve(purpose, path.slice(transferPaths[purpose].length), request, response).catch((error: unknown) => {
+      const hasLeft = request.socket.destroyed;
+      if (!hasLeft && !(error instanceof Refusal))
+        log.error({ err: error }, "A transfer failed unexpectedly");
+      if (hasLeft || response.headersSent) response.destroy();
+      else refuse(response, error);
+      // A browser reads no answer until it has sent the whole body.
+      request.resume();
+    });
+    return true;
+  };
+}
+
+async function download(
+  { queries, files }: Backend,
+  versionId: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const found = await findVersion(queries, versionId);
+  if (!found) throw new Refusal(ErrorReason.ARTIFACT_NOT_FOUND, "The file is no longer kept.");
+  const [tenant, { path, sha256, sizeBytes, contentType }] = found;
+  const [size, etag] = [Number(sizeBytes), `"${sha256}"`];
+  const { range: wanted = "", "if-range": ifRange = etag, "if-none-match": cached } = request.headers;
+  if (cached === etag) return void response.writeHead(304, { etag }).end();
+  const ranges =
+    wanted.startsWith("bytes=") && ifRange === etag ? parseRange(size, wanted, { combine: true }) : -2;
+  if (ranges === -1) return void response.writeHead(416, { "content-range": `bytes */${size}` }).end();
+
+  // A server may answer with the whole, and does so for several ranges.
+  const part = ranges !== -2 && ranges.length === 1 ? ranges[0] : undefined;
+  const range = { offset: part?.start ?? 0, length: part ? part.end - part.start + 1 : size };
+  const content = request.method === "GET" ? await files.blobs.open(tenant, sha256, range) : [];
+  response.writeHead(part ? 206 : 200, {
+    etag,
+    "accept-ranges": "bytes",
+    "content-type": contentType,
+    "content-length": range.length,
+    // ASCII only, since Node rewrites the other characters of this header.
+    "content-disposition": contentDisposition(path, { fallback: path.replace(/[^ -~]/g, "_") }),
+    ...(part && { "content-range": `bytes ${part.start}-${part.end}/${size}` }),
+  });
+  await pipeline(content, response);
+}
+
+async function upload(
+  { database, queries, files }: Backend,
+  id: string,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const target = await getUpload(queries, id);
+  const { sizeBytes, sha256 } = target.spec;
+  const checkLength = (length: number, isWhole: boolean) => {
+    checkSize(length);
+    if (sizeBytes === undefined || (isWhole ? length === Number(sizeBytes) : length <= sizeBytes)) return;
+    throw invalid(
+      "size_bytes",
+      `was given as ${sizeBytes}, and the body has ${length} bytes${isWhole ? "" : " or more"}`,
+    );
+  };
+  const check = (blob: StoredBlob) => {
+    checkLength(blob.sizeBytes, true);
+    if (sha256 && sha256 !== blob.sha256)
+      throw invalid("sha256", `was given as ${sha256}, and the body's is ${blob.sha256}`);
+  };
+  async function* body() {
+    let length = 0;
+    for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+      length += chunk.length;
+      checkLength(length, false);
+      yield chunk;
+    }
+    // The caller now waits, for as long as the blob store takes.
+    response.setTimeout(0);
+  }
+  const declared = request.headers["content-length"];
+  if (declared) checkLength(Number(declared), true);
+  const blob = await files.blobs.putStream(target.tenant, body(), check);
+  await database.transaction((transaction) => fillUpload(transaction, target, blob));
+  answer(response.setHeader("etag", `"${blob.sha256}"`), 200, blob);
+}

@@ -1,0 +1,51 @@
+import type { Event, Usage } from "../contract.js";
+import { timeOf } from "../session/apply.js";
+import type { Head } from "../session/head.js";
+import type { Queries } from "./database.js";
+import type { UsageRow } from "./tables.js";
+
+/** The line of raw usage for an event that records a model call. A fork's copies spent nothing. */
+export function usageRow({ tenant, userId, turn }: Head, event: Event): UsageRow | undefined {
+  const { sessionId, turnId, sequence } = event;
+  const call = turnId ? callOf(event) : undefined;
+  if (!call?.usage) return undefined;
+  const { purpose, model, usage } = call;
+  const line = {
+    time: new Date(timeOf(event)).toISOString(),
+    sessionId,
+    turnId,
+    sequence: Number(sequence),
+    agentId: turn?.agentId,
+    userId,
+    purpose,
+    model,
+    inputTokens: Number(usage.inputTokens),
+    outputTokens: Number(usage.outputTokens),
+    cachedInputTokens: Number(usage.cachedInputTokens),
+    reasoningTokens: Number(usage.reasoningTokens),
+    cost: usage.cost,
+    estimated: usage.estimated,
+  };
+  return { id: `${sessionId}/${sequence}`, tenant, line: JSON.stringify(line) };
+}
+
+export function waitingUsage(queries: Queries, count: number): Promise<UsageRow[]> {
+  return queries.selectFrom("usage_outbox").selectAll().orderBy("id").limit(count).execute();
+}
+
+/** Whether all the rows were still there; if not, another node has taken some. */
+export async function takeUsage(queries: Queries, rows: readonly UsageRow[]): Promise<boolean> {
+  const ids = rows.map(({ id }) => id);
+  const taken = await queries.deleteFrom("usage_outbox").where("id", "in", ids).returning("id").execute();
+  return taken.length === rows.length;
+}
+
+function callOf({
+  payload: { case: kind, value },
+}: Event): { purpose: string; model?: string; usage?: Usage } | undefined {
+  if (kind === "messageCompleted")
+    return { purpose: "reply", model: value.message?.model, usage: value.message?.usage };
+  if (kind === "modelRetrying") return { purpose: "failed", model: value.model, usage: value.usage };
+  if (kind === "modelFellBack") return { purpose: "failed", model: value.fromModel, usage: value.usage };
+  return kind === "contextCompacted" ? { purpose: "summary", usage: value.usage } : undefined;
+}
