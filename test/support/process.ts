@@ -3,15 +3,16 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { clientsFor } from "./clients.js";
 import { ServerProcess } from "./server-process.js";
-import { freshStorage, scratchFolder } from "./storage.js";
+import { blobsFor, freshStorage, scratchFolder } from "./storage.js";
 
 /** The built `rota serve` as a process of its own, which a test can kill and start again. */
 export async function spawnRota(config = {}, shared = undefined) {
   const storage = shared ?? (await freshStorage());
+  const blobs = await blobsFor(storage);
   const file = join(scratchFolder(), "rota.yaml");
   const server = new ServerProcess(file);
   const start = async (next = config) => {
-    writeFileSync(file, JSON.stringify({ ...next, server: { ...storage, ...next.server } }));
+    writeFileSync(file, JSON.stringify({ blobs, ...next, server: { ...storage, ...next.server } }));
     await server.start();
   };
   onTestFinished(() => server.kill("SIGKILL"));

@@ -2,14 +2,16 @@ import { onTestFinished } from "vitest";
 import { startServer } from "../../src/index.js";
 import { clientsFor } from "./clients.js";
 import { freePort } from "./ports.js";
-import { freshStorage } from "./storage.js";
+import { blobsFor, freshStorage } from "./storage.js";
 
 /** The shipped server in the test's process, on an empty store, with generated clients over real sockets. */
 export async function startRota(config = {}, shared = undefined) {
   const storage = shared ?? (await freshStorage());
+  const blobs = await blobsFor(storage);
   const ports = { httpPort: await freePort(), grpcPort: await freePort() };
   const start = (next) =>
     startServer({
+      blobs,
       ...next,
       server: { logLevel: "silent", ...storage, ...ports, ...next.server },
       scheduler: { grace: "0s", ...next.scheduler },

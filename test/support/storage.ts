@@ -1,6 +1,6 @@
-import { mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, relative } from "node:path";
 import Sqlite from "better-sqlite3";
 import { inject, onTestFinished } from "vitest";
 import { createDatabase, query } from "./postgres.js";
@@ -20,6 +20,24 @@ export async function freshStorage() {
     query(postgresUrl, `drop database ${new URL(databaseUrl).pathname.slice(1)} with (force)`),
   );
   return { databaseUrl, dataDir: scratchFolder() };
+}
+
+/** The `blobs` setting that goes with a store: on PostgreSQL a bucket, in which the database has its own prefix. */
+export async function blobsFor({ databaseUrl }) {
+  if (!databaseUrl) return {};
+  const { freshS3 } = await import("./seaweed.js");
+  return { s3: { ...(await freshS3()), prefix: `${new URL(databaseUrl).pathname.slice(1)}/` } };
+}
+
+/** The key of every object in a store's folder or bucket, sorted. */
+export async function objectsIn(storage) {
+  const { s3 } = await blobsFor(storage);
+  if (s3) return (await import("./seaweed.js")).keysIn(s3);
+  const root = join(storage.dataDir, "objects");
+  const entries = existsSync(root) ? readdirSync(root, { recursive: true, withFileTypes: true }) : [];
+  return entries
+    .flatMap((entry) => (entry.isFile() ? relative(root, join(entry.parentPath, entry.name)) : []))
+    .sort();
 }
 
 /** Runs a statement behind the server's back, to look at the store or to damage it. */
