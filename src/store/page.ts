@@ -35,8 +35,8 @@ export async function readPage<Table extends keyof Tables, Row, Key, Item>(
   count: number,
   shape: { bytes: RawBuilder<number>; key(row: Row): Key; item(row: Row): Item },
 ): Promise<Page<Item, Key>> {
-  const size = sql<number>`${shape.bytes} + ${sql.lit(itemOverheadBytes)}`.as("size");
-  const fit = (rows: readonly unknown[]) => fitting((rows as { size: number }[]).map((row) => row.size));
+  const size = sql<number>`${shape.bytes} + ${sql.lit(itemOverheadBytes)}`.as("weight");
+  const fit = (rows: readonly unknown[]) => fitting((rows as { weight: number }[]).map((row) => row.weight));
   const expected = fit(await query.clearSelect().select(size).limit(count).execute());
   const rows = (await query
     .select(size)

@@ -1,11 +1,12 @@
 import { setMaxListeners } from "node:events";
 import { Code } from "@connectrpc/connect";
 import { vi } from "vitest";
+import { blobKey } from "../../src/artifacts/keys.js";
 import { ApprovalKind, ApprovalState, BusyPolicy } from "../../src/contract.js";
 import { emptyHead } from "../../src/session/head.js";
 import { replay } from "../../src/session/replay.js";
 import { headToRow } from "../../src/store/heads.js";
-import { all, say } from "../support/turns.js";
+import { all, payloads, say } from "../support/turns.js";
 import { isTerminal, residueQuery, violations, waitingQuery } from "./checkers.js";
 import { sleep } from "./simulated-node.js";
 import { World } from "./world.js";
@@ -29,13 +30,33 @@ export async function drive(work) {
 /** Random commands and faults, then healing; gives every promise that was broken on the way. */
 export async function simulate(seed) {
   const world = new World(seed);
+  const jitter = vi.spyOn(Math, "random").mockImplementation(() => world.random.below(1000) / 1000);
   try {
     return await drive(new Callers(world).run());
   } finally {
     for (const node of world.nodes) node.crash();
+    jitter.mockRestore();
     vi.clearAllTimers();
     await world.database.close();
   }
+}
+
+/** The stored trees must be what the logs say, and the sweeper must have left every byte of them. */
+function* lostFiles({ connection, objects }, events) {
+  const logged = new Map(
+    payloads(events, "artifactWritten").map(({ artifact: { sessionId, path, sha256 } }) => [
+      `${sessionId}/${path}`,
+      sha256,
+    ]),
+  );
+  const rows = connection.prepare("select * from files left join blobs using (tenant, sha256)").all();
+  const current = rows.filter((row) => row.to_sequence === null);
+  if (
+    current.length !== logged.size ||
+    current.some((row) => logged.get(`${row.session_id}/${row.path}`) !== row.sha256)
+  )
+    yield "files: the stored trees are not those of the logs";
+  for (const row of rows) if (!objects.has(blobKey(row))) yield `files: the bytes of ${row.id} are gone`;
 }
 
 function unlessRefused(error) {
@@ -105,6 +126,7 @@ class Callers {
       ).head;
       if (head !== replayed) world.errors.push(`replay: ${head} is stored, and the log gives ${replayed}`);
     }
+    world.errors.push(...lostFiles(world, [...logs.values()].flat()));
     const held = world.living.map(
       ({ parts, scheduler }) => parts.feed.size + [...scheduler.sessionIds].length,
     );

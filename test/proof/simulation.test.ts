@@ -51,6 +51,7 @@ if (ROTA_MUTANT) {
       "contextCompacted",
       "toolClaimed",
       "childSpent",
+      "checkpointCreated",
     ];
     if (!ROTA_SEED) expect([...seen]).toEqual(expect.arrayContaining(rare));
   });

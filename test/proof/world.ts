@@ -30,7 +30,7 @@ export class World {
   objects = new Map();
   effects = [];
   answered = new Set();
-  rules = { safe: ["safe"], gated: ["gated", "expiring"] };
+  rules = { safe: ["safe", "write_file"], gated: ["gated", "expiring"] };
   connection = new Sqlite(":memory:");
   database = sqliteDatabase(this.connection);
 
@@ -40,14 +40,21 @@ export class World {
     const tool = { description: "", run: (args, { callId }) => this.runTool(args, callId) };
     const functions = Object.fromEntries(Object.keys(rules).map((name) => [name, tool]));
     const onUnknownOutcome = this.random.pick(["ask", "ask", "tell"]);
-    const model = { provider: "scripted", replies: [{ text: "unused" }], retries: 1, contextTokens: 700 };
+    const model = { provider: "scripted", replies: [{ text: "unused" }], retries: 1, contextTokens: 1200 };
     const agent = { model: "main", functions, tools: rules, onUnknownOutcome };
     this.config = configSchema.parse({
       models: { main: model, spare: model },
       agents: {
-        main: { ...agent, fallbacks: ["spare"], builtins: ["ask_user"], delegates: ["helper"], maxSteps: 10 },
+        main: {
+          ...agent,
+          fallbacks: ["spare"],
+          builtins: ["ask_user", "files"],
+          delegates: ["helper"],
+          maxSteps: 10,
+        },
         helper: { ...agent, maxRunTime: "1m" },
       },
+      retention: { interval: "700ms", lifetimes: { pending: "500ms", superseded: "300ms" } },
       scheduler: { slots: 1 + this.random.below(3), lease: `${leaseMs}ms`, grace: "300ms" },
     });
   }
@@ -118,8 +125,10 @@ export class World {
       "ask_user",
       "delegate",
       "remote",
+      "write_file",
     ]);
     const special = {
+      write_file: { path: random.pick(["a", "b", "a/c"]), content: `${random.below(3)}` },
       ask_user: { question: "Which?" },
       delegate: { agent: "helper", input: `task ${random.below(1e9)}` },
     };
