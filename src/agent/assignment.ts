@@ -60,7 +60,9 @@ export async function assign(
   const config = catalog.equipment.settingsOf(session?.config);
   // So too a session's model and instructions are for the agent that it began with.
   const own = turn.agentId === head.entryAgentId ? config : undefined;
-  const chosen = catalog.models.get(overrides?.model || (own?.model ?? ""));
+  const named = catalog.models.get(overrides?.model || (own?.model ?? ""));
+  // A limit on cost may have come after the session chose its model, and needs prices to be kept.
+  const chosen = named?.prices || !turn.budget.cost ? named : undefined;
 
   return {
     definition,

@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { Files } from "../artifacts/files.js";
 import type { Library } from "../artifacts/library.js";
 import { type Artifact, ErrorReason } from "../contract.js";
 import type { Lease } from "../scheduler/lease.js";
@@ -10,13 +11,14 @@ import { skillFiles } from "../store/files.js";
 export async function mountSkills(
   lease: Lease,
   names: readonly string[],
-  { queries, library, log }: { queries: Queries; library: Library; log: Logger },
+  { queries, files, library, log }: { queries: Queries; files: Files; library: Library; log: Logger },
 ): Promise<void> {
   const present = (await skillFiles(queries, lease.head)).map(({ skill }) => skill?.name);
   for (const name of names) {
     const found = !present.includes(name) && library.configured.get(name);
     if (!found) continue;
-    const changes = await library.mounting(lease.head, found, `skills/${name}`);
+    await files.blobs.putAll(lease.head.tenant, found.bundle?.files ?? []);
+    const changes = library.mounting(lease.head.sessionId, found, `skills/${name}`);
     await lease.send({ type: "changeFiles", changes, turnId: "" }).catch((error: unknown) => {
       if (!isRefusal(error, ErrorReason.FILE_CONFLICT) && !isRefusal(error, ErrorReason.LIMIT_EXCEEDED))
         throw error;

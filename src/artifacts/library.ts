@@ -4,7 +4,6 @@ import { type Skill, SkillSummarySchema } from "../contract.js";
 import type { FileChange } from "../session/files.js";
 import { manifestPath, type SkillBundle, SkillError } from "../skills/bundle.js";
 import type { Queries } from "../store/database.js";
-import type { Tree } from "../store/files.js";
 import { describeSkill, findSkill, type SkillManifest, skillsAfter } from "../store/library.js";
 import { blobOf } from "./blobs.js";
 import type { Files } from "./files.js";
@@ -12,7 +11,7 @@ import type { Files } from "./files.js";
 export interface FoundSkill {
   readonly skill: Skill;
   readonly manifest: SkillManifest;
-  /** The bytes of a configured skill, which join a tenant's blobs only when one of its sessions needs them. */
+  /** The bytes of a configured skill, which whoever mounts it must first put among the tenant's blobs. */
   readonly bundle?: SkillBundle;
 }
 
@@ -59,20 +58,15 @@ export class Library {
   /** The first `count` by name. */
   async after(tenant: string, after: string, count: number): Promise<Skill[]> {
     const configured = [...this.configured.values()].flatMap(({ skill }) =>
-      skill.name > after ? skill : [],
+      byBytes(skill.name, after) > 0 ? skill : [],
     );
     const all = [...configured, ...(await skillsAfter(this.queries, tenant, after, count))];
     const byName = new Map(all.map((skill) => [skill.name, skill]));
-    return [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1)).slice(0, count);
+    return [...byName.values()].sort((a, b) => byBytes(a.name, b.name)).slice(0, count);
   }
 
   /** The changes that put a skill in a folder of a session, where none of its files may be yet. */
-  async mounting(
-    { tenant, sessionId }: Tree,
-    { manifest, bundle }: FoundSkill,
-    folder: string,
-  ): Promise<FileChange[]> {
-    if (bundle) await this.files.blobs.putAll(tenant, bundle.files);
+  mounting(sessionId: string, { manifest }: FoundSkill, folder: string): FileChange[] {
     const summary = create(SkillSummarySchema, { name: manifest.name, description: manifest.description });
     return manifest.files.map((file) => {
       const traits = {
@@ -83,4 +77,9 @@ export class Library {
       return this.files.writing(sessionId, `${folder}/${file.path}`, file, traits);
     });
   }
+}
+
+/** The order of the store, which is not JavaScript's for letters beyond the Basic Multilingual Plane. */
+function byBytes(a: string, b: string): number {
+  return Buffer.compare(Buffer.from(a), Buffer.from(b));
 }

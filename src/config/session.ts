@@ -12,7 +12,8 @@ const maxServers = 16;
 const maxSkills = 100;
 const maxFiles = 1000;
 const maxVariables = 256;
-const maxDepth = 64;
+/** A level is three protobuf messages, and common parsers stop at 100: deeper, a session could not be listed. */
+const maxDepth = 24;
 const quotedKeyCharacters = 64;
 
 /** A mistake in a session's config. Its message starts with its path, and never quotes a value. */
@@ -142,6 +143,12 @@ export function readSessionConfig(json: unknown, allowed: readonly SessionKey[])
   return config;
 }
 
+/** Refuses what could not be written as JSON, or kept. */
+export function checkStorable(json: JsonObject): JsonObject {
+  storable(json, "config", []);
+  return json;
+}
+
 /** One server's headers, for a request in which they are at `path`. */
 export function readHeaders(json: unknown, path: string): Record<string, string> {
   return read(callersHeaders, json ?? {}, path);
@@ -202,6 +209,7 @@ function read<Schema extends z.ZodType>(schema: Schema, json: unknown, root: str
 function storable(json: unknown, root: string, path: PropertyKey[]): unknown {
   const refuse = (problem: string) => new SessionConfigError(pathOf(root, path), problem);
   if (typeof json === "string" && !isStorable(json)) throw refuse("must not contain NUL or a lone surrogate");
+  if (typeof json === "number" && !Number.isFinite(json)) throw refuse("must be a finite number");
   if (typeof json !== "object" || json === null) return json;
   if (path.length > maxDepth) throw refuse(`is nested more than ${maxDepth} levels deep`);
   if (Array.isArray(json)) return json.map((item, index) => storable(item, root, [...path, index]));

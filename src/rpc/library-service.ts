@@ -23,7 +23,7 @@ import {
 import { notFound } from "../store/not-found.js";
 import { fitting, itemOverheadBytes } from "../store/page.js";
 import type { FromCaller } from "../store/submission.js";
-import { once } from "../store/uniqueness.js";
+import { once, repeatedBy } from "../store/uniqueness.js";
 import type { Backend } from "./backend.js";
 import { chunksOf } from "./chunks.js";
 import { checkContentType, checkHash } from "./file-fields.js";
@@ -52,12 +52,15 @@ export function libraryService(backend: Backend): Handlers<typeof LibraryService
       const { name, contentType, content } = request;
       checkName("name", name);
       checkContentType(contentType);
-      const blob = await files.blobs.put(tenant, content);
+      const blob = blobOf(content);
       const record = requestRecord(
         PutAssetRequestSchema,
         { ...request, content: Buffer.from(blob.sha256) },
         blob.sha256,
       );
+      if (await repeatedBy(queries, tenant, record))
+        return { asset: await getAsset(backend, tenant, blob.sha256) };
+      await files.blobs.put(tenant, content);
       return { asset: await commitAsset(backend, tenant, record, { ...blob, name, contentType }) };
     },
 
@@ -87,9 +90,11 @@ export function libraryService(backend: Backend): Handlers<typeof LibraryService
         const bundle = await unpack(request.zip);
         const zip = Buffer.from(blobOf(request.zip).sha256);
         const record = requestRecord(PutSkillRequestSchema, { ...request, zip }, bundle.name);
-        await files.blobs.putAll(tenant, bundle.files);
-        const manifest = manifestOf(bundle);
-        await once(database, tenant, record, (transaction) => storeSkill(transaction, tenant, manifest));
+        if (!(await repeatedBy(queries, tenant, record))) {
+          await files.blobs.putAll(tenant, bundle.files);
+          const manifest = manifestOf(bundle);
+          await once(database, tenant, record, (transaction) => storeSkill(transaction, tenant, manifest));
+        }
         return { skill: (await getSkill(tenant, bundle.name)).skill };
       }),
 

@@ -9,6 +9,7 @@ import {
   SessionSchema,
   type SessionService,
   SubmitTurnRequestSchema,
+  type Turn,
 } from "../contract.js";
 import { limits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
@@ -19,6 +20,7 @@ import { type ContextEvent, contextBytes, readContext } from "../store/events.js
 import { notFound } from "../store/not-found.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
+import { repeatedBy } from "../store/uniqueness.js";
 import type { Backend } from "./backend.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
@@ -33,6 +35,9 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
   const { queries, committer } = backend;
   return {
     async forkSession(request, { tenant }) {
+      // Asked first, since the source, its old files or the key to its secrets may have gone by a repeat.
+      const earlier = await repeatedBy(queries, tenant, requestRecord(ForkSessionRequestSchema, request, ""));
+      if (earlier) return { session: (await getSession(queries, tenant, earlier)).session };
       const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
       const { history, through } = await historyToCopy(queries, tenant, source, request.throughTurnId);
       const turnId = request.throughTurnId || history.at(-1)?.turnId;
@@ -57,6 +62,16 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
 
     async restartSession(request, { tenant }) {
       const { input, inNewSession } = request;
+      const answer = async (turn: Turn) => ({
+        turn,
+        session: (await getSession(queries, tenant, turn.sessionId)).session,
+      });
+      const earlier = await repeatedBy(
+        queries,
+        tenant,
+        requestRecord(RestartSessionRequestSchema, request, ""),
+      );
+      if (earlier) return answer(await getTurn(queries, tenant, earlier));
       const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
       const asTurn = create(SubmitTurnRequestSchema, {
         sessionId: inNewSession ? "" : source.id,
@@ -76,7 +91,7 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
         ...submission,
         request: requestRecord(RestartSessionRequestSchema, request, submission.command.turnId),
       });
-      return { turn, session: (await getSession(queries, tenant, turn.sessionId)).session };
+      return answer(turn);
     },
   };
 }

@@ -29,15 +29,12 @@ export function sessionService(backend: Backend): Handlers<typeof SessionService
       const setup = await newSetup(backend, tenant, "", request, record);
       const { sessionId, create: session } = setup.submission;
       if (!router.hasRoutes) session.agentId ||= catalog.defaultId;
+      const turns = promptTurns(backend, setup);
+      await files.blobs.putAll(tenant, setup.unstored);
       const receipt = await committer.submit({
         ...setup.submission,
         tenant,
-        command: {
-          type: "createSession",
-          agents: catalog.current,
-          changes: setup.changes,
-          turns: promptTurns(backend, setup),
-        },
+        command: { type: "createSession", agents: catalog.current, changes: setup.changes, turns },
         request: record && { ...record, resourceId: sessionId },
       });
       const id = "repeatOf" in receipt ? receipt.repeatOf : sessionId;

@@ -1,8 +1,7 @@
 import type { JsonObject } from "@bufbuild/protobuf";
 import { v7 as newId } from "uuid";
-import { unknownType } from "../artifacts/files.js";
-import { pathProblem } from "../artifacts/paths.js";
 import {
+  checkStorable,
   readSessionConfig,
   type SessionConfig,
   SessionConfigError,
@@ -11,25 +10,22 @@ import {
 import { ErrorReason, type NewSession, type Session } from "../contract.js";
 import { limits } from "../limits.js";
 import { openHeaders, sealHeaders } from "../secrets/session-secrets.js";
-import type { FileChange } from "../session/files.js";
 import type { Plain } from "../session/head.js";
 import { Refusal } from "../session/refusal.js";
-import { skillNameProblem } from "../skills/frontmatter.js";
 import { checkWhole } from "../store/checkpoints.js";
 import type { Tree } from "../store/files.js";
 import { readHead } from "../store/heads.js";
-import { findAssets } from "../store/library.js";
 import { secretsOf } from "../store/secrets.js";
 import type { FromCaller } from "../store/submission.js";
 import { repeatedBy } from "../store/uniqueness.js";
 import type { Backend } from "./backend.js";
+import { type FirstFiles, firstFiles } from "./first-files.js";
 import { sessionToCreate } from "./settings.js";
 import { checkBytes, invalid } from "./validate.js";
 
 /** All that a session is created with, in one commit. */
-export interface Setup {
+export interface Setup extends FirstFiles {
   readonly submission: Pick<FromCaller, "sessionId" | "maxRunMs" | "secrets"> & { create: Session };
-  readonly changes: readonly FileChange[];
   readonly prompts: readonly string[];
 }
 
@@ -47,7 +43,9 @@ export function checked<Result>(prefix: string, read: () => Result): Result {
 /** For a request's digest, which must not depend on a secret. */
 export function withoutSecrets<Given extends { config?: JsonObject }>(prefix: string, given: Given): Given {
   const { config } = given;
-  return config ? { ...given, config: checked(prefix, () => splitSecrets(config).open) } : given;
+  return config
+    ? { ...given, config: checked(prefix, () => checkStorable(splitSecrets(config).open)) }
+    : given;
 }
 
 /** Checks a session that a caller describes, and binds the names in its config to the bytes that they now have. */
@@ -62,7 +60,7 @@ export async function newSetup(
   const json = given.config;
   // What a repeat names may have gone since, and it will make nothing anyway.
   if (!json || (await repeatedBy(backend.queries, tenant, request))) {
-    return { submission: { sessionId, create }, changes: [], prompts: [] };
+    return { submission: { sessionId, create }, changes: [], unstored: [], prompts: [] };
   }
   const { open, headers } = checked(prefix, () => splitSecrets(json));
   const config = checked(prefix, () => readSessionConfig(open, backend.config.sessions.allow));
@@ -75,35 +73,32 @@ export async function newSetup(
   const secrets = Object.entries(headers).map(([server, each]) =>
     sealHeaders(backend.sealer, tenant, sessionId, server, each),
   );
-  const tree = { tenant, sessionId };
-  const changes = [
-    ...(await skillChanges(backend, tree, `${prefix}config.skills`, config)),
-    ...(await fileChanges(backend, tree, `${prefix}config.files`, config)),
-  ];
   return {
     submission: { sessionId, create, secrets, maxRunMs: config.timeout },
-    changes,
+    ...(await firstFiles(backend, { tenant, sessionId }, `${prefix}config`, config)),
     prompts: config.prompt ?? [],
   };
 }
 
 /** For a session made out of another: that one's config and secrets, and its files as of a sequence. */
 export async function inheritedSetup(
-  { queries, files, sealer }: Backend,
+  { queries, files, sealer, config }: Backend,
   source: Tree & { through: number },
   create: Session,
 ): Promise<Setup> {
   const { tenant } = source;
   const sessionId = newId();
   const { maxRunMs } = await readHead(queries, tenant, source.sessionId);
-  const secrets = (await secretsOf(queries, source.sessionId)).map((row) =>
+  // Secrets that the operator no longer lets a session use are not spread further.
+  const rows = config.sessions.allow.includes("mcpServers") ? await secretsOf(queries, source.sessionId) : [];
+  const secrets = rows.map((row) =>
     sealHeaders(sealer, tenant, sessionId, row.server, openHeaders(sealer, row)),
   );
   const changes = await files.copying(source, sessionId);
   // Afterwards, so that an expiry or a deletion in the meantime is seen.
   await checkWhole(queries, source.sessionId, source.through);
   await readHead(queries, tenant, source.sessionId);
-  return { submission: { sessionId, create, secrets, maxRunMs }, changes, prompts: [] };
+  return { submission: { sessionId, create, secrets, maxRunMs }, changes, unstored: [], prompts: [] };
 }
 
 function checkChoices(
@@ -129,55 +124,4 @@ function checkChoices(
       `${at}.mcpServers.${taken}`,
       "has the name of one of the operator's servers; choose another",
     );
-}
-
-async function skillChanges(
-  { library }: Backend,
-  tree: Tree,
-  at: string,
-  { skills = [] }: SessionConfig,
-): Promise<FileChange[]> {
-  const changes: FileChange[] = [];
-  for (const [index, { name, path }] of skills.entries()) {
-    const field = `${at}[${index}]`;
-    const found = !skillNameProblem(name) && (await library.find(tree.tenant, name));
-    if (!found) {
-      const message = `${field}: there is no skill ${JSON.stringify(name)}. ListSkills names those there are.`;
-      throw new Refusal(ErrorReason.SKILL_NOT_FOUND, message, { field });
-    }
-    const problem = found.manifest.files.map((file) => pathProblem(`${path}/${file.path}`)).find(Boolean);
-    if (problem) throw invalid(`${field}.path`, `would give a file a path that ${problem}`);
-    changes.push(...(await library.mounting(tree, found, path)));
-    if (changes.length > limits.sessionFiles)
-      throw invalid(at, `have more than ${limits.sessionFiles} files together`);
-  }
-  return changes;
-}
-
-async function fileChanges(
-  { queries, files }: Backend,
-  { tenant, sessionId }: Tree,
-  at: string,
-  config: SessionConfig,
-): Promise<FileChange[]> {
-  const given = config.files ?? [];
-  const assets = await findAssets(
-    queries,
-    tenant,
-    given.flatMap((file) => ("asset" in file ? file.asset : [])),
-  );
-  const fromAssets = given.flatMap((file, index) => {
-    if (!("asset" in file)) return [];
-    const asset = assets.find(({ sha256 }) => sha256 === file.asset);
-    const field = `${at}[${index}].asset`;
-    if (!asset)
-      throw new Refusal(ErrorReason.ASSET_NOT_FOUND, `${field}: there is no such asset. Put it first.`, {
-        field,
-      });
-    const contentType = file.contentType ?? (asset.contentType === unknownType ? "" : asset.contentType);
-    return { ...file, contentType, sha256: asset.sha256, sizeBytes: Number(asset.sizeBytes) };
-  });
-  const texts = given.flatMap((file) => ("text" in file ? { ...file, content: Buffer.from(file.text) } : []));
-  const all = [...fromAssets, ...(await files.blobs.putAll(tenant, texts))];
-  return all.map((file) => files.writing(sessionId, file.path, file, { contentType: file.contentType }));
 }

@@ -85,6 +85,7 @@ export async function turnSubmission(
     active?.agentId,
   );
 
+  if (setup) await files.blobs.putAll(tenant, setup.unstored);
   const input = regenerates ? request.input : await storeInput(files.blobs, tenant, request.input);
   const model = catalog.models.get(settings?.overrides?.model ?? "");
   const command: SubmitTurn = {

@@ -149,7 +149,7 @@ test.each<[string, string, unknown]>([
 
 test("nesting that would overflow the stack is refused", () => {
   const a = JSON.parse(`${"[".repeat(30_000)}${"]".repeat(30_000)}`);
-  expect(mistakeOf(() => read({ metadata: { a } })).message).toContain("nested more than 64 levels");
+  expect(mistakeOf(() => read({ metadata: { a } })).message).toContain("nested more than 24 levels");
 });
 
 test.each([

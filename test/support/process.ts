@@ -13,7 +13,7 @@ export async function spawnRota(config = {}, shared = undefined) {
   const server = new ServerProcess(file);
   const start = async (next = config) => {
     writeFileSync(file, JSON.stringify({ blobs, ...next, server: { ...storage, ...next.server } }));
-    await server.start();
+    await server.start(next.server?.logLevel === "debug" ? "debug" : "info");
   };
   onTestFinished(() => server.kill("SIGKILL"));
   await start();

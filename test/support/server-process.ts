@@ -23,9 +23,9 @@ export class ServerProcess {
     return this.#child.pid;
   }
 
-  async start() {
+  async start(logLevel = "info") {
     this.#ports ??= ["--http-port", `${await freePort()}`, "--grpc-port", `${await freePort()}`];
-    const flags = [...this.#ports, "--log-level", "info"];
+    const flags = [...this.#ports, "--log-level", logLevel];
     this.#child = spawn(process.execPath, [cli, "serve", "--config", this.configFile, ...flags], {
       stdio: ["ignore", "ignore", "pipe"],
     });
