@@ -4,6 +4,7 @@ import { fitAnswer } from "../artifacts/overflow.js";
 import type { Event } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
+import type { ActiveTurn } from "../session/head.js";
 import { clip, messageOf } from "../text.js";
 import type { ToolAnswer } from "../tools/tool.js";
 import { pause, unlessAborted } from "../waiting.js";
@@ -14,6 +15,11 @@ import { currentModel } from "./model-call.js";
 import { outageOf } from "./toolbox.js";
 
 const retryPauseMs = 1000;
+
+/** Answered calls count too, or a result that is stored whole would be cut in the request, with no file to read. */
+export function resultRoom({ models }: Assignment, turn: ActiveTurn): number {
+  return resultBytes(currentModel(models, turn).contextTokens, turn.stepCalls ?? turn.calls.length);
+}
 
 /**
  * The tool calls that one runner has in flight. A call that the head shows as started and that is not here
@@ -77,10 +83,7 @@ export class Calls {
         judgements.find((each) => each.verdict.callId === payload.value.toolCall?.id) ?? {};
       if (!verdict || !run) continue;
       const stop = new AbortController();
-      const maxResultBytes = resultBytes(
-        currentModel(assignment.models, turn).contextTokens,
-        turn.calls.length,
-      );
+      const maxResultBytes = resultRoom(assignment, turn);
       const call = { callId: verdict.callId, attempt: payload.value.attempt, maxResultBytes };
       const start = () => this.#run(call, run, assignment, stop);
       const done = (run.tool.usesFiles ? this.#filesFree.then(start) : start()).finally(() => {
@@ -124,9 +127,15 @@ export class Calls {
           return { text: `The call was stopped, and changed nothing: ${messageOf(error)}`, isError: true };
         },
       );
-      if (answer.notRun && attempt > 1) throw new Error(`an earlier attempt got no answer. ${answer.text}`);
+      if (answer.notRun && attempt > 1 && !tool.isContained)
+        throw new Error(`an earlier attempt got no answer. ${answer.text}`);
       clearTimeout(timer);
-      const fitted = await fitAnswer(this.files, head, callId, answer, maxResultBytes);
+      // The tool has run, so as much of its answer as can be is recorded even while the blob store is away.
+      const fitted = await fitAnswer(this.files, head, callId, answer, maxResultBytes).catch(() => ({
+        text: clip(answer.text, limits.toolResultBytes),
+        isError: answer.isError,
+        changes: answer.changes,
+      }));
       await this.lease.send({ type: "finishCall", callId, ...fitted });
     } catch (error) {
       clearTimeout(timer);

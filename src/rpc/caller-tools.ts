@@ -1,4 +1,6 @@
 import { create } from "@bufbuild/protobuf";
+import { assign } from "../agent/assignment.js";
+import { resultRoom } from "../agent/calls.js";
 import { resultBytes } from "../agent/context-window.js";
 import { fitAnswer } from "../artifacts/overflow.js";
 import {
@@ -11,7 +13,10 @@ import {
 } from "../contract.js";
 import { limits } from "../limits.js";
 import { textOf } from "../parts.js";
+import type { SubmitToolResult } from "../session/caller-calls.js";
 import { isRefusal } from "../session/refusal.js";
+import type { Answer } from "../session/results.js";
+import { readHead } from "../store/heads.js";
 import { offeredCalls } from "../store/offered-calls.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
@@ -27,7 +32,7 @@ const clusterPollMs = 250;
 type CallerToolHandlers = Pick<Handlers<typeof TurnService>, "claimToolCalls" | "submitToolResult">;
 
 export function callerToolHandlers(backend: Backend): CallerToolHandlers {
-  const { queries, committer, catalog, files } = backend;
+  const { queries, committer } = backend;
   return {
     async claimToolCalls(request, call) {
       const { toolNames, sessionId, maxCalls } = request;
@@ -65,27 +70,32 @@ export function callerToolHandlers(backend: Backend): CallerToolHandlers {
       if (!callId) throw invalid("tool_call_id", "is required");
       const other = content.findIndex(({ kind }) => kind.case !== "text");
       if (other >= 0) throw invalid(`content[${other}]`, "must be text");
-      const { sessionId, agentId, pendingCalls } = await getTurn(queries, tenant, checkId("turn", turnId));
-      const maxBytes = resultBytes(
-        catalog.current.get(agentId)?.models[0]?.contextTokens,
-        pendingCalls.length,
-      );
-      const answer = await fitAnswer(
-        files,
-        { tenant, sessionId },
-        callId,
-        { text: textOf(content), isError },
-        maxBytes,
-      );
-      await committer.submit({
-        tenant,
-        sessionId,
-        command: { type: "submitToolResult", turnId, callId, ...answer },
-        request: requestRecord(SubmitToolResultRequestSchema, request, turnId),
-      });
+      const { sessionId } = await getTurn(queries, tenant, checkId("turn", turnId));
+      const record = requestRecord(SubmitToolResultRequestSchema, request, turnId);
+      const answer = { text: textOf(content), isError };
+      const command = await answering(backend, { tenant, sessionId, turnId, callId }, answer);
+      await committer.submit({ tenant, sessionId, command, request: record });
       return { turn: await getTurn(queries, tenant, turnId) };
     },
   };
+}
+
+/** Stores nothing for a call that is not open, and makes no path of its id. */
+async function answering(
+  { queries, catalog, files }: Backend,
+  { tenant, sessionId, turnId, callId }: Record<"tenant" | "sessionId" | "turnId" | "callId", string>,
+  answer: Answer,
+): Promise<SubmitToolResult> {
+  const command = { type: "submitToolResult", turnId } as const;
+  const head = await readHead(queries, tenant, sessionId);
+  const { turn } = head;
+  // A command that matches no call is refused, unless the committer knows it for a repeat.
+  if (turn?.id !== turnId || !turn.calls.some(({ id, byCaller }) => id === callId && byCaller))
+    return { ...command, callId: "", text: "", isError: false };
+  const assignment = await assign(catalog, queries, head, turn);
+  if (typeof assignment !== "string") await assignment.close();
+  const maxBytes = typeof assignment === "string" ? resultBytes(undefined, 1) : resultRoom(assignment, turn);
+  return { ...command, callId, ...(await fitAnswer(files, head, callId, answer, maxBytes)) };
 }
 
 /** Claims the oldest calls on offer, passing over those that another worker gets first. */

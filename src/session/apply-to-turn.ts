@@ -143,6 +143,7 @@ function addMessage(turn: ActiveTurn, { role, parts, usage, steers }: Message): 
   );
   const unanswered = role === Role.USER || undefined;
   const change: Change = { draft: undefined, losses: 0, unanswered, calls: [...turn.calls, ...opened] };
+  if (opened.length > 0) Object.assign(change, { stepCalls: opened.length });
   if (steers) return { ...change, steering: turn.steering?.slice(1) };
   return usage
     ? Object.assign(change, spend(turn, 1, usage), { steps: turn.steps + 1, failures: undefined })

@@ -80,6 +80,8 @@ export interface ActiveTurn {
   readonly draft?: { readonly messageId: string; readonly afterSequence: number };
   /** The current step's calls that have no result yet, in call order. */
   readonly calls: readonly OpenCall[];
+  /** How many calls its latest step with any made, answered or not. */
+  readonly stepCalls?: number;
   /** Inputs that join the transcript before the next model call. */
   readonly steering?: readonly Input[];
   /** It has added user input since the model last replied. */

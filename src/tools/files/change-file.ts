@@ -35,17 +35,19 @@ export function editFile(files: Files): Tool {
       const text = bytes.toString();
       // A model writes bare line feeds, whatever the file has.
       const hasCrlf = text.includes("\r\n") && !/(?<!\r)\n/.test(text);
-      const spelt = (given: string) => (hasCrlf ? given.replace(/\r?\n/g, "\r\n") : given);
+      const spelt = (given: string) => (hasCrlf ? given.replace(/\r?\n/g, "\r\n") : given).toWellFormed();
+      const [from, to] = [spelt(old_text), spelt(new_text)];
 
-      const pieces = text.split(spelt(old_text));
+      const pieces = text.split(from);
       const count = pieces.length - 1;
       if (count === 0)
         throw mistake("old_text is not in the file. Read it again, and copy the text exactly.");
-      if (count > 1 && !replace_all)
-        throw mistake(`old_text occurs ${count} times. Give more of it, or set replace_all.`);
-      if (text.length + count * (new_text.length - old_text.length) > limits.editedFileBytes)
+      // Occurrences that overlap count as one in a split.
+      if (!replace_all && text.includes(from, text.indexOf(from) + 1))
+        throw mistake(`old_text occurs ${Math.max(2, count)} times. Give more of it, or set replace_all.`);
+      if (bytes.length + count * (Buffer.byteLength(to) - Buffer.byteLength(from)) > limits.editedFileBytes)
         throw tooLarge();
-      const change = await writing(files, context, file.path, pieces.join(spelt(new_text)), file);
+      const change = await writing(files, context, file.path, pieces.join(to), file);
       return {
         text: `Replaced ${count} ${count === 1 ? "occurrence" : "occurrences"} in ${file.path}.`,
         changes: [change],

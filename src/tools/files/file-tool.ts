@@ -1,16 +1,22 @@
 import type { Files } from "../../artifacts/files.js";
+import { resultsFolder } from "../../artifacts/overflow.js";
 import { pathProblem, tidyPath } from "../../artifacts/paths.js";
 import { type Artifact, ErrorReason } from "../../contract.js";
 import { fileNotFound } from "../../session/files.js";
 import { Refusal } from "../../session/refusal.js";
+import { prefix } from "../../text.js";
 import type { Tool, ToolAnswer, ToolContext } from "../tool.js";
 
 export const pathSchema = { type: "string", description: "Such as notes/plan.md" };
+
+/** The part of a result that is kept free for a note on what was left out. */
+export const noticeBytes = 200;
 
 interface FileTool<Args> {
   readonly name: string;
   readonly description: string;
   readonly readOnly: boolean;
+  readonly timeoutMs?: number;
   readonly required: Record<string, object>;
   readonly optional?: Record<string, object>;
   /** Its arguments have been checked against the schema. A refusal is an error for the model to read. */
@@ -22,6 +28,7 @@ export function fileTool<Args>({
   name,
   description,
   readOnly,
+  timeoutMs,
   required,
   optional,
   run,
@@ -32,7 +39,7 @@ export function fileTool<Args>({
     description,
     inputSchema: { type: "object", properties, required: Object.keys(required), additionalProperties: false },
     origin: "builtin",
-    hints: { readOnly, idempotent: true },
+    hints: { readOnly, idempotent: true, timeoutMs },
     usesFiles: true,
     isContained: true,
     async run(args, context) {
@@ -72,14 +79,24 @@ export async function existing(files: Files, context: ToolContext, given: string
   return file;
 }
 
-/** As many whole lines as fit, and then a note if any are left out. */
-export function linesWithin(lines: readonly string[], maxBytes: number, advice: string): string {
-  let room = maxBytes - 200;
+/** A saved result began as text, whatever it holds. */
+export function isBinary({ path }: Artifact, bytes: Buffer): boolean {
+  return !path.startsWith(resultsFolder) && bytes.includes(0);
+}
+
+/** As many whole lines as fit, or the start of the first, and then a note if any are left out. */
+export function linesWithin(
+  lines: readonly string[],
+  maxBytes: number,
+  advice: (shown: number) => string,
+): string {
+  let room = maxBytes - noticeBytes;
   const over = lines.findIndex((line) => {
     room -= Buffer.byteLength(line) + 1;
     return room < 0;
   });
-  return (over < 0 ? lines : [...lines.slice(0, over), `[${lines.length - over} more. ${advice}]`]).join(
-    "\n",
-  );
+  if (over < 0) return lines.join("\n");
+  const shown = over > 0 ? lines.slice(0, over) : [`${prefix(lines[0] ?? "", maxBytes - noticeBytes)}…`];
+  const left = lines.length - shown.length;
+  return [...shown, ...(left > 0 ? [`[${left} more. ${advice(shown.length)}]`] : [])].join("\n");
 }

@@ -2,26 +2,26 @@ import type { Files } from "../../artifacts/files.js";
 import type { Artifact } from "../../contract.js";
 import { limits } from "../../limits.js";
 import { messageOf } from "../../text.js";
-import { interruptibly } from "../interruptibly.js";
 import type { Tool, ToolContext } from "../tool.js";
-import { fileTool, folderOf, linesWithin, mistake } from "./file-tool.js";
+import { fileTool, folderOf, isBinary, linesWithin, mistake } from "./file-tool.js";
+import { Matcher } from "./matcher.js";
 
 const mostMatches = 200;
-const longestMatchMs = 1000;
-const shownCharacters = 300;
+const searchMs = 60_000;
 const place = { type: "string", description: "A folder or a file; all files if left out" };
 
 export function listFiles(files: Files): Tool {
-  return fileTool<{ path?: string }>({
+  return fileTool<{ path?: string; skip?: number }>({
     name: "list_files",
     description: "Lists this session's files with their sizes, those in folders included.",
     readOnly: true,
     required: {},
-    optional: { path: place },
-    async run({ path }, context) {
+    optional: { path: place, skip: { type: "integer", minimum: 0, description: "Files to pass over first" } },
+    async run({ path, skip = 0 }, context) {
       const found = await filesAt(files, context, path);
-      const lines = found.map((file) => `${file.path} (${file.sizeBytes} bytes)`);
-      return linesWithin(lines, context.maxResultBytes, "List one folder.") || "There are no files.";
+      const lines = found.slice(skip).map((file) => `${file.path} (${file.sizeBytes} bytes)`);
+      const advice = (shown: number) => `List one folder, or go on with skip ${skip + shown}.`;
+      return linesWithin(lines, context.maxResultBytes, advice) || "There are no files.";
     },
   });
 }
@@ -32,6 +32,7 @@ export function searchFiles(files: Files): Tool {
     description:
       "Finds lines in this session's text files. Each match is given as path:line:byte offset: text.",
     readOnly: true,
+    timeoutMs: searchMs,
     required: {
       pattern: {
         type: "string",
@@ -42,32 +43,37 @@ export function searchFiles(files: Files): Tool {
     },
     optional: { path: place, ignore_case: { type: "boolean" } },
     async run({ pattern, path, ignore_case }, context) {
-      const expression = attempt(() => new RegExp(pattern, ignore_case ? "i" : ""));
-      const [matches, passedOver]: [string[], string[]] = [[], []];
-      let budget: number = limits.searchedBytes;
-      for (const file of await filesAt(files, context, path)) {
-        context.signal.throwIfAborted();
-        if (matches.length >= mostMatches) break;
-        if (file.sizeBytes > Math.min(budget, limits.editedFileBytes)) {
-          passedOver.push(`[${file.path} was not searched: it is too large, or too much has been read.]`);
-          continue;
-        }
-        budget -= Number(file.sizeBytes);
-        const bytes = await files.blobs.read(context.tenant, file.sha256);
-        if (bytes.includes(0)) continue;
-        const found = attempt(() =>
-          interruptibly(longestMatchMs, () =>
-            matchesIn(bytes.toString(), expression, mostMatches - matches.length),
-          ),
-        );
-        if (!found) throw mistake(`The search of ${file.path} took too long. Use a simpler pattern.`);
-        matches.push(...found.map((match) => `${file.path}:${match}`));
-      }
-      const ending = matches.length >= mostMatches ? [`[The search stopped at ${mostMatches} matches.]`] : [];
-      const lines = [...(matches.length > 0 ? matches : ["Nothing matches."]), ...ending, ...passedOver];
-      return linesWithin(lines, context.maxResultBytes, "Narrow the search.");
+      const expression = expressionOf(pattern, ignore_case ? "i" : "");
+      const found = await filesAt(files, context, path);
+      if (found.length === 0) return "There are no files.";
+      const matcher = new Matcher(expression, context.signal);
+      const lines = await search(files, context.tenant, found, matcher).finally(() => matcher.close());
+      return linesWithin(lines, context.maxResultBytes, () => "Narrow the search.");
     },
   });
+}
+
+/** The matches, and then what the search did not cover. */
+async function search(files: Files, tenant: string, among: Artifact[], matcher: Matcher): Promise<string[]> {
+  const [matches, notes]: [string[], string[]] = [[], []];
+  let budget: number = limits.searchedBytes;
+  for (const file of among) {
+    if (file.sizeBytes > Math.min(budget, limits.editedFileBytes)) {
+      notes.push(`[${file.path} was not searched: it is too large, or too much has been read.]`);
+      continue;
+    }
+    budget -= Number(file.sizeBytes);
+    const bytes = await files.blobs.read(tenant, file.sha256);
+    if (isBinary(file, bytes)) {
+      notes.push(`[${file.path} was not searched: it is not UTF-8 text.]`);
+      continue;
+    }
+    const found = await matcher.matchesIn(bytes, mostMatches - matches.length);
+    matches.push(...found.map((match) => `${file.path}:${match}`));
+    if (matches.length >= mostMatches)
+      return [...matches, `[The search stopped at ${mostMatches} matches.]`, ...notes];
+  }
+  return [...(matches.length > 0 ? matches : ["Nothing matches."]), ...notes];
 }
 
 async function filesAt(files: Files, context: ToolContext, given: string | undefined): Promise<Artifact[]> {
@@ -76,32 +82,9 @@ async function filesAt(files: Files, context: ToolContext, given: string | undef
   return file ? [file] : files.all(context, path);
 }
 
-/** A long line is shown around its first match, with the offset from which to read on. */
-function matchesIn(text: string, expression: RegExp, most: number): string[] {
-  const matches: string[] = [];
-  let [counted, offset] = [0, 0];
-  for (
-    let start = text.startsWith("\uFEFF") ? 1 : 0, number = 1;
-    start < text.length && matches.length < most;
-    number++
-  ) {
-    const end = text.indexOf("\n", start) + 1 || text.length;
-    const line = text.slice(start, end).replace(/\r?\n$/, "");
-    const at = line.search(expression);
-    if (at >= 0) {
-      const from = line.length > shownCharacters ? Math.max(0, at - shownCharacters / 3) : 0;
-      offset += Buffer.byteLength(text.slice(counted, start + from));
-      counted = start + from;
-      matches.push(`${number}:${offset}: ${line.slice(from, from + shownCharacters)}`);
-    }
-    start = end;
-  }
-  return matches;
-}
-
-function attempt<Result>(work: () => Result): Result {
+function expressionOf(pattern: string, flags: string): RegExp {
   try {
-    return work();
+    return new RegExp(pattern, flags);
   } catch (error) {
     throw mistake(`The pattern cannot be used: ${messageOf(error)}`);
   }

@@ -1,10 +1,13 @@
+import { isUtf8 } from "node:buffer";
 import { StringDecoder } from "node:string_decoder";
 import type { Files } from "../../artifacts/files.js";
 import type { Tool } from "../tool.js";
-import { existing, fileTool, mistake, pathSchema } from "./file-tool.js";
+import { existing, fileTool, isBinary, mistake, noticeBytes, pathSchema } from "./file-tool.js";
 
 const newline = 10;
-const noticeBytes = 200;
+const longestCharacterBytes = 4;
+/** A byte that is not UTF-8 is shown as U+FFFD, which takes this many. */
+const replacementBytes = 3;
 
 interface Args {
   path: string;
@@ -31,24 +34,27 @@ export function readFile(files: Files): Tool {
       if (size === 0) return "[The file is empty.]";
       const range = { offset: Math.min(offset, size), length: Math.max(0, size - offset) };
       const content = await files.blobs.open(context.tenant, file.sha256, range);
-      const { skipped, bytes } = await excerpt(
-        content,
-        start_line - 1,
-        context.maxResultBytes - noticeBytes,
-        context.signal,
-      );
+      const room = context.maxResultBytes - noticeBytes;
+      const { skipped, bytes } = await excerpt(content, start_line - 1, room, context.signal);
       if (bytes.length === 0) throw mistake(`The file ends before that; it is ${size} bytes.`);
-      if (bytes.includes(0))
+      if (isBinary(file, bytes))
         throw mistake(`The file is ${size} bytes of ${file.contentType}, and is not UTF-8 text.`);
 
-      const start = offset + skipped;
-      const shown = bytes.subarray(0, afterLines(bytes, max_lines).index);
-      const isAll = start + shown.length === size;
-      const length = isAll ? shown.length : wholeCharacters(shown);
-      const text = new TextDecoder().decode(shown.subarray(0, length));
-      return isAll
-        ? text
-        : `${text}\n[The file is ${size} bytes. For more, read it with offset ${start + length}.]`;
+      const torn = offset > 0 && skipped === 0 ? tornBytes(bytes) : 0;
+      const start = offset + skipped + torn;
+      const wanted = bytes.subarray(torn, afterLines(bytes, max_lines).index);
+      const upTo = (length: number) => {
+        const part = wanted.subarray(0, length);
+        return start + part.length === size ? part : part.subarray(0, wholeCharacters(part));
+      };
+      const isSound = isUtf8(upTo(room));
+      const shown = upTo(isSound ? room : Math.floor(room / replacementBytes));
+      const end = start + shown.length;
+      return [
+        new TextDecoder().decode(shown),
+        ...(isSound ? [] : ["[The file is not all UTF-8; other bytes are shown as \uFFFD.]"]),
+        ...(end < size ? [`[The file is ${size} bytes. For more, read it with offset ${end}.]`] : []),
+      ].join("\n");
     },
   });
 }
@@ -76,6 +82,13 @@ function afterLines(bytes: Buffer, wanted: number): { index: number; count: numb
     if (index === 0) return { index: bytes.length, count };
   }
   return { index, count };
+}
+
+/** How many bytes at the start are the end of an earlier character. */
+function tornBytes(bytes: Buffer): number {
+  const start = bytes.subarray(0, longestCharacterBytes - 1);
+  const first = start.findIndex((byte) => byte < 0x80 || byte >= 0xc0);
+  return first < 0 ? start.length : first;
 }
 
 /** The length without a character that is cut off at the end. */

@@ -32,8 +32,10 @@ export function shell(sandbox: Sandbox, files: Files, records: Records, environm
       const { tenant, turnId, callId, signal } = context;
       const diagnose = (problem: string) =>
         records.diagnose(RecordKind.SANDBOX_DIAGNOSTIC, context, { turnId, callId, size, network, problem });
-      const before = await files.all(context);
       try {
+        const before = await files.all(context).catch((cause: unknown) => {
+          throw new NotStarted(`The session's files could not be listed: ${messageOf(cause)}`, { cause });
+        });
         const outcome = await sandbox.run({
           ...environment,
           command: String(command),
