@@ -1,5 +1,5 @@
 import { Code } from "@connectrpc/connect";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, inject, onTestFinished, test, vi } from "vitest";
 import { Blobs } from "../../src/artifacts/blobs.js";
 import { objectsUnavailable } from "../../src/artifacts/store-failures.js";
 import { TurnState } from "../../src/contract.js";
@@ -61,12 +61,15 @@ test("a model finds and reads what it needs in a result ten times its context", 
   expect(await readText(rota, turn, path)).toBe(report);
 });
 
-test("a result of 20 MB and two hundred of 100 KB are listed, streamed and read by a default gRPC client", async () => {
+// The quick suite has no time for all two hundred.
+const many = inject("postgresUrl") ? 200 : 10;
+
+test(`a result of 20 MB and ${many} of 100 KB are listed, streamed and read by a default gRPC client`, async () => {
   const contentOf = ({ n }) => `${n}:`.padEnd(n === 0 ? 20_000_000 : 100_000, "x");
   const steps = [
     [0, 1],
-    [1, 100],
-    [101, 100],
+    [1, many / 2],
+    [1 + many / 2, many / 2],
   ];
   const numbers = ([from, length]) => Array.from({ length }, (_, n) => from + n);
   const respond = ({ step }) =>
@@ -85,7 +88,7 @@ test("a result of 20 MB and two hundred of 100 KB are listed, streamed and read 
   expect(await pathsOf(grpc, turn)).toEqual(paths.toSorted());
   const hashes = await Promise.all(paths.map(async (path) => sha256Of(await read(grpc, turn, path))));
   expect(hashes.sort()).toEqual(
-    numbers([0, 201])
+    numbers([0, 1 + many])
       .map((n) => sha256Of(contentOf({ n })))
       .sort(),
   );
