@@ -36,6 +36,7 @@ const view: View<typeof AgentSchema> = {
     overrides: agent.allowedOverrides.join(", "),
     delegates: agent.delegates.join(", "),
     handoffs: agent.handoffs.join(", "),
+    skills: agent.skills.join(", "),
     tools: agent.tools.flatMap(describeTool).map(literal).join("\n"),
     unreachable: agent.unreachableServers.join(", "),
     revision: agent.revision,

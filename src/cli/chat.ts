@@ -16,6 +16,7 @@ import { exitCodeOf, exitCodes, reportError } from "./exit.js";
 import { inputParts } from "./input-parts.js";
 import { onInterrupt } from "./interrupt.js";
 import { literal } from "./printable.js";
+import { createConfigured, readConfigFile } from "./session-config.js";
 import { showProgress } from "./show-progress.js";
 import { Terminal } from "./terminal.js";
 import { addTurnFlags, type TurnFlags, titled, turnRequest } from "./turn-flags.js";
@@ -42,13 +43,18 @@ async function chat(flags: TurnFlags, command: Command): Promise<void> {
   };
   let files = await inputParts("", flags.file);
   let request = await turnRequest(connection.rota, flags);
+  let queued: string[] = [];
+  if (flags.config) [request, queued] = await configure(connection, flags.config, request);
   let { sessionId } = request;
   // With either flag, the first message is meant for the active turn, and cannot wait for its end.
   const attaches = !flags.ifBusy && !flags.replace;
-  let next: RunRequest | string | undefined = await greet(connection, terminal, request, attaches);
+  // A configured session has no past to recall.
+  const greeted = flags.config ? { agentId: request.agentId } : request;
+  let next: RunRequest | string | undefined = await greet(connection, terminal, greeted, attaches);
   let last: Turn | undefined;
   try {
     while (last?.state !== TurnState.WAITING) {
+      next ??= queued.shift();
       if (!next) {
         const input = await readInput(terminal);
         if (input === undefined) break;
@@ -56,7 +62,7 @@ async function chat(flags: TurnFlags, command: Command): Promise<void> {
         next = { ...titled(request, input), input: [textPart(input), ...files] };
       }
       try {
-        last = await converse(connection, terminal, next, callbacks);
+        last = await converse(connection, terminal, next, callbacks, queued);
         sessionId = last.sessionId;
         if (typeof next !== "string") {
           request = { ...request, sessionId, newSession: undefined, replaceTurnId: "", stateJson: "" };
@@ -75,6 +81,17 @@ async function chat(flags: TurnFlags, command: Command): Promise<void> {
   }
   const seenByPerson = terminal.interactive && last?.state !== TurnState.WAITING;
   process.exitCode = last && !seenByPerson ? exitCodeOf(last) : exitCodes.ok;
+}
+
+/** Creates the session that a file describes. Gives the request for its messages, and its prompt's turns. */
+async function configure(
+  connection: Connection,
+  path: string,
+  { newSession, ...request }: RunRequest,
+): Promise<[RunRequest, string[]]> {
+  const creation = { agentId: request.agentId, userId: newSession?.userId, tools: newSession?.tools };
+  const { session, turnIds } = await createConfigured(connection, await readConfigFile(path), creation);
+  return [{ ...request, sessionId: session?.id }, turnIds];
 }
 
 /** Names the agent and recalls the end of the session. If it `attaches`, returns the active turn's id. */

@@ -4,12 +4,13 @@ import { onInterrupt } from "./interrupt.js";
 import { showOutages, showOutcome } from "./show-outcome.js";
 import type { Terminal } from "./terminal.js";
 
-/** Runs a new turn, or attaches to one by its id, in the foreground: Ctrl-C cancels it. */
+/** Runs a new turn, or attaches to one by its id, in the foreground: Ctrl-C cancels it and those `queued`. */
 export async function converse(
   connection: Connection,
   terminal: Terminal,
   target: RunRequest | string,
   callbacks: RunOptions,
+  queued: readonly string[] = [],
 ): Promise<Turn> {
   const { rota } = connection;
   const leave = new AbortController();
@@ -20,10 +21,14 @@ export async function converse(
   // Ctrl-C can come before the turn has an id, so whichever happens second sends the cancel.
   const cancel = () => {
     if (!interrupted || !turnId) return;
-    const request = { turnId, reason: "interrupted at the terminal" };
-    persist(rota, (call) => rota.turns.cancelTurn(request, call), { signal }).catch((error) =>
-      leave.abort(error),
-    );
+    // The last first, so that none starts as the one before it ends.
+    cancelEach([turnId, ...queued].reverse()).catch((error) => leave.abort(error));
+  };
+  const cancelEach = async (turnIds: string[]) => {
+    for (const id of turnIds) {
+      const request = { turnId: id, reason: "interrupted at the terminal" };
+      await persist(rota, (call) => rota.turns.cancelTurn(request, call), { signal });
+    }
   };
   const restore = onInterrupt(["SIGINT"], () => {
     interrupted = true;
@@ -46,6 +51,10 @@ export async function converse(
       ? attach(rota, target, options)
       : run(rota, target, options));
     await showOutcome(terminal, connection, turn);
+    if (!turn.endTime && queued.length > 0) {
+      const commands = queued.map((id) => `\n  rota turns follow ${id}`).join("");
+      terminal.note(`Queued to run after it:${commands}`, "yellow");
+    }
     return turn;
   } catch (error) {
     if (turnId) terminal.note(`The turn goes on. To pick it up: rota turns follow ${turnId}`);

@@ -85,6 +85,12 @@ export function describeDuration(duration: Duration | undefined): string {
   return total < 1000 || ms(ms(total) as ms.StringValue) === total ? ms(total) : `${total / 1000}s`;
 }
 
+export function describeSize(bytes: number | bigint): string {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(Math.floor(Math.log2(Number(bytes) || 1) / 10), units.length - 1);
+  return `${(Number(bytes) / 1024 ** power).toFixed(power > 0 ? 1 : 0)} ${units[power]}`;
+}
+
 export function describeLimits(limits: Limits | undefined): string {
   if (!limits) return "";
   const { maxSteps, maxTokens, maxCost, maxRunTime } = limits;

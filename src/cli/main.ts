@@ -3,6 +3,8 @@ import { createRequire } from "node:module";
 import { Command } from "commander";
 import { addAgents } from "./agents.js";
 import { addApprovals } from "./approvals.js";
+import { addArtifacts } from "./artifacts.js";
+import { addAssets } from "./assets.js";
 import { addBlobs } from "./blobs.js";
 import { addCalls } from "./calls.js";
 import { addChat } from "./chat.js";
@@ -10,9 +12,12 @@ import { addEvents } from "./events.js";
 import { exitCodes, reportError } from "./exit.js";
 import { addGrants } from "./grants.js";
 import { addInit } from "./init.js";
+import { addRecords } from "./records.js";
 import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
 import { addSessions } from "./sessions.js";
+import { addSkills } from "./skills.js";
+import { addSweep } from "./sweep.js";
 import { addTurns } from "./turns.js";
 
 // `| head` closes the pipe when it has seen enough.
@@ -46,7 +51,12 @@ for (const add of [
   addCalls,
   addEvents,
   addAgents,
+  addArtifacts,
+  addAssets,
+  addSkills,
   addBlobs,
+  addRecords,
+  addSweep,
 ]) {
   add(program);
 }

@@ -40,6 +40,12 @@ export function printRecord<Schema extends DescMessage>(
   }
 }
 
+/** For a call whose response is empty. */
+export function printDone(note: string, json: boolean): void {
+  if (json) console.log("{}");
+  else console.error(literal(note));
+}
+
 export function printList<Schema extends DescMessage>(
   view: Omit<View<Schema>, "fields">,
   records: MessageShape<Schema>[],

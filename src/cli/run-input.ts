@@ -3,8 +3,12 @@ import { text } from "node:stream/consumers";
 import { ConfigError } from "../config/config-error.js";
 import type { Terminal } from "./terminal.js";
 
-/** The arguments as one text. Standard input stands in for `-`, or for them all if there are none. */
-export async function readRunInput(words: string[], terminal: Terminal): Promise<string> {
+/** The arguments as one text. Standard input stands in for `-`, or for them all if one is needed and there are none. */
+export async function readRunInput(
+  words: string[],
+  terminal: Terminal,
+  { isOptional = false } = {},
+): Promise<string> {
   const at = words.indexOf("-");
   if (at !== words.lastIndexOf("-")) {
     throw new ConfigError("error: - stands for standard input, and may be given once");
@@ -14,7 +18,7 @@ export async function readRunInput(words: string[], terminal: Terminal): Promise
     return parts.filter(Boolean).join("\n\n");
   }
   if (process.stdin.isTTY) return words.join(" ");
-  if (words.length === 0) return text(process.stdin);
+  if (words.length === 0 && !isOptional) return text(process.stdin);
   noteUnreadInput(terminal);
   return words.join(" ");
 }

@@ -2,10 +2,10 @@ import type { Command } from "commander";
 import { label, nonEmpty, repeated } from "./arguments.js";
 import { connect, once } from "./connect.js";
 import { inputParts } from "./input-parts.js";
-import { printRecord } from "./output.js";
-import { literal } from "./printable.js";
+import { printDone, printRecord } from "./output.js";
 import { runOnce } from "./run.js";
 import { readRunInput } from "./run-input.js";
+import { configHelp, createConfigured, readConfigFile } from "./session-config.js";
 import { sessionView } from "./session-view.js";
 import { Terminal } from "./terminal.js";
 import { readTools } from "./tool-declarations.js";
@@ -19,13 +19,14 @@ interface CreateFlags {
   externalId?: string;
   label?: Record<string, string>;
   tools?: string;
+  config?: string;
 }
 
 /** The commands that make and remove sessions. */
 export function addSessionChanges(sessions: Command): void {
   sessions
     .command("create")
-    .description("create an empty session")
+    .description("create a session, and start the prompt of its config if it has one")
     .option("--agent <id>", "its agent (default: by routing)", nonEmpty)
     .option("--title <text>", "for people to read")
     .option("--user <id>", "the end user", nonEmpty)
@@ -33,6 +34,7 @@ export function addSessionChanges(sessions: Command): void {
     .option("--external-id <id>", "your own id for it", nonEmpty)
     .option("--label <key=value>", "may be repeated", label)
     .option("--tools <json|file>", "tools that you run", nonEmpty)
+    .option("--config <file>", configHelp, nonEmpty)
     .action(create);
 
   sessions
@@ -59,13 +61,12 @@ export function addSessionChanges(sessions: Command): void {
     .action(async (sessionId: string) => {
       const { rota, json } = connect(sessions);
       await rota.sessions.deleteSession({ sessionId }, once);
-      if (json) console.log("{}");
-      else console.error(literal(`Deleted session ${sessionId}.`));
+      printDone(`Deleted session ${sessionId}.`, json);
     });
 }
 
 async function create(flags: CreateFlags, command: Command): Promise<void> {
-  const { rota, json } = connect(command);
+  const connection = connect(command);
   const request = {
     agentId: flags.agent,
     title: flags.title,
@@ -75,7 +76,10 @@ async function create(flags: CreateFlags, command: Command): Promise<void> {
     labels: flags.label,
     tools: await readTools(flags.tools),
   };
-  printRecord(sessionView, (await rota.sessions.createSession(request, once)).session, json);
+  const { session } = flags.config
+    ? await createConfigured(connection, await readConfigFile(flags.config), request)
+    : await connection.rota.sessions.createSession(request, once);
+  printRecord(sessionView, session, connection.json);
 }
 
 async function restart(

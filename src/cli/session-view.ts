@@ -1,7 +1,7 @@
 import { OriginKindSchema, type Session, SessionSchema } from "../client/index.js";
 import { listOf } from "./describe.js";
 import { labelsOf, nameOf, timeOf, type View } from "./output.js";
-import { excerpt } from "./printable.js";
+import { excerpt, literal } from "./printable.js";
 
 export const sessionView: View<typeof SessionSchema> = {
   schema: SessionSchema,
@@ -30,6 +30,7 @@ export const sessionView: View<typeof SessionSchema> = {
     "external id": session.externalId,
     labels: labelsOf(session.labels),
     tools: session.tools.map(({ name }) => name).join(", "),
+    config: describeConfig(session),
     state: session.stateJson,
     turns: String(session.turnCount),
     messages: String(session.messageCount),
@@ -39,6 +40,13 @@ export const sessionView: View<typeof SessionSchema> = {
     "last message": session.lastMessagePreview,
   }),
 };
+
+/** A line for each key, cut short; `--json` has the whole. */
+function describeConfig({ config = {} }: Session): string {
+  return Object.entries(config)
+    .map(([key, value]) => excerpt(literal(`${key}: ${JSON.stringify(value)}`), 200))
+    .join("\n");
+}
 
 function describeOrigin({ origin }: Session): string {
   if (!origin) return "";

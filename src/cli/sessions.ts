@@ -6,8 +6,10 @@ import { describeMessage } from "./describe.js";
 import { describeEvent } from "./events.js";
 import { collect, listCommand, requireKnown } from "./listing.js";
 import { printJson, printJsonList, printList, printRecord } from "./output.js";
+import { addArchive } from "./records.js";
 import { addSessionChanges } from "./session-changes.js";
 import { sessionView } from "./session-view.js";
+import { addSetHeaders } from "./set-headers.js";
 import { showOutages } from "./show-outcome.js";
 import { Terminal } from "./terminal.js";
 
@@ -72,6 +74,8 @@ export function addSessions(program: Command): void {
     .action(watch);
 
   addSessionChanges(sessions);
+  addSetHeaders(sessions);
+  addArchive(sessions);
 }
 
 async function watch(ids: string[], { replay }: { replay?: true }, command: Command): Promise<void> {

@@ -6,6 +6,7 @@ import {
   describeRouting,
   describeState,
 } from "./describe.js";
+import { fileChangeNotes } from "./file-changes.js";
 import { printJson } from "./output.js";
 import { excerpt, literal } from "./printable.js";
 import type { Terminal } from "./terminal.js";
@@ -25,11 +26,12 @@ export function showProgress(terminal: Terminal, json: boolean, children: Childr
     };
     return { onEvent, onChildEvent: meet };
   }
+  const fileNoteOf = fileChangeNotes();
   const show = (event: Event, prefix = "") => {
     meet(event);
     const warning = warningOf(event);
-    const text = warning ?? noteOf(event);
-    if (text) terminal.note(excerpt(literal(prefix) + text, 300), warning ? "yellow" : "dim");
+    const text = warning ?? noteOf(event) ?? fileNoteOf(event);
+    if (text) terminal.note(excerpt(literal(prefix) + text, 500), warning ? "yellow" : "dim");
   };
   return {
     onText: (text) => terminal.answer(text),

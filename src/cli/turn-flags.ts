@@ -5,6 +5,7 @@ import { decimal, duration, integer, label, nonEmpty, repeated } from "./argumen
 import { once } from "./connect.js";
 import { readJson } from "./documents.js";
 import { excerpt } from "./printable.js";
+import { configHelp } from "./session-config.js";
 import { readTools } from "./tool-declarations.js";
 
 const busyPolicies = {
@@ -18,6 +19,7 @@ const busyPolicies = {
 export interface TurnFlags {
   agent?: string;
   session?: string;
+  config?: string;
   user?: string;
   label?: Record<string, string>;
   ifBusy?: keyof typeof busyPolicies;
@@ -49,6 +51,7 @@ export function addTurnFlags(command: Command): Command {
       new Option("--if-busy <policy>", "if it has an active turn").choices(Object.keys(busyPolicies)),
     )
     .option("--replace <turn>", "take the place of this turn, its session's latest", nonEmpty)
+    .addOption(forNewSession("--config <file>", configHelp).conflicts("ifBusy"))
     .addOption(forNewSession("--user <id>", "the end user of a new session"))
     .addOption(forNewSession("--tools <json|file>", "tools that you run, for a new session"));
   return addSettingFlags(command).option("--file <path>", "attach a file; may be repeated", repeated);
@@ -91,6 +94,23 @@ export async function turnRequest(rota: Rota, flags: TurnFlags): Promise<RunRequ
     return { ...request, newSession: { userId: flags.user, tools: await readTools(flags.tools) } };
   const { turn } = await rota.turns.getTurn({ turnId: flags.replace }, once);
   return { ...request, sessionId: turn?.sessionId };
+}
+
+/** The first flag given that only a submitted message can carry, if there is one. */
+export function messageFlagIn(flags: TurnFlags): string | undefined {
+  const ofSession: string[] = [
+    "agent",
+    "config",
+    "user",
+    "tools",
+    "wait",
+    "requestId",
+    "url",
+    "json",
+    "patience",
+  ];
+  const key = Object.keys(flags).find((each) => !ofSession.includes(each));
+  return key && `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 }
 
 /** Names the session that the request creates, if it creates one, after its first words. */

@@ -1,0 +1,49 @@
+import { createReadStream } from "node:fs";
+import { buffer } from "node:stream/consumers";
+import { parse, printParseErrorCode, visit } from "jsonc-parser";
+import { ConfigError } from "../config/config-error.js";
+import { limits } from "../limits.js";
+import { blame } from "./local-error.js";
+
+const lenient = { allowTrailingComma: true, allowEmptyContent: true };
+
+/** JSON as editors allow it, with comments and trailing commas. A mistake is placed, and never quoted. */
+export async function readJsonFile(path: string): Promise<unknown> {
+  const text = await readText(path);
+  const refuse = (problem: string, line: number, column: number) => {
+    throw new ConfigError(`${path}: line ${line + 1}, column ${column + 1}: ${problem}`);
+  };
+  const keys: Set<string>[] = [];
+  visit(
+    text,
+    {
+      onObjectBegin: () => void keys.push(new Set()),
+      onObjectEnd: () => void keys.pop(),
+      onObjectProperty(key, _offset, _length, line, column) {
+        if (keys.at(-1)?.has(key)) refuse("duplicate key", line, column);
+        keys.at(-1)?.add(key);
+      },
+      onError: (code, _offset, _length, line, column) =>
+        refuse(
+          printParseErrorCode(code)
+            .replace(/\B[A-Z]/g, " $&")
+            .toLowerCase(),
+          line,
+          column,
+        ),
+    },
+    lenient,
+  );
+  return parse(text, [], lenient) ?? {};
+}
+
+async function readText(path: string): Promise<string> {
+  const bytes = await buffer(createReadStream(path, { end: limits.configBytes })).catch(blame(path));
+  if (bytes.length > limits.configBytes)
+    throw new ConfigError(`${path}: expected at most ${limits.configBytes} bytes`);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new ConfigError(`${path}: expected UTF-8 text; save the file as UTF-8`);
+  }
+}

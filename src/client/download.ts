@@ -1,0 +1,74 @@
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import { Code, ConnectError } from "@connectrpc/connect";
+import type { Artifact, CreateArtifactLinkRequestSchema } from "../contract.js";
+import type { Rota } from "./create-rota.js";
+import { persist, Reconnector } from "./reconnect.js";
+import { outageAt, refusalOf, type TransferOptions } from "./signed-url.js";
+
+/** CreateArtifactLink's request. */
+export type DownloadRequest = MessageInitShape<typeof CreateArtifactLinkRequestSchema>;
+
+export interface Download {
+  artifact: Artifact;
+  /** Exactly that version's bytes, fetched as they are read. It fails if it cannot give them all. */
+  content: ReadableStream<Uint8Array>;
+}
+
+/** Reads a file of any size through a signed URL, going on after an outage from where it stopped. */
+export async function download(
+  rota: Rota,
+  request: DownloadRequest,
+  options: TransferOptions = {},
+): Promise<Download> {
+  const link = await persist(rota, (call) => rota.artifacts.createArtifactLink(request, call), options);
+  const { url, artifact } = link;
+  if (!artifact) throw new ConnectError("The server's answer holds no artifact.", Code.Internal);
+  const leave = new AbortController();
+  const signal = options.signal ? AbortSignal.any([options.signal, leave.signal]) : leave.signal;
+  const chunks = chunksAt(rota, url, Number(artifact.sizeBytes), { ...options, signal });
+  const content = new ReadableStream<Uint8Array>(
+    {
+      async pull(controller) {
+        const { done, value } = await chunks.next();
+        if (done) controller.close();
+        else controller.enqueue(value);
+      },
+      cancel: (reason) => leave.abort(reason),
+    },
+    { highWaterMark: 0 },
+  );
+  return { artifact, content };
+}
+
+async function* chunksAt(
+  rota: Rota,
+  url: string,
+  totalBytes: number,
+  options: TransferOptions,
+): AsyncGenerator<Uint8Array, void> {
+  const reconnector = new Reconnector(rota, options);
+  let doneBytes = 0;
+  while (doneBytes < totalBytes) {
+    try {
+      const reader = await open(url, doneBytes, options.signal);
+      for (let read = await reader.read(); !read.done; read = await reader.read()) {
+        reconnector.succeeded();
+        doneBytes += read.value.length;
+        options.onProgress?.(doneBytes, totalBytes);
+        yield read.value;
+      }
+      if (doneBytes < totalBytes) throw new ConnectError("The download stopped early.", Code.Unavailable);
+    } catch (error) {
+      await reconnector.failed(outageAt(url, error));
+    }
+  }
+}
+
+async function open(url: string, offset: number, signal: AbortSignal | undefined) {
+  const response = await fetch(url, { headers: offset > 0 ? { range: `bytes=${offset}-` } : {}, signal });
+  if (!response.ok || !response.body) throw refusalOf(response.status, await response.text());
+  const reader: ReadableStreamDefaultReader<Uint8Array> = response.body.getReader();
+  if (offset === 0 || response.status === 206) return reader;
+  await reader.cancel();
+  throw new ConnectError("The download broke off, and a proxy does not let it resume.", Code.DataLoss);
+}
