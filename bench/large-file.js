@@ -85,8 +85,8 @@ const folder = mkdtempSync(join(tmpdir(), "rota-large-file-"));
 writeFileSync(join(folder, "rota.yaml"), JSON.stringify({ blobs }));
 const server = spawn(process.execPath, [cli, "serve", "--http-port", "0", "--grpc-port", "0"], {
   cwd: folder,
-  // Without ROTA_ variables of its own, which could name a real database.
-  env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !name.startsWith("ROTA_"))),
+  // Without the caller's own settings, which could name a real database.
+  env: Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^ROTA_(?!TEST_)/.test(name))),
   stdio: ["ignore", "ignore", "pipe"],
 });
 const stopped = once(server, "close");

@@ -1,0 +1,113 @@
+import { randomBytes } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { create } from "@bufbuild/protobuf";
+import { expect, test } from "vitest";
+import { fileChangeNotes } from "../../src/cli/file-changes.js";
+import { saveFile } from "../../src/cli/save-file.js";
+import { showTransfer } from "../../src/cli/show-transfer.js";
+import { EventSchema } from "../../src/contract.js";
+import { newSession, pathsOf, put, sha256Of } from "../support/files.js";
+import { startRota } from "../support/rota.js";
+import { scratchFolder } from "../support/storage.js";
+import { skillMd } from "../support/zip.js";
+import { rota } from "./launch.js";
+
+const MiB = 1024 * 1024;
+
+test("a large file goes up and comes down with its execute bit, and shows progress", async () => {
+  const server = { ...(await startRota({})), cwd: scratchFolder() };
+  const { sessionId } = await newSession(server);
+  const bytes = randomBytes(10 * MiB);
+  writeFileSync(join(server.cwd, "tool"), bytes, { mode: 0o755 });
+  mkdirSync(join(server.cwd, "out"));
+  const progress = /^bin\/tool: 8.\d MiB of 10.0 MiB \(8\d%\)\nbin\/tool: 10.0 MiB of 10.0 MiB \(100%\)\n$/;
+  expect((await rota(server, "artifacts", "put", sessionId, "tool", "bin/")).stderr).toMatch(progress);
+  expect((await rota(server, "artifacts", "get", sessionId, "bin/tool", "-o", "out")).stderr).toMatch(
+    progress,
+  );
+  expect(sha256Of(readFileSync(join(server.cwd, "out/tool")))).toBe(sha256Of(bytes));
+  expect(statSync(join(server.cwd, "out/tool")).mode & 0o100).toBe(0o100);
+  expect(readdirSync(join(server.cwd, "out"))).toEqual(["tool"]);
+});
+
+test("files are written from a pipe, listed, read as of a checkpoint, linked to and deleted", async () => {
+  const server = await startRota({});
+  const session = await newSession(server);
+  const { sessionId } = session;
+  const { checkpointId } = await put(server, session, "a.txt", "old");
+  await put(server, session, "b\u202e.txt", "");
+  await rota({ ...server, input: "newer" }, "artifacts", "put", sessionId, "-", "a.txt");
+  const [listed, old, link, checkpoints] = await Promise.all([
+    rota(server, "artifacts", "--session", sessionId),
+    rota(server, "artifacts", "get", sessionId, "a.txt", "--checkpoint", checkpointId),
+    rota(server, "artifacts", "link", sessionId, "a.txt"),
+    rota(server, "artifacts", "checkpoints", sessionId),
+  ]);
+  expect(listed.stdout).toMatch(/5 B +644 .* a.txt\n0 B .* b\\u202e.txt\n/);
+  expect(old).toEqual({ code: 0, stdout: "old", stderr: "" });
+  expect(await (await fetch(link.stdout.trim())).text()).toBe("newer");
+  expect(checkpoints.stdout).toMatch(new RegExp(`\n${checkpointId} +\\d+ +1 +3 B`));
+  await rota(server, "artifacts", "delete", sessionId, "a.txt");
+  expect(await pathsOf(server, session)).toEqual(["b\u202e.txt"]);
+});
+
+test("a download that is damaged or breaks off leaves the old file, and nothing else", async () => {
+  const folder = scratchFolder();
+  const path = join(folder, "kept");
+  writeFileSync(path, "old");
+  async function* content(failure?: Error) {
+    yield Buffer.from("new");
+    if (failure) throw failure;
+  }
+  const damaged = saveFile("kept", path, async () => ({ content: content(), sha256: sha256Of("other") }));
+  await expect(damaged).rejects.toThrow("Nothing was written");
+  await expect(saveFile("kept", path, async () => ({ content: content(new Error("cut")) }))).rejects.toThrow(
+    "cut",
+  );
+  expect([readdirSync(folder), readFileSync(path, "utf8")]).toEqual([["kept"], "old"]);
+});
+
+test("on a terminal, progress is one line that is erased at the end", async () => {
+  const written: string[] = [];
+  const screen = { isTTY: true, write: (text: string) => written.push(text) };
+  await showTransfer("a\x1b", async ({ onProgress }) => onProgress(MiB, 4 * MiB), screen);
+  expect(written).toEqual(["\r\x1b[Ka\\u001b: 1.0 MiB of 4.0 MiB (25%)", "\r\x1b[K"]);
+});
+
+test("a checkpoint of a thousand files is one note", () => {
+  const noteOf = fileChangeNotes();
+  const notes = [
+    ...Array.from({ length: 1000 }, (_, n) => ({
+      case: "artifactWritten",
+      value: { artifact: { path: `f${n}` } },
+    })),
+    { case: "artifactDeleted", value: { artifact: { path: "old" } } },
+    { case: "checkpointCreated", value: {} },
+  ].flatMap((payload) => noteOf(create(EventSchema, { payload })) ?? []);
+  expect(notes).toEqual(["Wrote f0, f1, f2 and 997 more. Deleted old."]);
+});
+
+test("skills and assets are stored and read, and a session is archived", async () => {
+  const server = { ...(await startRota({})), cwd: scratchFolder() };
+  const { sessionId } = await newSession(server);
+  mkdirSync(join(server.cwd, "pdf"));
+  writeFileSync(join(server.cwd, "pdf/SKILL.md"), skillMd("pdf"));
+  writeFileSync(join(server.cwd, "pdf/fill.sh"), "true", { mode: 0o755 });
+  const [archived] = await Promise.all([
+    rota(server, "sessions", "archive", sessionId, "-o", "kept.zip"),
+    rota(server, "skills", "put", "pdf"),
+    rota({ ...server, input: "logo" }, "assets", "put", "-"),
+  ]);
+  const [skill, asset, records, swept] = await Promise.all([
+    rota(server, "skills", "get", "pdf"),
+    rota(server, "assets", "get", sha256Of("logo")),
+    rota(server, "records", "--kind", "session_zip"),
+    rota(server, "sweep"),
+  ]);
+  expect(skill.stdout).toMatch(/fill.sh \(4 B, executable\).*Use for pdf/s);
+  expect(asset.stdout).toBe("logo");
+  expect(records.stdout).toContain(/id +(\S+)/.exec(archived.stdout)?.[1]);
+  expect(readFileSync(join(server.cwd, "kept.zip"), "latin1")).toMatch(/^PK/);
+  expect(swept.stdout).toMatch(/idle sessions deleted +0/);
+});
