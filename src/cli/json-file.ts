@@ -5,7 +5,7 @@ import { ConfigError } from "../config/config-error.js";
 import { limits } from "../limits.js";
 import { blame } from "./local-error.js";
 
-const lenient = { allowTrailingComma: true, allowEmptyContent: true };
+const lenient = { allowTrailingComma: true };
 
 /** JSON as editors allow it, with comments and trailing commas. A mistake is placed, and never quoted. */
 export async function readJsonFile(path: string): Promise<unknown> {
@@ -34,7 +34,7 @@ export async function readJsonFile(path: string): Promise<unknown> {
     },
     lenient,
   );
-  return parse(text, [], lenient) ?? {};
+  return parse(text, [], lenient);
 }
 
 async function readText(path: string): Promise<string> {

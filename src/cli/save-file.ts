@@ -29,7 +29,9 @@ export async function saveFile(
   output: string | undefined,
   fetchFile: (options: Pick<TransferOptions, "onDisconnect">) => Promise<RemoteFile>,
 ): Promise<void> {
-  const path = output === undefined || output === "-" ? undefined : await placeFor(output, name);
+  // Followed as a link, /dev/stdout could be a file that the shell is appending to.
+  const isPrinted = output === undefined || ["-", "/dev/stdout"].includes(output);
+  const path = isPrinted ? undefined : await placeFor(output, name);
   const existing = path === undefined ? undefined : await stat(path).catch(() => undefined);
   // A device or a pipe must be written to, and never replaced.
   const replaced = path !== undefined && (existing?.isFile() ?? true) ? path : undefined;

@@ -11,6 +11,7 @@ import { newSession, pathsOf, put, sha256Of } from "../support/files.js";
 import { startRota } from "../support/rota.js";
 import { scratchFolder } from "../support/storage.js";
 import { skillMd } from "../support/zip.js";
+import { printed } from "./in-process.js";
 import { rota } from "./launch.js";
 
 const MiB = 1024 * 1024;
@@ -38,17 +39,17 @@ test("files are written from a pipe, listed, read as of a checkpoint, linked to 
   const { checkpointId } = await put(server, session, "a.txt", "old");
   await put(server, session, "b\u202e.txt", "");
   await rota({ ...server, input: "newer" }, "artifacts", "put", sessionId, "-", "a.txt");
-  const [listed, old, link, checkpoints] = await Promise.all([
-    rota(server, "artifacts", "--session", sessionId),
-    rota(server, "artifacts", "get", sessionId, "a.txt", "--checkpoint", checkpointId),
-    rota(server, "artifacts", "link", sessionId, "a.txt"),
-    rota(server, "artifacts", "checkpoints", sessionId),
-  ]);
-  expect(listed.stdout).toMatch(/5 B +644 .* a.txt\n0 B .* b\\u202e.txt\n/);
+  expect(await printed(server, "artifacts", "--session", sessionId)).toMatch(
+    /5 B +644 .* a.txt\n0 B .* b\\u202e.txt\n/,
+  );
+  const old = await rota(server, "artifacts", "get", sessionId, "a.txt", "--checkpoint", checkpointId);
   expect(old).toEqual({ code: 0, stdout: "old", stderr: "" });
-  expect(await (await fetch(link.stdout.trim())).text()).toBe("newer");
-  expect(checkpoints.stdout).toMatch(new RegExp(`\n${checkpointId} +\\d+ +1 +3 B`));
-  await rota(server, "artifacts", "delete", sessionId, "a.txt");
+  const [link] = (await printed(server, "artifacts", "link", sessionId, "a.txt")).split("\n");
+  expect(await (await fetch(link)).text()).toBe("newer");
+  expect(await printed(server, "artifacts", "checkpoints", sessionId)).toMatch(
+    new RegExp(`\n${checkpointId} +\\d+ +1 +3 B`),
+  );
+  await printed(server, "artifacts", "delete", sessionId, "a.txt");
   expect(await pathsOf(server, session)).toEqual(["b\u202e.txt"]);
 });
 
@@ -88,26 +89,29 @@ test("a checkpoint of a thousand files is one note", () => {
   expect(notes).toEqual(["Wrote f0, f1, f2 and 997 more. Deleted old."]);
 });
 
-test("skills and assets are stored and read, and a session is archived", async () => {
-  const server = { ...(await startRota({})), cwd: scratchFolder() };
-  const { sessionId } = await newSession(server);
-  mkdirSync(join(server.cwd, "pdf"));
-  writeFileSync(join(server.cwd, "pdf/SKILL.md"), skillMd("pdf"));
-  writeFileSync(join(server.cwd, "pdf/fill.sh"), "true", { mode: 0o755 });
-  const [archived] = await Promise.all([
-    rota(server, "sessions", "archive", sessionId, "-o", "kept.zip"),
-    rota(server, "skills", "put", "pdf"),
-    rota({ ...server, input: "logo" }, "assets", "put", "-"),
-  ]);
-  const [skill, asset, records, swept] = await Promise.all([
-    rota(server, "skills", "get", "pdf"),
-    rota(server, "assets", "get", sha256Of("logo")),
-    rota(server, "records", "--kind", "session_zip"),
-    rota(server, "sweep"),
-  ]);
-  expect(skill.stdout).toMatch(/fill.sh \(4 B, executable\).*Use for pdf/s);
-  expect(asset.stdout).toBe("logo");
-  expect(records.stdout).toContain(/id +(\S+)/.exec(archived.stdout)?.[1]);
-  expect(readFileSync(join(server.cwd, "kept.zip"), "latin1")).toMatch(/^PK/);
-  expect(swept.stdout).toMatch(/idle sessions deleted +0/);
+test("skills and assets are stored, read and deleted", async () => {
+  const server = await startRota({});
+  const folder = scratchFolder();
+  writeFileSync(join(folder, "SKILL.md"), skillMd("pdf"));
+  writeFileSync(join(folder, "fill.sh"), "true", { mode: 0o755 });
+  await printed(server, "skills", "put", folder);
+  expect(await printed(server, "skills", "get", "pdf")).toMatch(/fill.sh \(4 B, executable\).*Use for pdf/s);
+  await printed(server, "skills", "delete", "pdf");
+  expect(await printed(server, "skills")).toBe("No skills.\n");
+
+  await printed(server, "assets", "put", join(folder, "fill.sh"));
+  await printed(server, "assets", "get", sha256Of("true"), "-o", join(folder, "copy"));
+  expect(readFileSync(join(folder, "copy"), "utf8")).toBe("true");
+  await printed(server, "assets", "delete", sha256Of("true"));
+  expect(await printed(server, "assets")).toBe("No assets.\n");
+});
+
+test("a session's archive is a record that can be listed and read, and a sweep reports", async () => {
+  const server = await startRota({});
+  const [{ sessionId }, zip] = [await newSession(server), join(scratchFolder(), "kept.zip")];
+  const { id } = JSON.parse(await printed(server, "sessions", "archive", sessionId, "--json"));
+  expect(await printed(server, "records", "--kind", "session_zip")).toContain(id);
+  await printed(server, "records", "get", id, "-o", zip);
+  expect(readFileSync(zip, "latin1")).toMatch(/^PK/);
+  expect(await printed(server, "sweep")).toMatch(/idle sessions deleted +0/);
 });

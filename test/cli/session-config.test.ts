@@ -1,12 +1,13 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { readConfigFile } from "../../src/cli/session-config.js";
 import { TurnState } from "../../src/contract.js";
 import { treeOf } from "../support/files.js";
 import { call, never, startModelDouble } from "../support/model-double.js";
 import { startRota } from "../support/rota.js";
 import { inStore, scratchFolder } from "../support/storage.js";
+import { printed } from "./in-process.js";
 import { launch, rota } from "./launch.js";
 
 const firstSteps = {
@@ -84,6 +85,7 @@ test("with nothing to run, or a mistake that the server finds, no session is mad
 test.each([
   ['{"headers": {"a": Bearer secret}}', /s.json: line 1, column 19: invalid symbol$/],
   ['{"prompt": "a",\n"prompt": "b"}', /line 2, column 1: duplicate key$/],
+  ["", /value expected/],
   ["[]", /expected a mapping/],
   ['{"files": [{"source": "gone"}]}', /config.files\[0\].source: .*gone: no such file/],
   ['{"files": [{"source": "."}]}', /expected a file, got a folder/],
@@ -100,16 +102,24 @@ test("headers are set from the file, a pipe or a variable, and never printed", a
   const crm = { url: "https://crm.invalid/mcp", headers: { Authorization: "Bearer s3cret" } };
   const server = await start({ mcpServers: { crm } });
   const sealed = async () => JSON.stringify(await inStore(server.storage, "select sealed from secrets"));
-  const created = await rota(server, "sessions", "create", ...withConfig);
-  expect(created.stdout).toMatch(/config +mcpServers: .*crm.invalid/);
+  const created = await printed(server, "sessions", "create", "--config", join(server.cwd, "job/s.json"));
+  expect(created).toMatch(/config +mcpServers: .*crm.invalid/);
+  expect(created).not.toContain("s3cret");
   const before = await sealed();
-  const setHeaders = ["sessions", "set-headers", /id +(\S+)/.exec(created.stdout)?.[1] ?? "", "crm"];
-  const results = await Promise.all([
-    rota({ ...server, input: "\uFEFFAuthorization: Bearer s3cret\r\nX-Team: a\r\n" }, ...setHeaders),
-    rota({ ...server, env: { TOKEN: "Bearer s3cret" } }, ...setHeaders, "--from-env", "Authorization=TOKEN"),
-    rota(server, ...setHeaders, "--from-env", "Authorization=Bearer s3cret"),
-  ]);
-  expect(results).toMatchObject([{ stderr: "crm now gets 2 headers.\n" }, { code: 0 }, { code: 2 }]);
+  const setHeaders = ["sessions", "set-headers", /id +(\S+)/.exec(created)?.[1] ?? "", "crm"];
+  const input = "\uFEFFAuthorization: Bearer s3cret\r\nX-Team: a\r\n";
+  expect(await rota({ ...server, input }, ...setHeaders)).toEqual({
+    code: 0,
+    stdout: "",
+    stderr: "crm now gets 2 headers.\n",
+  });
   expect(await sealed()).not.toBe(before);
-  expect(JSON.stringify([created, results])).not.toContain("s3cret");
+
+  vi.stubEnv("TOKEN", "Bearer s3cret");
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const fromEnv = (pair: string) => printed(server, ...setHeaders, "--from-env", pair);
+  expect(await fromEnv("Authorization=TOKEN")).toBe("crm now gets 1 header.\n");
+  await expect(fromEnv("Authorization=Bearer s3cret")).rejects.toThrow(
+    /^(?!.*s3cret).*a variable that is set/,
+  );
 });
