@@ -3,6 +3,13 @@ import { mutantPlugin } from "./test/proof/mutant-plugin.js";
 
 const project = (name, test) => ({ extends: true, test: { name, ...test } });
 
+/** They need only Node, and would take `npm test` past two minutes. */
+const slow = [
+  "test/behaviour/{storage,slow-reader,recovery,model-failures}.test.ts",
+  "test/cli/{commands,runtime,chat}.test.ts",
+  "test/tools/mcp-size.test.ts",
+];
+
 export default defineConfig({
   plugins: [mutantPlugin(process.env.ROTA_MUTANT)],
   test: {
@@ -11,8 +18,15 @@ export default defineConfig({
     maxWorkers: 2,
     reporters: ["default", "./test/support/no-skips.ts"],
     projects: [
-      project("node", { include: ["test/**/*.test.ts"], exclude: ["test/servers/**"] }),
+      project("node", {
+        include: ["test/**/*.test.ts"],
+        exclude: ["test/{servers,proof}/**", ...slow],
+        isolate: false,
+      }),
+      project("simulation", { include: ["test/proof/*.test.ts"] }),
+      project("slow", { include: slow, isolate: false }),
       project("postgres", {
+        isolate: false,
         include: ["test/{behaviour,servers}/*.test.ts"],
         globalSetup: ["test/support/postgres-setup.ts", "test/support/seaweed.ts"],
       }),

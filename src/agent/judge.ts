@@ -43,7 +43,7 @@ export function judge(call: CallToJudge, situation: Situation): Judgement {
   const { tool, rule, revision: toolRevision } = entry;
   const checked = rule.approval === "deny" ? { args: {} } : checkArguments(tool, call.argumentsJson);
   if ("problem" in checked) return refuse(call, ToolOutcome.INVALID, checked.problem);
-  const { args } = checked;
+  const args = ("run" in tool && tool.tidy?.(checked.args)) || checked.args;
   const { userId, context, state, definition } = assignment;
   const { approval, reason, grantable } = assess(rule, { tool: tool.name, args, userId, context, state });
   if (approval === "deny") return refuse(call, ToolOutcome.DENIED, reason);

@@ -96,9 +96,11 @@ export class McpServer implements ToolServer {
   }
 
   #redacted(tool: McpTool): McpTool {
-    return JSON.parse(JSON.stringify(tool), (_, value) =>
-      typeof value === "string" ? this.#redact(value) : value,
-    );
+    return JSON.parse(JSON.stringify(tool), (_, value) => {
+      if (typeof value === "string") return this.#redact(value);
+      if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+      return Object.fromEntries(Object.entries(value).map(([key, each]) => [this.#redact(key), each]));
+    });
   }
 
   /** Cut after redacting, or half of a secret could be left. */

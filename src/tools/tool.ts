@@ -21,6 +21,8 @@ export interface ToolFacts extends ToolDefinition {
 export interface Tool extends ToolFacts {
   /** A turn's calls to such tools run one at a time, in call order, so that each sees what the last one did. */
   usesFiles?: boolean;
+  /** The arguments in the one spelling that rules see and that it is run with. */
+  tidy?(args: Record<string, unknown>): Record<string, unknown>;
   /** Its only effects are its answer's changes, so a call that gets no answer is known to have had none. */
   isContained?: boolean;
   /**

@@ -268,6 +268,13 @@ test("rules that name a file tool hold, and the agent's own `approval` does not"
   expect(await treeOf(rota, session)).toEqual({ a: "free", b: "ask" });
 });
 
+test("a rule on a path holds however the path is spelt", async () => {
+  const tools = { write_file: { denyWhen: "args.path == 'a'" } };
+  const { begin, rota, session } = await openWorkbench({ agent: { tools } });
+  await ended(rota, await begin(...["a", "./a", "/workspace/a", "a/", "b"].map((path) => write(path, "x"))));
+  expect(await treeOf(rota, session)).toEqual({ b: "x" });
+});
+
 test("a server whose agent has the shell does not start without bubblewrap", async () => {
   const sandbox = { bwrap: join(scratchFolder(), "bwrap") };
   await expect(openWorkbench({ agent: { builtins: ["shell"] }, sandbox })).rejects.toThrow(

@@ -3,10 +3,14 @@ import { spawnSync } from "node:child_process";
 import { mutants } from "./mutant-plugin.js";
 
 for (const [name, { without }] of Object.entries(mutants)) {
-  const { status, stdout, stderr } = spawnSync("npx", ["vitest", "run", "--project", "node", "simulation"], {
-    env: { ...process.env, ROTA_MUTANT: name, ROTA_SEEDS: "100" },
-    encoding: "utf8",
-  });
+  const { status, stdout, stderr } = spawnSync(
+    "npx",
+    ["vitest", "run", "--project", "simulation", "simulation"],
+    {
+      env: { ...process.env, ROTA_MUTANT: name, ROTA_SEEDS: "100" },
+      encoding: "utf8",
+    },
+  );
   const verdict = /Caught at seed.*/.exec(stdout)?.[0];
   if (status === 0 && verdict) {
     console.log(`${name} without ${without}: ${verdict}`);

@@ -42,6 +42,7 @@ export function fileTool<Args>({
     hints: { readOnly, idempotent: true, timeoutMs },
     usesFiles: true,
     isContained: true,
+    tidy: (args) => (typeof args.path === "string" ? { ...args, path: spelling(args.path) } : args),
     async run(args, context) {
       try {
         const answer = await run(args as Args, context);
@@ -58,9 +59,13 @@ export function mistake(message: string): Refusal {
   return new Refusal(ErrorReason.INVALID_REQUEST, message);
 }
 
-/** A path as the model wrote it, which may be as the shell shows it. */
+/** A model may write a path as the shell shows it. */
+function spelling(given: string): string {
+  return tidyPath(given.replace(/^\/workspace(\/|$)/, ""));
+}
+
 export function folderOf(given = ""): string {
-  const path = tidyPath(given.replace(/^\/workspace(\/|$)/, ""));
+  const path = spelling(given);
   const problem = path && pathProblem(path);
   if (problem) throw mistake(`The path ${problem}.`);
   return path;
