@@ -55,6 +55,9 @@ export const limits = {
   configBytes: 4 * MiB,
   /** The most that S3 copies in one call. */
   artifactBytes: 5 * 1024 * MiB,
+  defaultTokenMs: 15 * 60_000,
+  tokenMs: 24 * 3_600_000,
+  tokenSessions: 100,
   defaultLinkMs: 15 * 60_000,
   linkMs: 24 * 3_600_000,
   /** One PUT to a signed URL. */

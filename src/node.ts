@@ -8,17 +8,21 @@ import { Files } from "./artifacts/files.js";
 import { Library } from "./artifacts/library.js";
 import type { ObjectStore } from "./artifacts/object-store.js";
 import { Signer } from "./artifacts/signer.js";
+import { Credentials } from "./auth/credentials.js";
 import type { Config } from "./config/schema.js";
 import { Feed } from "./events/feed.js";
 import { Peers } from "./events/peers.js";
+import { Monitor } from "./health/monitor.js";
 import { AddressGuard } from "./net/address-guard.js";
 import { Records } from "./records/records.js";
 import { Sweeper } from "./records/sweeper.js";
 import type { Backend } from "./rpc/backend.js";
 import { shuttingDown } from "./rpc/errors.js";
+import { QueueDepth } from "./rpc/queue-depth.js";
 import { allRoutes } from "./rpc/routes.js";
 import { transfers } from "./rpc/transfers.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
+import { capsOf } from "./scheduler/caps.js";
 import type { Lease } from "./scheduler/lease.js";
 import { Scheduler } from "./scheduler/scheduler.js";
 import type { Sealer } from "./secrets/seal.js";
@@ -26,6 +30,9 @@ import { expireLeases } from "./store/claims.js";
 import { Committer } from "./store/committer.js";
 import type { Database } from "./store/database.js";
 import { signingKey } from "./store/secrets.js";
+import { Probes } from "./telemetry/probes.js";
+import { Telemetry } from "./telemetry/telemetry.js";
+import { Courier } from "./webhooks/courier.js";
 
 /** Registers how to stop the part that has just been started. Parts stop in the opposite order. */
 export type OnClose = (stop: () => unknown) => void;
@@ -49,24 +56,27 @@ export async function assembleNode(resources: Resources, config: Config, onClose
   await library.load(config.skills);
   const records = new Records(database, store, log);
   onClose(() => records.close());
-  const parts = { ...resources, queries, files, library, records, guard: new AddressGuard(config.network) };
+  const [guard, probes] = [new AddressGuard(config.network), new Probes()];
+  const tooling = { ...resources, queries, files, library, records, guard, probes };
 
-  const catalog = new Catalog(queries, new Equipment(config, parts));
+  const catalog = new Catalog(queries, new Equipment(config, tooling));
   onClose(() => catalog.close());
   await catalog.load(config, log);
   const committer = new Committer(database, log);
   onClose(() => committer.close());
   const feed = new Feed(queries);
   committer.onCommit(({ changes }) => feed.publish(changes));
-  const sweeper = new Sweeper(config.retention, { ...parts, committer });
-  onClose(() => sweeper.close());
+  const sweeper = new Sweeper(config.retention, { ...tooling, committer });
+  const parts = { ...tooling, config, catalog, committer, feed, sweeper };
+  const [monitor, telemetry, courier] = [new Monitor(parts), new Telemetry(parts), new Courier(parts)];
+  for (const part of [sweeper, monitor, telemetry, courier]) onClose(() => part.close());
 
   /** Begins to run turns. What an earlier process of this name held, it takes back at once. */
   async function work(name: string): Promise<Scheduler> {
     await expireLeases(queries, broadcast ? name : undefined);
     onClose(() => feed.close(shuttingDown()));
     const run = (lease: Lease) => new Runner(lease, catalog).run();
-    const scheduler = new Scheduler(name, config.scheduler, committer, run, log);
+    const scheduler = new Scheduler(name, config.scheduler, capsOf(config), committer, run, log);
     if (broadcast) {
       const peers = new Peers(queries, broadcast, [feed, scheduler], () => scheduler.search());
       committer.onCommit((commit) => peers.announce(commit));
@@ -74,19 +84,29 @@ export async function assembleNode(resources: Resources, config: Config, onClose
     }
     onClose(() => scheduler.drain());
     sweeper.start();
+    await Promise.all([telemetry.start(scheduler), monitor.start(scheduler), courier.start()]);
     return scheduler;
   }
 
-  const settings = { config, clustered: broadcast !== undefined, heartbeatMs: config.server.heartbeat };
   const backend: Backend = {
     ...parts,
-    ...settings,
-    committer,
-    feed,
-    catalog,
     signer,
-    sweeper,
-    router: new Router(config),
+    monitor,
+    courier,
+    credentials: new Credentials(queries),
+    queueDepth: new QueueDepth(queries, config),
+    router: new Router(config, catalog),
+    clustered: broadcast !== undefined,
+    heartbeatMs: config.server.heartbeat,
   };
-  return { routes: allRoutes(backend, log), transfers: transfers(backend, log), committer, feed, work };
+  const { credentials } = backend;
+  return {
+    routes: allRoutes(backend),
+    transfers: transfers(backend, log),
+    credentials,
+    monitor,
+    telemetry,
+    feed,
+    work,
+  };
 }

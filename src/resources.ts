@@ -27,9 +27,7 @@ export async function openResources(config: Config, log: Logger, onClose: OnClos
       "Files are kept in a local folder, which other nodes cannot read unless they share it. Set blobs.s3",
     );
   }
-  const sealer = config.sessions.allow.includes("mcpServers")
-    ? await Sealer.load({ keys: process.env.ROTA_SECRET_KEY, dataDir, clustered })
-    : undefined;
+  const sealer = await Sealer.load({ keys: process.env.ROTA_SECRET_KEY, dataDir, clustered });
   return { database, store, sealer, sandbox: await openSandbox(config), log };
 }
 

@@ -32,12 +32,6 @@ export interface StartOptions {
 export async function startServer(input: RotaConfig = {}, options: StartOptions = {}): Promise<RotaServer> {
   const config = withDemo(check(configSchema, input, options.source ?? "config"));
   const log = options.log ?? (await createLog(config.server.logLevel));
-  const { host, allowUnauthenticated } = config.server;
-  if (!isLoopback(host) && !allowUnauthenticated) {
-    throw new ConfigError(
-      `Anyone who can reach ${host} could run agents and approve their calls. Pass --allow-unauthenticated if that is meant.`,
-    );
-  }
 
   const stops: (() => unknown)[] = [];
   let closing: Promise<void> | undefined;
@@ -58,8 +52,15 @@ export async function startServer(input: RotaConfig = {}, options: StartOptions 
 async function start(config: Config, log: Logger, onClose: OnClose) {
   const node = await assembleNode(await openResources(config, log, onClose), config, onClose);
 
+  const { host, allowUnauthenticated } = config.server;
+  if (!isLoopback(host) && !allowUnauthenticated && !(await node.credentials.hasKeys())) {
+    throw new ConfigError(
+      `Anyone who can reach ${host} could run agents and approve their calls. Make a key with \`rota keys create\`, or pass --allow-unauthenticated.`,
+    );
+  }
+
   let ready = false;
-  const http = await listenHttp(config.server, node, () => ready && node.committer.available);
+  const http = await listenHttp(config.server, node, () => ready && node.monitor.isReady);
   onClose(() => http.close());
   const grpc = await listenGrpc(config.server, node.routes, `http://${http.address}`);
   onClose(() => grpc.close());

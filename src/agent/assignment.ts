@@ -74,7 +74,7 @@ export async function assign(
     userId: head.userId,
     projectId: session?.projectId ?? "",
     mayDelegate: ancestors.length < (ancestors[0] ?? agent).definition.maxDepth,
-    colleagues: catalog.current,
+    colleagues: catalog.agentsFor(head.tenant),
     skills: async (now) => (now.files?.count ? describeSkills(await skillFiles(queries, now)) : ""),
     ...toolsOf(catalog.equipment, agent, ancestors, session, config),
   };

@@ -1,5 +1,6 @@
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
+import { serves } from "../config/agents.js";
 import { ConfigError } from "../config/config-error.js";
 import type { ModelConfig } from "../config/models.js";
 import { rulesForOthers, unpricedModels } from "../config/references.js";
@@ -39,6 +40,7 @@ export interface ConfiguredModel
 export interface Current extends AgentTerms {
   readonly id: string;
   readonly description: string;
+  readonly tenants?: readonly string[];
   readonly definition: Definition;
   readonly models: readonly ConfiguredModel[];
   readonly functions: readonly Tool[];
@@ -51,10 +53,14 @@ export interface Pin {
 
 /** The configured agents with their models and tool servers, and the earlier revisions that turns have pinned. */
 export class Catalog {
-  /** In the order of the configuration; the first is the default. */
+  /** In the order of the configuration. */
   readonly current = new Map<string, Current>();
   readonly models = new Map<string, ConfiguredModel>();
-  readonly #servers = new Map<string, ToolServer>();
+  readonly #byTenant = new LRUCache<string, ReadonlyMap<string, Current>>({
+    max: 10_000,
+    memoMethod: (tenant) => new Map([...this.current].filter(([, agent]) => serves(agent, tenant))),
+  });
+  readonly servers = new Map<string, ToolServer>();
   readonly #pinned = new LRUCache<string, Agent>({ max: 1000 });
 
   constructor(
@@ -69,7 +75,7 @@ export class Catalog {
       this.models.set(name, { name, client, provider, model, contextTokens, prices, retries, retryDelay });
     }
     for (const [name, server] of Object.entries(config.mcpServers)) {
-      this.#servers.set(name, openMcpServer(name, server, log));
+      this.servers.set(name, openMcpServer(name, server, log));
     }
     for (const [id, agent] of Object.entries(config.agents)) {
       const models = [agent.model, ...agent.fallbacks].flatMap((name) => this.models.get(name) ?? []);
@@ -78,6 +84,7 @@ export class Catalog {
       this.current.set(id, {
         id,
         description: agent.description,
+        tenants: agent.tenants,
         revision: digest(definition),
         definition,
         models,
@@ -97,8 +104,13 @@ export class Catalog {
     await storeRevisions(this.queries, rows);
   }
 
-  get defaultId(): string {
-    return this.current.keys().next().value ?? "";
+  /** The agents that a tenant may use. To it the others do not exist. */
+  agentsFor(tenant: string): ReadonlyMap<string, Current> {
+    return this.#byTenant.memo(tenant);
+  }
+
+  defaultFor(tenant: string): string {
+    return this.agentsFor(tenant).keys().next().value ?? "";
   }
 
   /** The agent as a turn pinned it; none if it is no longer configured at all. */
@@ -119,7 +131,7 @@ export class Catalog {
   }
 
   async close(): Promise<void> {
-    await Promise.all([...this.#servers.values()].map((server) => server.close()));
+    await Promise.all([...this.servers.values()].map((server) => server.close()));
   }
 
   #checkSkills(agentId: string, names: readonly string[]): void {
@@ -154,7 +166,7 @@ export class Catalog {
     const [pinned, present] = [new Policy(definition), new Policy(current.definition)];
     const kept = (key: "mcpServers" | "delegates" | "handoffs") =>
       definition[key].filter((name) => current.definition[key].includes(name));
-    const servers = [...this.#servers].filter(([name]) => kept("mcpServers").includes(name));
+    const servers = [...this.servers].filter(([name]) => kept("mcpServers").includes(name));
     const functions = current.functions.filter(({ name }) => definition.functions.includes(name));
     const allowed = { ...definition, delegates: kept("delegates"), handoffs: kept("handoffs") };
     const builtins = builtinsOf(allowed, (id) => this.current.get(id)?.description);

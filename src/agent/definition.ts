@@ -17,7 +17,14 @@ export interface ModelReference {
 export interface Definition
   extends Omit<
     AgentConfig,
-    "model" | "fallbacks" | "description" | "functions" | "tools" | "allowOverrides"
+    | "model"
+    | "fallbacks"
+    | "description"
+    | "functions"
+    | "tools"
+    | "allowOverrides"
+    | "tenants"
+    | "runningTurns"
   > {
   /** Its model, and then its fallbacks. */
   readonly models: readonly ModelReference[];
@@ -27,7 +34,8 @@ export interface Definition
 }
 
 export function define(agent: AgentConfig, models: readonly ModelReference[]): Definition {
-  const { model, fallbacks, description, functions, tools, allowOverrides, ...rest } = agent;
+  const { model, fallbacks, description, functions, tools, allowOverrides, tenants, runningTurns, ...rest } =
+    agent;
   return {
     ...rest,
     models: models.map(({ name, provider, model }) => ({ name, provider, model })),

@@ -5,6 +5,7 @@ import type { Config } from "../config/schema.js";
 import { readSessionConfig, type SessionConfig } from "../config/session.js";
 import type { Records } from "../records/records.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
+import type { Probes } from "../telemetry/probes.js";
 import { editFile, writeFile } from "../tools/files/change-file.js";
 import { listFiles, searchFiles } from "../tools/files/find-files.js";
 import { readFile } from "../tools/files/read-file.js";
@@ -17,6 +18,7 @@ interface Parts extends Reach {
   readonly files: Files;
   readonly library: Library;
   readonly records: Records;
+  readonly probes: Probes;
   readonly sandbox?: Sandbox;
 }
 

@@ -13,9 +13,11 @@ import {
 } from "../contract.js";
 import { textOf } from "../parts.js";
 import { Refusal } from "../session/refusal.js";
+import type { Catalog } from "./catalog.js";
 
 /** What routes and guardrails can see of a request. */
 export interface RoutingFacts {
+  readonly tenant: string;
   readonly requestedAgentId: string;
   readonly input: readonly Part[];
   readonly labels: Record<string, string>;
@@ -35,19 +37,20 @@ export class Router {
   readonly hasRules: boolean;
   readonly #routes: Required<Config["routes"][number]>[];
   readonly #guardrails: Required<Config["guardrails"][number]>[];
-  readonly #defaultId: string;
 
-  constructor({ routes, guardrails, agents }: Config) {
+  constructor(
+    { routes, guardrails }: Config,
+    private readonly catalog: Catalog,
+  ) {
     this.#routes = routes.map((rule, at) => ({ ...rule, name: rule.name ?? `routes[${at}]` }));
     this.#guardrails = guardrails.map((rule, at) => ({ ...rule, name: rule.name ?? `guardrails[${at}]` }));
-    this.#defaultId = Object.keys(agents)[0] ?? "";
     this.hasRoutes = routes.length > 0;
     this.hasRules = this.hasRoutes || guardrails.length > 0;
   }
 
   /** The choice, and the routes that were tried. Whether a requested agent exists is not checked here. */
   route(facts: RoutingFacts): { routing: Routing; rules: RuleResult[] } {
-    const { requestedAgentId, session } = facts;
+    const { tenant, requestedAgentId, session } = facts;
     const rules: RuleResult[] = [];
     const choose = (agentId: string, reason: RoutingReason, rule = "") => ({
       routing: create(RoutingSchema, { requestedAgentId, agentId, reason, rule }),
@@ -57,11 +60,12 @@ export class Router {
     if (session.agentId) return choose(session.agentId, RoutingReason.SESSION);
     const variables = this.hasRoutes ? variablesFor(facts) : {};
     for (const { name, when, agent } of this.#routes) {
+      if (!this.catalog.agentsFor(tenant).has(agent)) continue;
       const { holds, error } = evaluate(when, variables);
       rules.push(create(RuleResultSchema, { rule: name, matched: holds, error }));
       if (holds) return choose(agent, RoutingReason.RULE, name);
     }
-    return choose(this.#defaultId, RoutingReason.DEFAULT);
+    return choose(this.catalog.defaultFor(tenant), RoutingReason.DEFAULT);
   }
 
   /** From the first guardrail that holds, or that cannot be evaluated. */

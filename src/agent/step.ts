@@ -1,8 +1,9 @@
 import { FailureReason, RecordKind, ToolOutcome } from "../contract.js";
 import { limits } from "../limits.js";
-import { ModelError, type ModelRequest } from "../models/model.js";
+import { ModelError, type ModelRequest, type Reply } from "../models/model.js";
 import { callsOf, textOf } from "../parts.js";
 import type { Lease } from "../scheduler/lease.js";
+import type { ModelCallReport } from "../telemetry/probes.js";
 import { clip } from "../text.js";
 import { pause, unlessAborted } from "../waiting.js";
 import type { Assignment } from "./assignment.js";
@@ -77,7 +78,7 @@ export class Steps {
       lease.turn,
     );
     const draft = new Draft(lease);
-    const { parts, usage, truncated } = await callModel(model, { ...request, messages }, lease.signal, draft);
+    const { parts, usage, truncated } = await this.#call(model, { ...request, messages }, draft);
     const deltas = draft.close();
     this.#room.accepted();
 
@@ -107,12 +108,33 @@ export class Steps {
     await this.calls.launch(events, judgements, assignment);
   }
 
+  async #call(model: ConfiguredModel, request: ModelRequest, draft?: Draft): Promise<Required<Reply>> {
+    const { head, turn, signal } = this.lease;
+    const startMs = Date.now();
+    const report = (outcome: Pick<ModelCallReport, "reply" | "error">) =>
+      this.parts.probes.emit("modelCall", {
+        head,
+        turn,
+        model,
+        request,
+        startMs,
+        endMs: Date.now(),
+        ...outcome,
+      });
+    const reply = await callModel(model, request, signal, draft).catch((error: unknown) => {
+      report({ error: error instanceof FailedCall ? error.message : undefined });
+      throw error;
+    });
+    report({ reply });
+    return reply;
+  }
+
   async #compact(model: ConfiguredModel, request: ModelRequest, plan: Compaction): Promise<unknown> {
     if ("clearResultsThrough" in plan) {
       const compaction = { resultsClearedThroughSequence: BigInt(plan.clearResultsThrough) };
       return this.lease.send({ type: "compactContext", compaction });
     }
-    const { parts, usage } = await callModel(model, request, this.lease.signal);
+    const { parts, usage } = await this.#call(model, request);
     const summary = clip(textOf(parts).trim(), plan.maxSummaryBytes);
     if (!summary) throw new FailedCall(new ModelError("The model gave an empty summary.", true), usage);
     const compaction = { summary, usage, throughSequence: BigInt(plan.through) };

@@ -5,20 +5,26 @@ import { addAgents } from "./agents.js";
 import { addApprovals } from "./approvals.js";
 import { addArtifacts } from "./artifacts.js";
 import { addAssets } from "./assets.js";
+import { addBackup } from "./backup.js";
 import { addBlobs } from "./blobs.js";
 import { addCalls } from "./calls.js";
 import { addChat } from "./chat.js";
+import { addDoctor } from "./doctor.js";
 import { addEvents } from "./events.js";
 import { exitCodes, reportError } from "./exit.js";
 import { addGrants } from "./grants.js";
 import { addInit } from "./init.js";
+import { addKeys } from "./keys.js";
 import { addRecords } from "./records.js";
 import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
 import { addSessions } from "./sessions.js";
 import { addSkills } from "./skills.js";
+import { addStatus } from "./status.js";
 import { addSweep } from "./sweep.js";
 import { addTurns } from "./turns.js";
+import { addUsage } from "./usage.js";
+import { addWebhooks } from "./webhooks.js";
 
 // `| head` closes the pipe when it has seen enough.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -57,6 +63,12 @@ for (const add of [
   addBlobs,
   addRecords,
   addSweep,
+  addKeys,
+  addStatus,
+  addUsage,
+  addDoctor,
+  addWebhooks,
+  addBackup,
 ]) {
   add(program);
 }

@@ -4,6 +4,7 @@ import type { ToolContext } from "../tools/tool.js";
 import { condition } from "./condition.js";
 import { duration } from "./duration.js";
 import { inputSchema } from "./input-schema.js";
+import { tenantName } from "./limits.js";
 
 /** A tool that runs in the server's own process. */
 export interface FunctionTool {
@@ -58,6 +59,10 @@ export const agentConfig = z.strictObject({
   model: z.string(),
   fallbacks: z.array(z.string()).default([]),
   description: z.string().default(""),
+  /** The tenants that may use it; all, if this is absent. */
+  tenants: z.array(tenantName).optional(),
+  /** The most of its turns that may run at once, over all tenants and nodes. */
+  runningTurns: z.int().min(0).optional(),
   instructions: z.string().default(""),
   mcpServers: z.array(z.string()).default([]),
   functions: z.record(functionName, functionTool as z.ZodType<FunctionTool, FunctionTool>).default({}),
@@ -81,5 +86,9 @@ export const agentConfig = z.strictObject({
   outputSchema: outputSchema.optional(),
   onUnknownOutcome: z.enum(["ask", "tell"]).default("ask"),
 });
+
+export function serves({ tenants }: { tenants?: readonly string[] }, tenant: string): boolean {
+  return tenants?.includes(tenant) ?? true;
+}
 
 export type AgentConfig = z.output<typeof agentConfig>;

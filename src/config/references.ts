@@ -1,4 +1,4 @@
-import type { AgentConfig } from "./agents.js";
+import { type AgentConfig, serves } from "./agents.js";
 import type { ModelConfig } from "./models.js";
 import { mayMatchServer, mayOverlap, toolMatcher } from "./tool-pattern.js";
 
@@ -24,6 +24,7 @@ export function* crossCheck(config: Config): Generator<Mistake> {
         yield* refer(config, section, name, [...at, key, index]);
     }
     yield* checkPrices(config, agent, [...at, "maxCost"]);
+    yield* checkTenants(config.agents, agent, at);
     yield* checkRules(config.agents, agent, [...at, "tools"]);
   }
   for (const [index, { agent }] of config.routes.entries()) {
@@ -67,6 +68,20 @@ function checkPrices(config: Config, agent: AgentConfig, path: Path): Mistake[] 
   if (unpriced.length === 0) return [];
   const message = `expected prices on every model that its turns can use; there are none on ${unpriced.join(", ")}`;
   return [{ path, message }];
+}
+
+/** Otherwise a tenant would reach an agent that is closed to it by way of one that is open. */
+function* checkTenants(agents: Agents, agent: AgentConfig, at: Path): Generator<Mistake> {
+  for (const key of ["delegates", "handoffs"] as const) {
+    for (const [index, id] of agent[key].entries()) {
+      const [other] = named(agents, [id]);
+      if (!other?.tenants || agent.tenants?.every((tenant) => serves(other, tenant))) continue;
+      yield {
+        path: [...at, key, index],
+        message: `expected an agent that all this one's tenants may use, and "${id}" is for fewer`,
+      };
+    }
+  }
 }
 
 function checkRules(agents: Agents, agent: AgentConfig, path: Path): Mistake[] {

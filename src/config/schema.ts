@@ -3,42 +3,21 @@ import { agentConfig } from "./agents.js";
 import { s3Config } from "./blobs.js";
 import { condition } from "./condition.js";
 import { duration } from "./duration.js";
+import { healthConfig } from "./health.js";
+import { limitsConfig, tenantsConfig } from "./limits.js";
 import { mcpServerConfig, serverName } from "./mcp-servers.js";
 import { modelConfig } from "./models.js";
 import { networkConfig } from "./network.js";
 import { crossCheck } from "./references.js";
 import { retentionConfig } from "./retention.js";
 import { sandboxConfig } from "./sandbox.js";
+import { serverConfig } from "./server.js";
 import { sessionKeys } from "./session.js";
+import { webhooksConfig } from "./webhooks.js";
 
 const name = z
   .string()
   .regex(/^[a-zA-Z][\w.-]{0,63}$/, "expected a name: a letter, then up to 63 letters, digits, _, . or -");
-
-const port = z.int().min(0).max(65_535);
-
-const serverConfig = z.strictObject({
-  host: z.string().min(1).default("127.0.0.1"),
-  httpPort: port.default(7410),
-  grpcPort: port.default(7411),
-  dataDir: z.string().min(1).default(".rota"),
-  databaseUrl: z
-    .string()
-    .regex(/^postgres(ql)?:\/\//, "expected a URL such as postgres://user:password@host/database")
-    .optional(),
-  databaseConnections: z.int().min(2).max(1000).default(10),
-  /** Where callers reach the HTTP port, for signed URLs; by default, as each call did. */
-  publicUrl: z
-    .url({ protocol: /^https?$/, error: "expected an http or https URL" })
-    .regex(/^[^?#@]*$/, "expected a URL with no credentials, query or fragment")
-    .optional(),
-  /** Host names to answer to besides loopback's, such as a proxy's. */
-  allowedHosts: z.array(z.string().min(1)).default([]),
-  /** Needed to bind beyond loopback, because anyone who reaches the ports can then run agents. */
-  allowUnauthenticated: z.boolean().default(false),
-  heartbeat: duration("10ms", "10m").prefault("5s"),
-  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
-});
 
 const schedulerConfig = z.strictObject({
   slots: z.int().min(0).max(100_000).default(64),
@@ -52,6 +31,10 @@ export const configSchema = z
   .strictObject({
     server: serverConfig.prefault({}),
     scheduler: schedulerConfig.prefault({}),
+    limits: limitsConfig.prefault({}),
+    tenants: tenantsConfig.default({}),
+    health: healthConfig.prefault({}),
+    webhooks: webhooksConfig.prefault({}),
     blobs: z.strictObject({ s3: s3Config.optional() }).prefault({}),
     retention: retentionConfig.prefault({}),
     sandbox: sandboxConfig.prefault({}),

@@ -6,6 +6,7 @@ import type { ObjectStore } from "../artifacts/object-store.js";
 import type { Config } from "../config/schema.js";
 import { takeUnused } from "../store/blobs.js";
 import type { Committer } from "../store/committer.js";
+import { expireTokens } from "../store/credentials.js";
 import type { Database, Transaction } from "../store/database.js";
 import { expireLibrary, expireUploads, expireVersions } from "../store/expiry.js";
 import { condemn, discard, forget } from "../store/garbage.js";
@@ -16,6 +17,8 @@ import { chunkUsage } from "./usage-chunks.js";
 
 const blobsPerBatch = 200;
 const deletionsAtOnce = 8;
+/** For this long a token is refused as expired, which tells its page what to do, and not as unknown. */
+const expiredTokenMs = 24 * 3_600_000;
 
 export interface Swept {
   usageLines: number;
@@ -75,6 +78,7 @@ export class Sweeper {
     expired += await this.#expire(lifetimes.superseded, expireVersions);
     expired += await this.#expire(lifetimes.asset, expireLibrary);
     expired += await this.#expire(lifetimes.uploadStaging, expireUploads);
+    await this.#expire(expiredTokenMs, expireTokens);
     for (const retention of new Set(Object.values(recordKinds).map((kind) => kind.retention))) {
       expired += await this.#expire(lifetimes[classNames[retention]], (transaction, beforeMs) =>
         removeRecords(transaction, sql`retention_class = ${retention} and create_time <= ${beforeMs}`),

@@ -12,27 +12,27 @@ import { sessionToCreate } from "./settings.js";
 import { checkId, checkLabels, checkName, invalid } from "./validate.js";
 
 export function agentService({ catalog, router, queries }: Backend): Handlers<typeof AgentService> {
-  const find = (agentId: string) => {
-    const agent = catalog.current.get(agentId);
+  const find = (tenant: string, agentId: string) => {
+    const agent = catalog.agentsFor(tenant).get(agentId);
     if (!agent) throw agentNotFound(agentId);
     return agent;
   };
   return {
     async listAgents(request, { tenant }) {
       const page = paging(tenant, request, z.string());
-      const all = [...catalog.current.values()];
+      const all = [...catalog.agentsFor(tenant).values()];
       const rest = all.slice(all.findIndex(({ id }) => id === page.after) + 1);
       const next = rest.length > page.size ? rest[page.size - 1]?.id : undefined;
       const agents = await Promise.all(
-        rest.slice(0, page.size).map((agent) => describeAgent(catalog, agent)),
+        rest.slice(0, page.size).map((agent) => describeAgent(catalog, tenant, agent)),
       );
       return { agents, nextPageToken: page.tokenFor(next) };
     },
 
-    async getAgent({ agentId }) {
+    async getAgent({ agentId }, { tenant }) {
       if (!agentId) throw invalid("agent_id", "is required");
       checkName("agent_id", agentId);
-      return { agent: await describeAgent(catalog, find(agentId)) };
+      return { agent: await describeAgent(catalog, tenant, find(tenant, agentId)) };
     },
 
     async routeAgent({ sessionId, newSession, agentId, input, labels }, { tenant }) {
@@ -43,10 +43,10 @@ export function agentService({ catalog, router, queries }: Backend): Handlers<ty
       const session = sessionId
         ? (await getSession(queries, tenant, checkId("session", sessionId))).session
         : sessionToCreate("new_session.", newSession ?? create(NewSessionSchema));
-      if (newSession?.agentId) find(newSession.agentId);
-      const facts = { requestedAgentId: agentId, input, labels, session };
+      if (newSession?.agentId) find(tenant, newSession.agentId);
+      const facts = { tenant, requestedAgentId: agentId, input, labels, session };
       const { routing, rules } = router.route(facts);
-      const refusal = router.refusal(facts, find(routing.agentId).id);
+      const refusal = router.refusal(facts, find(tenant, routing.agentId).id);
       return { routing, rules, refusedBy: refusal?.metadata.guardrail };
     },
   };

@@ -10,7 +10,7 @@ import { clip } from "../text.js";
 const approvalRules = { never: ApprovalRule.NEVER, required: ApprovalRule.REQUIRED, deny: ApprovalRule.DENY };
 
 /** An agent as callers see it, with its tools as its servers last listed them. */
-export async function describeAgent(catalog: Catalog, current: Current): Promise<Agent> {
+export async function describeAgent(catalog: Catalog, tenant: string, current: Current): Promise<Agent> {
   const { id, description, revision, definition, models } = current;
   const agent = await catalog.agent({ agentId: id, agentRevision: revision });
   const tools = await agent?.toolbox.tools();
@@ -18,7 +18,7 @@ export async function describeAgent(catalog: Catalog, current: Current): Promise
     id,
     description,
     revision,
-    isDefault: id === catalog.defaultId,
+    isDefault: id === catalog.defaultFor(tenant),
     provider: models[0]?.provider,
     model: models[0]?.model,
     modelNames: models.map(({ name }) => name),

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { assign } from "../agent/assignment.js";
 import { outageOf } from "../agent/toolbox.js";
+import { demand } from "../auth/caller.js";
 import {
   type Approval,
   ApprovalKind,
@@ -24,13 +25,13 @@ import { checkBytes, checkEnum, checkId, checkLabels, checkName, invalid } from 
 export function approvalService(backend: Backend): Handlers<typeof ApprovalService> {
   const { queries, committer } = backend;
   return {
-    async listApprovals(request, { tenant }) {
+    async listApprovals(request, { tenant, caller }) {
       checkName("session_id", request.sessionId);
       checkName("turn_id", request.turnId);
       checkEnum("states", ApprovalStateSchema, request.states);
       checkLabels("labels", request.labels);
       const page = paging(tenant, request, z.uuid());
-      const { items, next } = await listApprovals(queries, tenant, request, page);
+      const { items, next } = await listApprovals(queries, tenant, { ...request, scope: caller.grant }, page);
       return { approvals: items, nextPageToken: page.tokenFor(next) };
     },
 
@@ -60,11 +61,13 @@ export function approvalService(backend: Backend): Handlers<typeof ApprovalServi
       return { approval: await getApproval(queries, tenant, checkId("approval", approvalId)) };
     },
 
-    async resolveApproval(request, { tenant }) {
+    async resolveApproval(request, { tenant, caller }) {
       const { approvalId, actor, decision } = request;
       checkName("actor", actor);
       checkDecision(decision);
       const approval = await getApproval(queries, tenant, checkId("approval", approvalId));
+      if (approval.kind !== ApprovalKind.QUESTION)
+        demand(caller, "approve", "decide anything but a question");
       if (decision.case === "approve" && decision.value.argumentsJson) {
         await checkEdit(backend, tenant, approval, decision.value.argumentsJson);
       }
@@ -72,7 +75,13 @@ export function approvalService(backend: Backend): Handlers<typeof ApprovalServi
         await committer.submit({
           tenant,
           sessionId: approval.sessionId,
-          command: { type: "resolveApproval", approvalId, actor, decision },
+          command: {
+            type: "resolveApproval",
+            approvalId,
+            actor,
+            credentialId: caller.credentialId,
+            decision,
+          },
           request: requestRecord(ResolveApprovalRequestSchema, request, approvalId),
         });
       } catch (error) {

@@ -1,7 +1,9 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
 import { blobOf } from "../artifacts/blobs.js";
+import { resultsFolder } from "../artifacts/overflow.js";
 import { tidyPath } from "../artifacts/paths.js";
+import { notPermitted } from "../auth/caller.js";
 import {
   type Artifact,
   type ArtifactService,
@@ -19,7 +21,7 @@ import { chunksOf } from "./chunks.js";
 import { checkContentType, checkHash, checkPath, sessionOf } from "./file-fields.js";
 import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
-import type { Handlers } from "./route.js";
+import type { Call, Handlers } from "./route.js";
 import { expiryOf, signedUrl } from "./signed-urls.js";
 import { commitFile, uploadHandlers } from "./uploads.js";
 import { checkId, checkName, invalid } from "./validate.js";
@@ -66,7 +68,7 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
     },
 
     async *readArtifact(request, call) {
-      const artifact = await locate(queries, call.tenant, request);
+      const artifact = await locate(queries, call, request);
       const range = rangeOf(request, artifact);
       const content = await files.blobs.open(call.tenant, artifact.sha256, range);
       let first: Artifact | undefined = artifact;
@@ -77,9 +79,10 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
       if (first) yield { artifact };
     },
 
-    async deleteArtifact(request, { tenant }) {
+    async deleteArtifact(request, call) {
+      const { tenant } = call;
       const replaces = checkHash("replaces_sha256", request.replacesSha256) || undefined;
-      const { sessionId, path } = await locate(queries, tenant, request);
+      const { sessionId, path } = await locate(queries, call, request);
       await committer.submit({
         tenant,
         sessionId,
@@ -100,7 +103,7 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
 
     async createArtifactLink(request, call) {
       const expireMs = expiryOf(request.lifetime);
-      const artifact = await locate(queries, call.tenant, {
+      const artifact = await locate(queries, call, {
         ...request,
         key: { case: "path", value: request.path },
       });
@@ -122,7 +125,7 @@ async function throughOf(
 
 async function locate(
   queries: Queries,
-  tenant: string,
+  { tenant, caller: { grant } }: Call,
   request: Pick<ReadArtifactRequest, "sessionId" | "key"> & { checkpointId?: string },
 ): Promise<Artifact> {
   const { case: kind, value = "" } = request.key;
@@ -133,6 +136,9 @@ async function locate(
   const tree = { tenant, sessionId, through: await throughOf(queries, sessionId, request.checkpointId) };
   const artifact = await findFile(queries, tree, kind === "path" ? "path" : "artifact_id", key);
   if (!artifact) throw fileNotFound(key);
+  if (grant && !grant.showToolPayloads && artifact.path.startsWith(resultsFolder)) {
+    throw notPermitted("This file is a tool's result, which this token is not shown.");
+  }
   return artifact;
 }
 

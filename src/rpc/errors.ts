@@ -39,6 +39,13 @@ const codes: Record<ErrorReason, Code> = {
   [ErrorReason.SKILL_NOT_FOUND]: Code.NotFound,
   [ErrorReason.RECORD_NOT_FOUND]: Code.NotFound,
   [ErrorReason.NO_SECRET_KEY]: Code.FailedPrecondition,
+  [ErrorReason.UNAUTHENTICATED]: Code.Unauthenticated,
+  [ErrorReason.NOT_PERMITTED]: Code.PermissionDenied,
+  [ErrorReason.CREDENTIAL_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.RATE_LIMITED]: Code.ResourceExhausted,
+  [ErrorReason.TOO_MANY_STREAMS]: Code.ResourceExhausted,
+  [ErrorReason.QUEUE_FULL]: Code.ResourceExhausted,
+  [ErrorReason.WEBHOOK_NOT_FOUND]: Code.NotFound,
   [ErrorReason.INTERNAL]: Code.Internal,
 };
 
@@ -49,7 +56,16 @@ export function toConnectError(error: unknown): ConnectError {
       ? error
       : new Refusal(ErrorReason.INTERNAL, "The server met a fault, and its log has the cause.");
   const detail = { desc: ErrorDetailSchema, value: { reason, metadata } };
-  return new ConnectError(message.toWellFormed(), codes[reason], undefined, [detail]);
+  return new ConnectError(message.toWellFormed(), codes[reason], headersOf(reason, metadata), [detail]);
+}
+
+/** What HTTP's and gRPC's own clients look for. */
+function headersOf(
+  reason: ErrorReason,
+  { retry_after_ms: ms }: Record<string, string>,
+): Record<string, string> {
+  if (reason === ErrorReason.UNAUTHENTICATED) return { "www-authenticate": "Bearer" };
+  return ms ? { "retry-after": String(Math.ceil(Number(ms) / 1000)), "grpc-retry-pushback-ms": ms } : {};
 }
 
 export function shuttingDown(): Refusal {

@@ -72,6 +72,7 @@ const left = new ConnectError("The caller has left");
 function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): Transport {
   let controller: AbortController | undefined;
   return {
+    requestHeader: { get: (name) => call.metadata.get(name)[0]?.toString() ?? null },
     get url() {
       const hostname = URL.parse(`http://${call.getHost()}`)?.hostname;
       return hostname ? Object.assign(new URL(httpUrl), { hostname }).href : httpUrl;
@@ -91,6 +92,7 @@ function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): 
 function toStatus(thrown: unknown): StatusObject {
   const error = thrown instanceof ConnectError ? thrown : toConnectError(thrown);
   const metadata = new Metadata();
+  for (const [name, value] of error.metadata) metadata.set(name, value);
   const details = setTrailerStatus(new Headers(), error).get(detailsKey);
   if (details) metadata.set(detailsKey, Buffer.from(details, "base64"));
   return { code: error.code as number, details: error.rawMessage, metadata };

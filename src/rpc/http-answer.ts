@@ -9,5 +9,5 @@ export function answer(response: ServerResponse, status: number, body: unknown):
 /** In the form of a Connect error, whatever the path. */
 export function refuse(response: ServerResponse, thrown: unknown): void {
   const error = toConnectError(thrown);
-  answer(response, codeToHttpStatus(error.code), errorToJson(error, undefined));
+  answer(response.setHeaders(error.metadata), codeToHttpStatus(error.code), errorToJson(error, undefined));
 }

@@ -4,9 +4,12 @@ import type { AddressInfo } from "node:net";
 import { type DescMethodUnary, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
 import type { ConnectRouter, HandlerContext } from "@connectrpc/connect";
 import { connectNodeAdapter } from "@connectrpc/connect-node";
+import { demand } from "../auth/caller.js";
+import type { Credentials } from "../auth/credentials.js";
 import type { Config } from "../config/schema.js";
 import { limits } from "../limits.js";
 import type { Refusal } from "../session/refusal.js";
+import type { Telemetry } from "../telemetry/telemetry.js";
 import { within } from "../waiting.js";
 import { answer, refuse } from "./http-answer.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
@@ -15,10 +18,17 @@ import type { Route } from "./route.js";
 import type { Transfers } from "./transfers.js";
 import { invalid } from "./validate.js";
 
-/** Serves Connect and gRPC-Web, signed URLs, and the two health paths. */
+interface Served {
+  readonly routes: readonly Route[];
+  readonly transfers: Transfers;
+  readonly credentials: Credentials;
+  readonly telemetry: Telemetry;
+}
+
+/** Serves Connect and gRPC-Web, signed URLs, metrics, and the two health paths. */
 export async function listenHttp(
   { host, httpPort, allowedHosts }: Config["server"],
-  { routes, transfers }: { routes: readonly Route[]; transfers: Transfers },
+  { routes, transfers, credentials, telemetry }: Served,
   isReady: () => boolean,
 ): Promise<Listener> {
   const guard = originGuard(host, allowedHosts);
@@ -34,6 +44,10 @@ export async function listenHttp(
     // A misspelt `sessionId` would otherwise start a new session without a word.
     jsonOptions: { ignoreUnknownFields: false },
   });
+  const metrics = async ({ headers }: IncomingMessage) => {
+    demand(await credentials.authenticate(headers.authorization ?? ""), "operate", "read the metrics");
+    return telemetry.metrics();
+  };
   // Longer than the 60 s of common load balancers, which would otherwise reuse a socket that is closing.
   const timeouts = { keepAliveTimeout: 65_000, requestTimeout: limits.transferMs };
   const server = createServer(timeouts, (request, response) => {
@@ -46,7 +60,12 @@ export async function listenHttp(
         : answer(response, 503, { status: "not ready" });
     }
     const refusal = guard(request.headers) ?? misuse(kinds.get(path), request);
-    return refusal ? refuse(response, refusal) : connect(request, response);
+    if (refusal) return refuse(response, refusal);
+    if (path !== "/metrics") return connect(request, response);
+    metrics(request).then(
+      ({ contentType, text }) => response.writeHead(200, { "content-type": contentType }).end(text),
+      (error: unknown) => refuse(response, error),
+    );
   });
   await once(server.listen(httpPort, host), "listening").catch((error: unknown) => {
     throw cannotListen(addressOf(host, httpPort), "--http-port", error);

@@ -11,18 +11,21 @@ import { getSession } from "../store/sessions.js";
 import { recordRequest, repeatedBy } from "../store/uniqueness.js";
 import type { Backend } from "./backend.js";
 import { chunksOf } from "./chunks.js";
+import { credentialHandlers } from "./credential-handlers.js";
+import { healthHandlers } from "./health-handlers.js";
 import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { checkEnum, checkId, checkName, invalid } from "./validate.js";
+import { webhookHandlers } from "./webhook-handlers.js";
 
-export function operatorService({
-  queries,
-  files,
-  records,
-  sweeper,
-}: Backend): Handlers<typeof OperatorService> {
+export function operatorService(backend: Backend): Handlers<typeof OperatorService> {
+  const { database, queries, files, records, sweeper } = backend;
   return {
+    ...credentialHandlers(database),
+    ...healthHandlers(backend),
+    ...webhookHandlers(backend),
+
     async listRecords(request, { tenant }) {
       checkName("session_id", request.sessionId);
       checkEnum("kind", RecordKindSchema, [request.kind]);

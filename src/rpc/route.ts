@@ -10,19 +10,29 @@ import type {
 } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 import type { Logger } from "pino";
+import type { Caller } from "../auth/caller.js";
 import { ErrorReason } from "../contract.js";
 import { Refusal } from "../session/refusal.js";
+import type { Queries } from "../store/database.js";
+import type { Probes } from "../telemetry/probes.js";
 import { toConnectError } from "./errors.js";
+import type { Admission, Gate } from "./gate.js";
+import { accessOf } from "./permissions.js";
+import { confine } from "./token-requests.js";
+import { redacted } from "./token-responses.js";
 
 /** The part of Connect's `HandlerContext` that both listeners supply. */
 export interface Transport {
   readonly signal: AbortSignal;
+  readonly requestHeader: Pick<Headers, "get">;
   /** A URL on the HTTP port, with the host name by which the caller knows this server. */
   readonly url: string;
 }
 
 export interface Call {
+  /** Whom the call is for: the caller's own tenant, or the one that an operator has named. */
   readonly tenant: string;
+  readonly caller: Caller;
   readonly transport: Transport;
 }
 
@@ -49,47 +59,82 @@ export type Route =
       handle(request: Message, transport: Transport): AsyncIterable<Response>;
     };
 
-const tenant = "default";
+/** What the wrapping of every handler needs. */
+export interface Wrapping {
+  readonly gate: Gate;
+  readonly queries: Queries;
+  readonly probes: Probes;
+  readonly log: Logger;
+}
 
-/** Wraps a service's handlers, once for both listeners, in the caller's identity, error mapping and logging. */
+/** Wraps a service's handlers, once for both listeners, in the gate, error mapping and reporting. */
 export function routesOf<Service extends DescService>(
   service: Service,
   handlers: Handlers<Service>,
-  log: Logger,
+  wrapping: Wrapping,
 ): Route[] {
-  return service.methods.map((method): Route => {
+  return service.methods.map((method) => {
     const handler = handlers[method.localName] as (request: Message, call: Call) => unknown;
-    const report = (error: unknown, { signal }: Transport) => {
-      // The caller has left, or run out of time.
-      if (signal.aborted && error === signal.reason) return ConnectError.from(error, Code.Canceled);
-      if (error instanceof Refusal)
-        log.debug({ rpc: method.name, reason: ErrorReason[error.reason] }, error.message);
-      else log.error({ rpc: method.name, err: error }, "A call failed unexpectedly");
-      return toConnectError(error);
-    };
-    if (method.methodKind === "unary") {
-      return {
-        kind: "unary",
-        method,
-        async handle(request, transport) {
-          try {
-            return (await handler(request, { tenant, transport })) as Response;
-          } catch (error) {
-            throw report(error, transport);
-          }
-        },
-      };
-    }
-    return {
-      kind: "stream",
-      method,
-      async *handle(request, transport) {
-        try {
-          yield* handler(request, { tenant, transport }) as AsyncIterable<Response>;
-        } catch (error) {
-          throw report(error, transport);
-        }
-      },
-    };
+    return routeOf(method, handler, wrapping);
   });
+}
+
+function routeOf(
+  method: DescMethod,
+  handler: (request: Message, call: Call) => unknown,
+  wrapping: Wrapping,
+): Route {
+  const { gate, queries, probes, log } = wrapping;
+  const access = accessOf(method);
+  const isStream = method.methodKind !== "unary";
+  const admit = (transport: Transport) =>
+    gate.admit(method.name, access, isStream || access.waits === true, transport);
+  const shown = (response: Response, { caller: { grant } }: Call) =>
+    grant ? redacted(method.output, response, grant) : response;
+  const report = (startMs: number, code?: Code) =>
+    probes.emit("rpc", { method: method.name, code, startMs, endMs: Date.now() });
+  const failure = (error: unknown, { signal }: Transport) => {
+    // The caller has left, or run out of time.
+    if (signal.aborted && error === signal.reason) return ConnectError.from(error, Code.Canceled);
+    if (error instanceof Refusal)
+      log.debug({ rpc: method.name, reason: ErrorReason[error.reason] }, error.message);
+    else log.error({ rpc: method.name, err: error }, "A call failed unexpectedly");
+    return toConnectError(error);
+  };
+
+  async function unary(request: Message, transport: Transport): Promise<Response> {
+    const startMs = Date.now();
+    let call: Admission | undefined;
+    let error: ConnectError | undefined;
+    try {
+      call = await admit(transport);
+      if (call.caller.grant) await confine(queries, call, call.caller.grant, method, request);
+      return shown((await handler(request, call)) as Response, call);
+    } catch (thrown) {
+      error = failure(thrown, transport);
+      throw error;
+    } finally {
+      call?.leave();
+      report(startMs, error?.code);
+    }
+  }
+
+  async function* stream(request: Message, transport: Transport): AsyncGenerator<Response> {
+    const startMs = Date.now();
+    let call: Admission | undefined;
+    let error: ConnectError | undefined;
+    try {
+      call = await admit(transport);
+      if (call.caller.grant) await confine(queries, call, call.caller.grant, method, request);
+      for await (const frame of handler(request, call) as AsyncIterable<Response>) yield shown(frame, call);
+    } catch (thrown) {
+      error = failure(thrown, transport);
+      throw error;
+    } finally {
+      call?.leave();
+      report(startMs, error?.code);
+    }
+  }
+
+  return isStream ? { kind: "stream", method, handle: stream } : { kind: "unary", method, handle: unary };
 }

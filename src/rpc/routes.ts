@@ -1,4 +1,3 @@
-import type { Logger } from "pino";
 import {
   AgentService,
   ApprovalService,
@@ -14,21 +13,23 @@ import { approvalService } from "./approval-service.js";
 import { artifactService } from "./artifact-service.js";
 import type { Backend } from "./backend.js";
 import { eventService } from "./event-service.js";
+import { Gate } from "./gate.js";
 import { libraryService } from "./library-service.js";
 import { operatorService } from "./operator-service.js";
 import { type Route, routesOf } from "./route.js";
 import { sessionService } from "./session-service.js";
 import { turnService } from "./turn-service.js";
 
-export function allRoutes(backend: Backend, log: Logger): Route[] {
+export function allRoutes(backend: Backend): Route[] {
+  const wrapping = { ...backend, gate: new Gate(backend.credentials, backend.config) };
   return [
-    ...routesOf(SessionService, sessionService(backend), log),
-    ...routesOf(TurnService, turnService(backend), log),
-    ...routesOf(ApprovalService, approvalService(backend), log),
-    ...routesOf(EventService, eventService(backend), log),
-    ...routesOf(AgentService, agentService(backend), log),
-    ...routesOf(ArtifactService, artifactService(backend), log),
-    ...routesOf(LibraryService, libraryService(backend), log),
-    ...routesOf(OperatorService, operatorService(backend), log),
+    ...routesOf(SessionService, sessionService(backend), wrapping),
+    ...routesOf(TurnService, turnService(backend), wrapping),
+    ...routesOf(ApprovalService, approvalService(backend), wrapping),
+    ...routesOf(EventService, eventService(backend), wrapping),
+    ...routesOf(AgentService, agentService(backend), wrapping),
+    ...routesOf(ArtifactService, artifactService(backend), wrapping),
+    ...routesOf(LibraryService, libraryService(backend), wrapping),
+    ...routesOf(OperatorService, operatorService(backend), wrapping),
   ];
 }

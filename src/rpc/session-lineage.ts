@@ -60,7 +60,8 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
       };
     },
 
-    async restartSession(request, { tenant }) {
+    async restartSession(request, call) {
+      const { tenant } = call;
       const { input, inNewSession } = request;
       const answer = async (turn: Turn) => ({
         turn,
@@ -86,7 +87,7 @@ export function lineageHandlers(backend: Backend): LineageHandlers {
             session,
           )
         : undefined;
-      const submission = await turnSubmission(backend, tenant, asTurn, { session, setup });
+      const submission = await turnSubmission(backend, call, asTurn, { session, setup });
       const turn = await submit(backend, {
         ...submission,
         request: requestRecord(RestartSessionRequestSchema, request, submission.command.turnId),

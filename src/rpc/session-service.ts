@@ -14,7 +14,7 @@ import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { lineageHandlers } from "./session-lineage.js";
 import { checked, newSetup, withoutSecrets } from "./session-setup.js";
-import { promptTurns } from "./submit.js";
+import { enqueue, promptTurns } from "./submit.js";
 import { checkId, checkLabels, checkName, invalid } from "./validate.js";
 
 const transcriptPosition = z.tuple([z.int(), z.int()]);
@@ -24,17 +24,18 @@ export function sessionService(backend: Backend): Handlers<typeof SessionService
   return {
     ...lineageHandlers(backend),
 
-    async createSession(request, { tenant }) {
+    async createSession(request, call) {
+      const { tenant } = call;
       const record = requestRecord(CreateSessionRequestSchema, withoutSecrets("", request), "");
       const setup = await newSetup(backend, tenant, "", request, record);
       const { sessionId, create: session } = setup.submission;
-      if (!router.hasRoutes) session.agentId ||= catalog.defaultId;
-      const turns = promptTurns(backend, setup);
+      if (!router.hasRoutes) session.agentId ||= catalog.defaultFor(tenant);
+      const turns = promptTurns(backend, call, setup);
       await files.blobs.putAll(tenant, setup.unstored);
-      const receipt = await committer.submit({
+      const receipt = await enqueue(backend, turns.length, {
         ...setup.submission,
         tenant,
-        command: { type: "createSession", agents: catalog.current, changes: setup.changes, turns },
+        command: { type: "createSession", agents: catalog.agentsFor(tenant), changes: setup.changes, turns },
         request: record && { ...record, resourceId: sessionId },
       });
       const id = "repeatOf" in receipt ? receipt.repeatOf : sessionId;
@@ -71,13 +72,13 @@ export function sessionService(backend: Backend): Handlers<typeof SessionService
       return { session: (await getSession(queries, tenant, key.value, "external_id")).session };
     },
 
-    async listSessions(request, { tenant }) {
+    async listSessions(request, { tenant, caller }) {
       checkName("agent_id", request.agentId);
       checkName("user_id", request.userId);
       checkName("parent_session_id", request.parentSessionId);
       checkLabels("labels", request.labels);
       const page = paging(tenant, request, z.uuid());
-      const { items, next } = await listSessions(queries, tenant, request, page);
+      const { items, next } = await listSessions(queries, tenant, { ...request, scope: caller.grant }, page);
       return { sessions: items, nextPageToken: page.tokenFor(next) };
     },
 

@@ -18,11 +18,13 @@ import type { SubmitTurn } from "../session/submission.js";
 import { queuedTurn } from "../session/views.js";
 import { notFound } from "../store/not-found.js";
 import { getSession } from "../store/sessions.js";
-import type { FromCaller } from "../store/submission.js";
+import type { FromCaller, Receipt } from "../store/submission.js";
 import { getTurn } from "../store/turns.js";
+import { repeatedBy } from "../store/uniqueness.js";
 import type { Backend } from "./backend.js";
 import { checkInput, storeInput } from "./input.js";
 import { requestRecord } from "./request-id.js";
+import type { Call } from "./route.js";
 import { newSetup, type Setup, withoutSecrets } from "./session-setup.js";
 import { settingsOf } from "./settings.js";
 import { checkEnum, checkId, checkLabels, checkName, invalid } from "./validate.js";
@@ -41,10 +43,11 @@ export interface Restart {
 /** The checked and routed submission for a turn. */
 export async function turnSubmission(
   backend: Backend,
-  tenant: string,
+  call: Call,
   given: Plain<SubmitTurnRequest>,
   restart?: Restart,
 ): Promise<TurnSubmission> {
+  const { tenant } = call;
   const { catalog, router, queries, files } = backend;
   const replaced = given.replaceTurnId ? await replacedTurn(backend, tenant, given) : undefined;
   const regenerates = replaced !== undefined && given.input.length === 0;
@@ -81,7 +84,7 @@ export async function turnSubmission(
   const active = steers ? await getTurn(queries, tenant, session.activeTurnId) : undefined;
   const routing = admit(
     backend,
-    { requestedAgentId, input: request.input, labels, session },
+    { tenant, requestedAgentId, input: request.input, labels, session },
     active?.agentId,
   );
 
@@ -91,7 +94,8 @@ export async function turnSubmission(
   const command: SubmitTurn = {
     type: "submitTurn",
     turnId,
-    agents: catalog.current,
+    agents: catalog.agentsFor(tenant),
+    traceparent: traceparentOf(call),
     routing,
     input,
     labels,
@@ -109,12 +113,16 @@ export async function turnSubmission(
 /** The turns for a new session's prompts, which all go to the agent that the first is routed to. */
 export function promptTurns(
   backend: Backend,
+  call: Call,
   { submission: { create: session }, prompts }: Setup,
 ): SubmitTurn[] {
+  const { tenant } = call;
+  const shared = { agents: backend.catalog.agentsFor(tenant), traceparent: traceparentOf(call) };
   let { agentId } = session;
   return prompts.map((prompt) => {
     const input = [textPart(prompt)];
     const routing = admit(backend, {
+      tenant,
       requestedAgentId: "",
       input,
       labels: {},
@@ -122,7 +130,7 @@ export function promptTurns(
     });
     agentId = routing.agentId;
     const plain = { labels: {}, priority: 0, ifBusy: BusyPolicy.ENQUEUE, replaceTurnId: "" };
-    return { type: "submitTurn", turnId: newId(), agents: backend.catalog.current, routing, input, ...plain };
+    return { type: "submitTurn", turnId: newId(), routing, input, ...shared, ...plain };
   });
 }
 
@@ -135,9 +143,33 @@ function admit({ router }: Backend, facts: RoutingFacts, otherAgentId?: string):
   return routing;
 }
 
+/** Version 00 of W3C Trace Context, which also says how to read a later one, and to ignore one that is invalid. */
+function traceparentOf({ transport }: Call): string | undefined {
+  const header = transport.requestHeader.get("traceparent")?.trim() ?? "";
+  const ids = /^(?!ff|00.{54})[\da-f]{2}(-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2})(-|$)/.exec(
+    header,
+  )?.[1];
+  return ids && `00${ids}`;
+}
+
+/** Commits a submission that queues turns, if its tenant has room. A repeat or a steer needs none. */
+export function enqueue(
+  { committer, queries, queueDepth }: Backend,
+  turns: number,
+  submission: FromCaller,
+): Promise<Receipt> {
+  const { tenant, sessionId, request, create, command } = submission;
+  const maySteer = !create && command.type === "submitTurn" && command.ifBusy === BusyPolicy.STEER;
+  const addsNone = async () =>
+    (await repeatedBy(queries, tenant, request)) ||
+    (maySteer && (await getSession(queries, tenant, sessionId)).session.activeTurnId);
+  return queueDepth.admit(tenant, turns, addsNone, () => committer.submit(submission));
+}
+
 /** Commits a submission, and gives its turn: the new one, the one that it steered, or the one that it repeats. */
-export async function submit({ committer, queries }: Backend, submission: TurnSubmission): Promise<Turn> {
-  const receipt = await committer.submit(submission);
+export async function submit(backend: Backend, submission: TurnSubmission): Promise<Turn> {
+  const { queries } = backend;
+  const receipt = await enqueue(backend, 1, submission);
   if ("repeatOf" in receipt) return getTurn(queries, submission.tenant, receipt.repeatOf);
   const [first] = receipt.events;
   if (first?.payload.case === "turnSteered") return getTurn(queries, submission.tenant, first.turnId);

@@ -28,12 +28,12 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
   return {
     ...callerToolHandlers(backend),
 
-    async submitTurn(request, { tenant }) {
-      return { turn: await submit(backend, await turnSubmission(backend, tenant, request)) };
+    async submitTurn(request, call) {
+      return { turn: await submit(backend, await turnSubmission(backend, call, request)) };
     },
 
     async *runTurn(request, call) {
-      const submission = await turnSubmission(backend, call.tenant, request);
+      const submission = await turnSubmission(backend, call, request);
       // Following from before the commit means that the turn's events come from memory.
       let follower = new Follower(backend, call, submission.sessionId, heartbeatMs);
       try {
@@ -83,13 +83,13 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
       }
     },
 
-    async listTurns(request, { tenant }) {
+    async listTurns(request, { tenant, caller }) {
       checkName("session_id", request.sessionId);
       checkName("agent_id", request.agentId);
       checkEnum("states", TurnStateSchema, request.states);
       checkLabels("labels", request.labels);
       const page = paging(tenant, request, z.uuid());
-      const { items, next } = await listTurns(queries, tenant, request, page);
+      const { items, next } = await listTurns(queries, tenant, { ...request, scope: caller.grant }, page);
       return { turns: items, nextPageToken: page.tokenFor(next) };
     },
 

@@ -1,4 +1,5 @@
 import type { DescEnum } from "@bufbuild/protobuf";
+import { tenantName } from "../config/limits.js";
 import { ErrorReason } from "../contract.js";
 import { limits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
@@ -47,4 +48,10 @@ export function checkLabels(field: string, labels: Record<string, string>): void
     checkLength(`${field} key`, key, limits.labelKeyCharacters);
     checkLength(`${field}[${JSON.stringify(key)}]`, value, limits.labelValueCharacters);
   }
+}
+
+export function checkTenant(field: string, name: string): string {
+  if (!tenantName.safeParse(name).success)
+    throw invalid(field, "must be up to 64 letters, digits, _, . or -");
+  return name;
 }

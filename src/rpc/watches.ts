@@ -3,12 +3,14 @@ import { ErrorReason, type Event, type EventService } from "../contract.js";
 import { limits } from "../limits.js";
 import { isRefusal } from "../session/refusal.js";
 import type { Queries } from "../store/database.js";
+import { notFound } from "../store/not-found.js";
+import { visibleSessions } from "../store/scope.js";
 import { activeSessions, getSession } from "../store/sessions.js";
 import { within } from "../waiting.js";
 import type { Backend } from "./backend.js";
 import { checkCursor, Follower } from "./following.js";
 import { Lookout } from "./lookout.js";
-import type { Handlers } from "./route.js";
+import type { Call, Handlers } from "./route.js";
 import { checkId, invalid } from "./validate.js";
 
 const clusterPollMs = 500;
@@ -45,7 +47,7 @@ export function watchHandlers(backend: Backend): WatchHandlers {
           const follower = new Follower(backend, call, sessionId);
           followers.push(follower);
           follower.subscription.cursor = Number(afterSequence);
-          await lastSequenceOf(queries, call.tenant, sessionId).then(
+          await lastSequenceOf(queries, call, sessionId).then(
             (last) => follower.subscription.advance(checkCursor(afterSequence, last)),
             (error: unknown) => follower.subscription.fail(error),
           );
@@ -81,7 +83,13 @@ export function watchHandlers(backend: Backend): WatchHandlers {
 
     async *watchActivity(_, call) {
       const changed = new Set<string>();
-      const lookout = new Lookout(backend, call, ({ head }) => Boolean(changed.add(head.sessionId)));
+      const { grant } = call.caller;
+      const lookout = new Lookout(
+        backend,
+        call,
+        ({ head }) =>
+          (!grant?.userId || head.userId === grant.userId) && Boolean(changed.add(head.sessionId)),
+      );
       const poll = backend.clustered ? activityPoll(queries, call.tenant) : undefined;
       try {
         await poll?.();
@@ -94,10 +102,14 @@ export function watchHandlers(backend: Backend): WatchHandlers {
             for (const id of await poll()) changed.add(id);
           }
           if (changed.size === 0 && Date.now() - sentMs < heartbeatMs) continue;
-          const sessionIds = [...changed].slice(0, limits.pageSize);
-          for (const id of sessionIds) changed.delete(id);
-          yield { sessionIds };
-          sentMs = Date.now();
+          const taken = [...changed].slice(0, limits.pageSize);
+          for (const id of taken) changed.delete(id);
+          const sessionIds = grant ? await visibleSessions(queries, call.tenant, grant, taken) : taken;
+          // Even an empty frame would tell a token when others are at work.
+          if (sessionIds.length > 0 || Date.now() - sentMs >= heartbeatMs) {
+            yield { sessionIds };
+            sentMs = Date.now();
+          }
           if (changed.size < limits.pageSize) await new Promise((resolve) => setTimeout(resolve, mergeMs));
           await lookout.wait(0);
         }
@@ -108,8 +120,15 @@ export function watchHandlers(backend: Backend): WatchHandlers {
   };
 }
 
-async function lastSequenceOf(queries: Queries, tenant: string, sessionId: string): Promise<bigint> {
-  return (await getSession(queries, tenant, checkId("session", sessionId))).session.lastSequence;
+async function lastSequenceOf(
+  queries: Queries,
+  { tenant, caller: { grant } }: Call,
+  sessionId: string,
+): Promise<bigint> {
+  const { session } = await getSession(queries, tenant, checkId("session", sessionId));
+  if (grant && (await visibleSessions(queries, tenant, grant, [sessionId])).length === 0)
+    throw notFound("session", sessionId);
+  return session.lastSequence;
 }
 
 /** Gives the sessions that have moved since it was last called, by comparing those of the latest two periods. */

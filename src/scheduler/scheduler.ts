@@ -3,6 +3,7 @@ import type { Config } from "../config/schema.js";
 import type { Claim, RenewLease } from "../session/leases.js";
 import type { Offer } from "../store/claims.js";
 import type { Commit, Committer } from "../store/committer.js";
+import type { Caps } from "../store/lanes.js";
 import type { SessionChange } from "../store/submission.js";
 import { within } from "../waiting.js";
 import { Lease } from "./lease.js";
@@ -19,6 +20,7 @@ const handBackMs = 3000;
 export class Scheduler {
   readonly #running = new Map<string, Lease>();
   readonly #runners = new Set<Promise<void>>();
+  readonly #rotation = { lastTenant: "" };
   readonly #claim: Claim;
   readonly #terms: RenewLease;
   readonly #ticker: NodeJS.Timeout;
@@ -33,8 +35,9 @@ export class Scheduler {
   #draining = false;
 
   constructor(
-    node: string,
+    readonly node: string,
     private readonly config: Config["scheduler"],
+    private readonly caps: Caps | undefined,
     private readonly committer: Committer,
     private readonly run: (lease: Lease) => Promise<void>,
     private readonly log: Logger,
@@ -49,6 +52,10 @@ export class Scheduler {
 
   get sessionIds(): Iterable<string> {
     return this.#running.keys();
+  }
+
+  get slotsInUse(): number {
+    return this.#running.size;
   }
 
   /** Looks in the database for work that this node has not been told of. */
@@ -104,6 +111,8 @@ export class Scheduler {
       backlog,
       timers,
       takeOver,
+      rotation: this.#rotation,
+      caps: this.caps,
       running: this.#running,
     };
   }

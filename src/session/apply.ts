@@ -81,7 +81,15 @@ function enqueue(before: Head, event: Event, queued: TurnQueued): Head {
 
 type QueuedTurn = Pick<
   TurnQueued,
-  "agentId" | "agentRevision" | "priority" | "input" | "limits" | "settings" | "restart" | "ancestors"
+  | "agentId"
+  | "agentRevision"
+  | "priority"
+  | "input"
+  | "limits"
+  | "settings"
+  | "restart"
+  | "traceparent"
+  | "ancestors"
 >;
 
 function activate(id: string, createMs: number, queued: QueuedTurn): ActiveTurn {
@@ -97,6 +105,7 @@ function activate(id: string, createMs: number, queued: QueuedTurn): ActiveTurn 
     input: toInput(queued.input),
     stateJson: queued.settings?.stateJson || undefined,
     restart: queued.restart || undefined,
+    traceparent: queued.traceparent || undefined,
     hasSettings: queued.settings && true,
     ancestors: ancestors.length > 0 ? ancestors : undefined,
     budget: toBudget(queued.limits),

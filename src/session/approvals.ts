@@ -12,6 +12,7 @@ export interface ResolveApproval {
   type: "resolveApproval";
   approvalId: string;
   actor: string;
+  credentialId: string;
   decision: Choice;
 }
 
@@ -58,7 +59,7 @@ export function requestApproval(
 
 export function resolveApproval(
   transition: Transition,
-  { approvalId, actor, decision }: ResolveApproval,
+  { approvalId, actor, credentialId, decision }: ResolveApproval,
 ): void {
   const call = transition.head.turn?.calls.find((each) => questionOf(each)?.id === approvalId);
   const question = call && questionOf(call);
@@ -67,7 +68,7 @@ export function resolveApproval(
   checkFit(kind, decision);
   if (decision.case === "approve") checkEdits(transition.turn.calls, decision.value.argumentsJson);
 
-  close(transition, call, question, { actor, decision, state: stateAfter[decision.case] });
+  close(transition, call, question, { actor, credentialId, decision, state: stateAfter[decision.case] });
   if (decision.case === "answer") {
     closeCall(transition, call, ToolOutcome.SUCCEEDED, decision.value.text);
   } else if (decision.case === "approve" && kind === ApprovalKind.PLAN) {

@@ -65,6 +65,7 @@ export function delegate(transition: Transition, call: OpenCall, child: Delegati
     agentRevision,
     input: [textPart(child.input)],
     priority: turn.priority,
+    traceparent: turn.traceparent,
     routing: { agentId, requestedAgentId: agentId, reason: RoutingReason.REQUESTED },
     limits: toLimits({
       ...child.budget,

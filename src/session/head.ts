@@ -61,6 +61,7 @@ export interface ActiveTurn {
   readonly input?: Input;
   readonly stateJson?: string;
   readonly restart?: true;
+  readonly traceparent?: string;
   /** Whether the caller set anything for this turn, which a runner must then read. */
   readonly hasSettings?: true;
   /** The turns that it works for: the root first. */

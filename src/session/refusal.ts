@@ -17,3 +17,12 @@ export class Refusal extends Error {
 export function isRefusal(error: unknown, reason: ErrorReason): error is Refusal {
   return error instanceof Refusal && error.reason === reason;
 }
+
+/** A refusal for want of room, which has done nothing. */
+export function tryLater(reason: ErrorReason, why: string, limit: number, afterMs: number): Refusal {
+  const ms = Math.ceil(afterMs);
+  return new Refusal(reason, `${why} Retry in ${ms} ms.`, {
+    limit: String(limit),
+    retry_after_ms: String(ms),
+  });
+}

@@ -62,7 +62,7 @@ export function takeSteering(transition: Transition): void {
 
 /** Input that an ending turn can no longer answer becomes the session's next turn, unless that is a child. */
 export function requeueSteering(transition: Transition): void {
-  const { steering = [], agentId, agentRevision, priority, budget } = transition.turn;
+  const { steering = [], agentId, agentRevision, priority, budget, traceparent } = transition.turn;
   if (steering.length === 0) return;
   if (transition.head.isChild) return takeSteering(transition);
   const routing = { agentId, reason: RoutingReason.SESSION };
@@ -75,6 +75,7 @@ export function requeueSteering(transition: Transition): void {
     routing,
     limits: toLimits(budget),
     interrupts: true,
+    traceparent,
   };
   transition.emit({ case: "turnQueued", value }, transition.context.newId());
 }

@@ -40,6 +40,7 @@ export interface SubmitTurn {
   unpricedModel?: boolean;
   replaceTurnId: string;
   restart?: boolean;
+  traceparent?: string;
   /** The first files of a session that is created with the turn. */
   changes?: readonly FileChange[];
 }
@@ -99,6 +100,7 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
     replaceTurnId,
     restart,
     interrupts,
+    traceparent: command.traceparent,
   };
   transition.emit({ case: "turnQueued", value }, turnId);
   changeFiles(transition, command.changes);
@@ -112,7 +114,8 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
 }
 
 export function agentNotFound(agentId: string): Refusal {
-  const message = `There is no agent "${agentId}". ListAgents names the agents that this server has.`;
+  const what = agentId ? `no agent "${agentId}"` : "no agent for this tenant";
+  const message = `There is ${what}. ListAgents names the agents that this server has.`;
   return new Refusal(ErrorReason.AGENT_NOT_FOUND, message, { agent_id: agentId });
 }
 

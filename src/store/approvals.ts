@@ -5,6 +5,7 @@ import type { Queries } from "./database.js";
 import { ancestorLabel, hasLabels } from "./labels.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
+import { inScope, type Scope } from "./scope.js";
 
 export async function getApproval(queries: Queries, tenant: string, id: string): Promise<Approval> {
   const row = await queries
@@ -20,7 +21,13 @@ export async function getApproval(queries: Queries, tenant: string, id: string):
 export function listApprovals(
   queries: Queries,
   tenant: string,
-  filter: { sessionId: string; turnId: string; states: ApprovalState[]; labels: Record<string, string> },
+  filter: {
+    sessionId: string;
+    turnId: string;
+    states: ApprovalState[];
+    labels: Record<string, string>;
+    scope?: Scope;
+  },
   page: PageQuery<string>,
 ): Promise<Page<Approval, string>> {
   let query = queries
@@ -28,6 +35,7 @@ export function listApprovals(
     .select(["id", "body"])
     .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "turn_id", "session_id"))
+    .where(inScope(tenant, filter.scope, "session_id"))
     .orderBy("id");
   if (filter.sessionId) query = query.where("id", "in", under(tenant, "session_id", filter.sessionId));
   if (filter.turnId) query = query.where("id", "in", under(tenant, "turn_id", filter.turnId));

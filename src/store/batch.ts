@@ -22,10 +22,14 @@ import {
   type FromRunner,
   isFromRunner,
   type Receipt,
+  type SessionChange,
   type Submission,
 } from "./submission.js";
 import { getTurn, nextQueuedTurn } from "./turns.js";
 import { Uniqueness } from "./uniqueness.js";
+
+/** Stores work that follows from a batch's events, in its transaction: after its writes, and before its deletions. */
+export type Outbox = (transaction: Transaction, changes: readonly SessionChange[]) => Promise<void>;
 
 /** The sessions of one transaction: locked together, changed in memory, and written together. */
 export class Batch {
@@ -111,11 +115,12 @@ export class Batch {
     return decision;
   }
 
-  async save(): Promise<void> {
+  async save(outboxes: readonly Outbox[]): Promise<void> {
     await this.write([
       ...sessionWrites(this.sessions.values(), this.#changes.profiles, this.transaction.nowMs),
       ...this.#changes.writes(),
     ]);
+    for (const outbox of outboxes) await outbox(this.transaction, [...this.sessions.values()]);
     for (const [id, { deleted }] of this.sessions) if (deleted) await deleteRows(this.transaction, id);
   }
 

@@ -5,6 +5,7 @@ import { needsSlot } from "../session/waits.js";
 import type { Batch } from "./batch.js";
 import type { Queries } from "./database.js";
 import { type HeadRow, headColumns, headFormat, runnableRow } from "./heads.js";
+import { type Caps, type Lane, laneKey, Occupancy, readyLanes } from "./lanes.js";
 import type { OpenSession } from "./open-session.js";
 
 /** A node's offer to take work in the batch at hand. */
@@ -17,54 +18,102 @@ export interface Offer {
   readonly timers: boolean;
   /** Whether to take leases that have run out, besides those that were given up. */
   readonly takeOver: boolean;
+  /** The tenant that got this node's last slot. A batch moves it on. */
+  readonly rotation: { lastTenant: string };
+  /** Absent if nothing is capped. */
+  readonly caps?: Caps;
   /** The sessions that the node is running, which it never claims. */
   readonly running: ReadonlyMap<string, { readonly head: Head }>;
 }
 
 const timersPerBatch = 500;
+const nothingFound = { expired: new Set<string>(), isCapped: false };
 
 type Candidate = OpenSession & { head: { turn: ActiveTurn } };
 
 /**
- * Fills the free slots: first with turns whose lease has expired, then by priority, then by age. The batch's
- * own sessions compete on the same terms, which is how a turn starts in the commit that accepts it.
- * Returns whether work may be left over.
+ * Fills the free slots: first with turns whose lease has expired, and then going round the tenants, each of which
+ * gives its highest priority and then its oldest. The batch's own sessions compete on the same terms, which is how
+ * a turn starts in the commit that accepts it. Returns whether work may be left over.
  */
 export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean> {
-  const { freeSlots, running, claim, backlog } = offer;
+  const { freeSlots, running, claim, backlog, rotation } = offer;
   if (offer.timers) await batch.open(await lockTimed(batch));
   const search = backlog && freeSlots > 0;
-  const expired = search ? await lockRunnable(batch, offer) : new Set<string>();
+  const { expired, isCapped } = search ? await lockRunnable(batch, offer) : nothingFound;
   const isCandidate = (session: OpenSession): session is Candidate => {
     const { turn, sessionId } = session.head;
     return turn !== undefined && (turn.lease ? expired.has(sessionId) : needsSlot(turn));
   };
-  const candidates = [...batch.sessions.values()]
-    .filter(isCandidate)
-    .sort((a, b) => byUrgency(a.head.turn, b.head.turn));
+  const candidates = inRotation([...batch.sessions.values()].filter(isCandidate), rotation.lastTenant);
+  const occupancy = freeSlots > 0 ? await lockCaps(batch, offer, candidates) : undefined;
 
   // Last attempts run one at a time, so that a turn that kills its node takes no other down with it.
   let onLastAttempt =
     expired.size > 0 && [...running.values()].some(({ head }) => head.turn?.losses === claim.maxAttempts - 1);
   let free = freeSlots;
-  let passedOver = false;
+  let passedOver = isCapped;
   for (const session of candidates) {
     // A claim that fails its turn ends that turn's children too.
     if (!isCandidate(session)) continue;
-    const { turn, sessionId } = session.head;
+    const { turn, sessionId, tenant, epoch } = session.head;
+    const lane = laneOf(session);
     const isLast = turn.losses > 0 && attemptAfterClaim(turn) === claim.maxAttempts;
-    if (free === 0 || running.has(sessionId) || (isLast && onLastAttempt)) {
+    // A turn whose lease has expired is counted as running already.
+    const isFull = !turn.lease && occupancy !== undefined && occupancy.room(lane) <= 0;
+    if (free === 0 || isFull || running.has(sessionId) || (isLast && onLastAttempt)) {
       passedOver = true;
       continue;
     }
-    const { epoch } = session.head;
     await batch.attempt(session, claim);
     session.claimed = session.head.epoch > epoch && session.head.turn?.lease !== undefined;
     if (session.claimed) free--;
     else passedOver = true;
+    if (session.claimed && !turn.lease) occupancy?.add(lane, 1);
+    rotation.lastTenant = tenant;
     onLastAttempt ||= isLast;
   }
   return passedOver || (backlog && free === 0);
+}
+
+function laneOf({ head }: Candidate): Lane {
+  return { tenant: head.tenant, agentId: head.turn.agentId };
+}
+
+/** Each tenant's first, beginning after `lastTenant`; then each one's second; and so on. */
+function inRotation(candidates: Candidate[], lastTenant: string): Candidate[] {
+  const rounds = new Map<string, number>();
+  return candidates
+    .sort((a, b) => byUrgency(a.head.turn, b.head.turn))
+    .map((session) => {
+      const { tenant, turn } = session.head;
+      const round = turn.lease ? 0 : (rounds.get(tenant) ?? 0) + 1;
+      rounds.set(tenant, round);
+      return { session, round, place: `${tenant > lastTenant ? 0 : 1}${tenant}` };
+    })
+    .sort((a, b) => a.round - b.round || Number(a.place > b.place) - Number(a.place < b.place))
+    .map(({ session }) => session);
+}
+
+/** Only a batch that may claim capped work waits for the other nodes. */
+async function lockCaps(
+  batch: Batch,
+  { caps }: Offer,
+  candidates: Candidate[],
+): Promise<Occupancy | undefined> {
+  const isCapped = ({ tenant, agentId }: Lane) =>
+    (caps?.tenant(tenant) ?? caps?.agent(agentId)) !== undefined;
+  if (!caps || !candidates.map(laneOf).some(isCapped)) return undefined;
+  await Occupancy.lock(batch.transaction.queries);
+  return occupancyOf(batch, caps);
+}
+
+function occupancyOf({ transaction, sessions }: Batch, caps: Caps): Promise<Occupancy> {
+  return Occupancy.read(
+    transaction.queries,
+    caps,
+    [...sessions.values()].map(({ head }) => head),
+  );
 }
 
 function byUrgency(a: ActiveTurn, b: ActiveTurn): number {
@@ -86,26 +135,51 @@ function lockTimed({ transaction: { queries, nowMs } }: Batch): Promise<HeadRow[
   return lockable(queries, timersPerBatch).where("timer_time", "<=", nowMs).orderBy("timer_time").execute();
 }
 
+function lockableBut(queries: Queries, count: number, except: string[]) {
+  return lockable(queries, count).$if(except.length > 0, (query) =>
+    query.where("runnable.id", "not in", except),
+  );
+}
+
+/** The best of each lane of as many tenants as could get a slot, and whether a cap held any work back. */
+async function lockReady(batch: Batch, { freeSlots, rotation, caps }: Offer) {
+  const { queries } = batch.transaction;
+  const ready: HeadRow[] = [];
+  const served = new Set<string>();
+  let occupancy: Occupancy | undefined;
+  let isCapped = false;
+  for await (const lane of readyLanes(queries, rotation.lastTenant, freeSlots + 1)) {
+    const share = freeSlots - served.size + (served.has(lane.tenant) ? 1 : 0);
+    if (share === 0) break;
+    if (caps) occupancy ??= await occupancyOf(batch, caps);
+    const count = Math.min(share, occupancy?.room(lane) ?? Infinity);
+    isCapped ||= count < share;
+    if (count <= 0) continue;
+    const rows = await lockableBut(queries, count, [...batch.sessions.keys()])
+      .where("ready", "=", sql.lit(1))
+      .where("lane", "=", laneKey(lane))
+      .orderBy("priority", "desc")
+      .orderBy("turn_id")
+      .execute();
+    ready.push(...rows);
+    if (rows.length > 0) served.add(lane.tenant);
+  }
+  return { ready, isCapped };
+}
+
 /** Adds the best stored candidates to the batch, and gives the ids of those whose lease has expired. */
-async function lockRunnable(batch: Batch, { freeSlots, running, takeOver }: Offer): Promise<Set<string>> {
+async function lockRunnable(batch: Batch, offer: Offer): Promise<typeof nothingFound> {
+  const { freeSlots, running, takeOver } = offer;
   const { queries, nowMs } = batch.transaction;
-  const best = (except: string[]) =>
-    lockable(queries, freeSlots).$if(except.length > 0, (query) =>
-      query.where("runnable.id", "not in", except),
-    );
   const overdue = [...running].flatMap(([id, { head }]) =>
     (head.turn?.lease?.expireMs ?? 0) <= nowMs ? id : [],
   );
-  const expired = await best(overdue)
+  const expired = await lockableBut(queries, freeSlots, overdue)
     .where("owner", "is not", sql.lit(null))
     .where("wake_time", "<=", takeOver ? nowMs : 0)
     .orderBy("wake_time")
     .execute();
-  const ready = await best([...batch.sessions.keys()])
-    .where("ready", "=", sql.lit(1))
-    .orderBy("priority", "desc")
-    .orderBy("turn_id")
-    .execute();
+  const { ready, isCapped } = await lockReady(batch, offer);
   await batch.open([...expired, ...ready]);
 
   // A row that can never be claimed would stand first in line for ever.
@@ -114,7 +188,7 @@ async function lockRunnable(batch: Batch, { freeSlots, running, takeOver }: Offe
     return batch.unreadable.has(id) || (head && !runnableRow(head));
   });
   await batch.write([{ action: "delete", table: "runnable", rows: stuck.map(({ id }) => ({ id })) }]);
-  return new Set(expired.map(({ id }) => id));
+  return { expired: new Set(expired.map(({ id }) => id)), isCapped };
 }
 
 /** Lets any node claim at once what `owner` holds; with no owner, what anyone holds. */

@@ -13,13 +13,14 @@
 import type { Logger } from "pino";
 import { ErrorReason } from "../contract.js";
 import { limits } from "../limits.js";
-import { isRefusal, Refusal } from "../session/refusal.js";
-import { Batch } from "./batch.js";
+import { isRefusal, Refusal, tryLater } from "../session/refusal.js";
+import { Batch, type Outbox } from "./batch.js";
 import { claimSessions, type Offer } from "./claims.js";
 import { CommitInDoubt, type Database, storeUnavailable, type Transaction } from "./database.js";
 import { isFromRunner, type Receipt, type SessionChange, type Submission } from "./submission.js";
 
 const retryMs = 200;
+const overloadMs = 1000;
 
 export interface Commit {
   readonly changes: readonly SessionChange[];
@@ -41,6 +42,7 @@ export class Committer {
   /** Asked once a batch. The scheduler sets it. */
   offer: () => Offer | undefined = () => undefined;
   readonly #listeners: ((commit: Commit) => void)[] = [];
+  readonly #outboxes: Outbox[] = [];
   #queue: Pending[] = [];
   #flushing: Promise<void> | undefined;
   #woken = false;
@@ -62,9 +64,17 @@ export class Committer {
     this.#listeners.push(listener);
   }
 
+  addOutbox(outbox: Outbox): void {
+    this.#outboxes.push(outbox);
+  }
+
   submit(submission: Submission): Promise<Receipt> {
     const full = this.#queue.length >= limits.pendingCommands && !isFromRunner(submission);
-    if (this.#closed || full) return Promise.reject(storeUnavailable());
+    if (this.#closed) return Promise.reject(storeUnavailable());
+    if (full) {
+      const why = "The node has more commands waiting than it can take.";
+      return Promise.reject(tryLater(ErrorReason.QUEUE_FULL, why, limits.pendingCommands, overloadMs));
+    }
     return new Promise((resolve, reject) => {
       this.#queue.push({ submission, resolve, reject });
       this.#schedule();
@@ -149,7 +159,7 @@ export class Committer {
     const answers: (Receipt | Refusal)[] = [];
     for (const submission of submissions) answers.push(await batch.submit(submission).catch(asAnswer));
     const backlog = offer ? await claimSessions(batch, offer) : true;
-    await batch.save();
+    await batch.save(this.#outboxes);
     for (const [sessionId, { refusal }] of batch.unreadable) {
       this.log.warn({ sessionId, err: refusal.cause }, refusal.message);
     }

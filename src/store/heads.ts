@@ -5,6 +5,7 @@ import { replay } from "../session/replay.js";
 import { needsSlot, timerOf } from "../session/waits.js";
 import type { Queries } from "./database.js";
 import { readLog } from "./events.js";
+import { laneKey } from "./lanes.js";
 import { notFound } from "./not-found.js";
 import type { RunnableRow, SessionRow } from "./tables.js";
 
@@ -99,7 +100,7 @@ export function runnableRow({ sessionId, tenant, turn }: Head): RunnableRow | un
   if (!ready && !turn.lease && timer === undefined) return undefined;
   return {
     id: sessionId,
-    tenant,
+    lane: laneKey({ tenant, agentId: turn.agentId }),
     priority: turn.priority,
     turn_id: turn.id,
     ready: ready ? 1 : 0,

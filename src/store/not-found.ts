@@ -10,6 +10,10 @@ const reasons = {
   upload: ErrorReason.UPLOAD_NOT_FOUND,
   asset: ErrorReason.ASSET_NOT_FOUND,
   skill: ErrorReason.SKILL_NOT_FOUND,
+  key: ErrorReason.CREDENTIAL_NOT_FOUND,
+  token: ErrorReason.CREDENTIAL_NOT_FOUND,
+  webhook: ErrorReason.WEBHOOK_NOT_FOUND,
+  delivery: ErrorReason.WEBHOOK_NOT_FOUND,
   record: ErrorReason.RECORD_NOT_FOUND,
 };
 

@@ -109,6 +109,6 @@ function offersOf(head: Head | undefined): OfferedCallRow[] {
 }
 
 function isSamePlace(a: RunnableRow, b: RunnableRow): boolean {
-  const columns = ["turn_id", "ready", "timer_time", "owner", "wake_time"] as const;
+  const columns = ["turn_id", "lane", "ready", "timer_time", "owner", "wake_time"] as const;
   return columns.every((column) => a[column] === b[column]);
 }

@@ -1,6 +1,8 @@
 import { type RawBuilder, sql } from "kysely";
 import { ApprovalState, TurnState } from "../contract.js";
 import type { Ddl } from "./database.js";
+import { operationTables } from "./operation-tables.js";
+import { webhookTables } from "./webhook-tables.js";
 
 export interface Migration {
   /**
@@ -33,10 +35,10 @@ export const migrations: readonly Migration[] = [
         where external_id is not null`,
 
       sql`create table runnable (
-        id ${key} not null primary key, tenant text not null, priority integer not null, turn_id ${key} not null,
+        id ${key} not null primary key, lane ${key} not null, priority integer not null, turn_id ${key} not null,
         ready smallint not null, timer_time bigint, owner text, wake_time bigint, format integer not null
       ) ${clustered}`,
-      sql`create index runnable_ready on runnable (priority desc, turn_id) where ready = 1`,
+      sql`create index runnable_ready on runnable (lane, priority desc, turn_id) where ready = 1`,
       sql`create index runnable_timed on runnable (timer_time) where timer_time is not null`,
       sql`create index runnable_leased on runnable (wake_time) where owner is not null`,
 
@@ -55,6 +57,8 @@ export const migrations: readonly Migration[] = [
       sql`create index turns_by_session on turns (session_id, id)`,
       sql`create index turns_queued on turns (session_id, queue_order)
         where state = ${sql.lit(TurnState.QUEUED)}`,
+
+      sql`create index turns_queued_by_tenant on turns (tenant) where state = ${sql.lit(TurnState.QUEUED)}`,
 
       sql`create table approvals (
         id ${key} not null primary key, tenant text not null, session_id ${key} not null, turn_id ${key} not null,
@@ -141,6 +145,17 @@ export const migrations: readonly Migration[] = [
       sql`create table usage_outbox (id ${key} not null primary key, tenant text not null, line text not null) ${clustered}`,
       sql`create table garbage (id ${key} not null primary key, due_time bigint not null) ${clustered}`,
       sql`create index garbage_due on garbage (due_time)`,
+
+      sql`create table credentials (
+        id ${key} not null primary key, tenant text not null, role smallint not null, name text not null,
+        hash text not null unique, key_id ${key}, token_grant text, create_time bigint not null, expire_time bigint,
+        revoke_time bigint
+      )`,
+      sql`create index credentials_keys on credentials (id) where expire_time is null`,
+      sql`create index credentials_by_expiry on credentials (expire_time) where expire_time is not null`,
+
+      ...webhookTables({ key, bytes, clustered }),
+      ...operationTables({ key, bytes, clustered }),
 
       sql`create table settings (id ${key} not null primary key, value text not null)`,
       sql`create table agent_revisions (id ${key} not null primary key, definition text not null)`,

@@ -7,6 +7,7 @@ import type { Overview } from "./heads.js";
 import { hasLabels } from "./labels.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
+import { inScope, type Scope } from "./scope.js";
 import type { SessionRow } from "./tables.js";
 
 const columns = [
@@ -49,7 +50,13 @@ export async function getSession(
 export function listSessions(
   queries: Queries,
   tenant: string,
-  filter: { agentId: string; userId: string; parentSessionId: string; labels: Record<string, string> },
+  filter: {
+    agentId: string;
+    userId: string;
+    parentSessionId: string;
+    labels: Record<string, string>;
+    scope?: Scope;
+  },
   page: PageQuery<string>,
 ): Promise<Page<Session, string>> {
   let query = queries
@@ -57,6 +64,7 @@ export function listSessions(
     .select(columns)
     .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "id"))
+    .where(inScope(tenant, filter.scope, "id"))
     .orderBy("id", "desc");
   if (filter.agentId) query = query.where("agent_id", "=", filter.agentId);
   // The second condition is what lets a planner use the partial index.

@@ -23,19 +23,36 @@ export function openSqlite(dataDir: string): Database {
     // SQLite's own file lock, which the system lets go of however the process ends.
     lock = new Sqlite(join(dataDir, "rota.lock"), { timeout: 0 });
     lock.exec("pragma journal_mode = memory; begin exclusive");
-    const connection = new Sqlite(join(dataDir, "rota.db"));
-    connection.exec("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on");
-    // The same few pages are written again and again, so rarer checkpoints copy far fewer of them.
-    connection.pragma("wal_autocheckpoint = 4000");
-    return sqliteDatabase(connection, () => lock?.close());
+    return sqliteDatabase(connect(dataDir), () => lock?.close());
   } catch (error) {
     lock?.close();
+    if (codeOf(error) !== "SQLITE_BUSY") throw cannotOpen(dataDir, error);
     throw new ConfigError(
-      codeOf(error) === "SQLITE_BUSY"
-        ? `The data folder ${resolve(dataDir)} is in use by another Rota server. Stop that one, or pass --data-dir.`
-        : `The data folder ${resolve(dataDir)} cannot be opened: ${messageOf(error)}`,
+      `The data folder ${resolve(dataDir)} is in use by another Rota server. Stop that one, or pass --data-dir.`,
     );
   }
+}
+
+/** Opens it beside a server that may be running, for a command that touches no session. */
+export function joinSqlite(dataDir: string): Database {
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    return sqliteDatabase(connect(dataDir));
+  } catch (error) {
+    throw cannotOpen(dataDir, error);
+  }
+}
+
+function connect(dataDir: string): Sqlite.Database {
+  const connection = new Sqlite(join(dataDir, "rota.db"));
+  connection.exec("pragma journal_mode = wal; pragma synchronous = full; pragma fullfsync = on");
+  // The same few pages are written again and again, so rarer checkpoints copy far fewer of them.
+  connection.pragma("wal_autocheckpoint = 4000");
+  return connection;
+}
+
+function cannotOpen(dataDir: string, error: unknown): ConfigError {
+  return new ConfigError(`The data folder ${resolve(dataDir)} cannot be opened: ${messageOf(error)}`);
 }
 
 export function sqliteDatabase(connection: Sqlite.Database, onClose?: () => void): Database {

@@ -1,5 +1,8 @@
+import type { OperationTables } from "./operation-tables.js";
+import type { WebhookTables } from "./webhook-tables.js";
+
 /** The rows, as both databases hold them. Times are milliseconds since 1970 on the database's clock. */
-export interface Tables {
+export interface Tables extends WebhookTables, OperationTables {
   sessions: SessionRow;
   runnable: RunnableRow;
   events: EventRow;
@@ -20,6 +23,7 @@ export interface Tables {
   usage_outbox: UsageRow;
   /** The keys of objects to delete, and when. */
   garbage: { id: string; due_time: number };
+  credentials: CredentialRow;
   settings: { id: string; value: string };
   agent_revisions: { id: string; definition: string };
   /** Each running node's latest transaction, from which it learns whether one in doubt was committed. */
@@ -61,7 +65,8 @@ export interface SessionRow {
 /** One for each session that needs a node, has one, or has a deadline. Its id is the session's. */
 export interface RunnableRow {
   id: string;
-  tenant: string;
+  /** Its tenant and its turn's agent. */
+  lane: string;
   priority: number;
   turn_id: string;
   /** 1 if it needs a slot. */
@@ -248,4 +253,21 @@ export interface UsageRow {
   id: string;
   tenant: string;
   line: string;
+}
+
+/** An API key or, if it expires, a browser's token. */
+export interface CredentialRow {
+  id: string;
+  tenant: string;
+  role: number;
+  name: string;
+  /** The SHA-256 of the secret. */
+  hash: string;
+  /** For a token, the key that minted it; empty if the server had none. */
+  key_id: string | null;
+  /** A `TokenGrant` as JSON. */
+  token_grant: string | null;
+  create_time: number;
+  expire_time: number | null;
+  revoke_time: number | null;
 }

@@ -6,6 +6,7 @@ import { hasLabels } from "./labels.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
 import { prepared } from "./prepared.js";
+import { inScope, type Scope } from "./scope.js";
 import type { TurnRow } from "./tables.js";
 
 type Row = Pick<TurnRow, "spec" | "status">;
@@ -39,10 +40,28 @@ export async function nextQueuedTurn(queries: Queries, sessionId: string): Promi
   return row && turnFromRow(row);
 }
 
+/** How many of a tenant's turns are queued, counting no further than `most`. */
+export async function countQueued(queries: Queries, tenant: string, most: number): Promise<number> {
+  const queued = queries
+    .selectFrom("turns")
+    .select("tenant")
+    .where("tenant", "=", tenant)
+    .where("state", "=", sql.lit(TurnState.QUEUED))
+    .limit(most);
+  const query = queries.selectFrom(queued.as("queued")).select(sql<number>`count(*)`.as("total"));
+  return (await query.executeTakeFirstOrThrow()).total;
+}
+
 export function listTurns(
   queries: Queries,
   tenant: string,
-  filter: { sessionId: string; agentId: string; states: TurnState[]; labels: Record<string, string> },
+  filter: {
+    sessionId: string;
+    agentId: string;
+    states: TurnState[];
+    labels: Record<string, string>;
+    scope?: Scope;
+  },
   page: PageQuery<string>,
 ): Promise<Page<Turn, string>> {
   let query = queries
@@ -50,6 +69,7 @@ export function listTurns(
     .select(["id", "spec", "status"])
     .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "id"))
+    .where(inScope(tenant, filter.scope, "session_id"))
     .orderBy("id", "desc");
   if (filter.sessionId) query = query.where("session_id", "=", filter.sessionId);
   if (filter.agentId) query = query.where("agent_id", "=", filter.agentId);

@@ -10,6 +10,7 @@ import { CommitInDoubt, storeUnavailable } from "../../src/store/database.js";
 import { unlessAborted } from "../../src/waiting.js";
 
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const requestHeader = new Headers();
 const forEver = () => new Promise(() => {});
 
 /** A real node whose only way to the shared database is through the world's delays and faults. */
@@ -51,12 +52,15 @@ export class SimulatedNode {
   /** Calls a handler as a client would, so that the call fails if the node dies. */
   call(name, request) {
     const { method, handle } = this.#route(name);
-    return unlessAborted(this.#death.signal, handle(create(method.input, request), this.#death));
+    return unlessAborted(
+      this.#death.signal,
+      handle(create(method.input, request), { signal: this.#death.signal, requestHeader }),
+    );
   }
 
   async *stream(name, request, signal) {
     const { method, handle } = this.#route(name);
-    const frames = handle(create(method.input, request), { signal });
+    const frames = handle(create(method.input, request), { signal, requestHeader });
     for (;;) {
       const { value, done } = await unlessAborted(this.#death.signal, frames.next());
       if (done) return;

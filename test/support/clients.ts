@@ -25,6 +25,18 @@ export function clientsOver(transport) {
 }
 
 /** With no pooled sockets, so that none is left over from a server that has been killed. */
-export function clientsFor(baseUrl) {
-  return clientsOver(createConnectTransport({ baseUrl, httpVersion: "1.1", nodeOptions: { agent: false } }));
+export function clientsFor(baseUrl, secret = "", headers = {}) {
+  const sign = (next) => (request) => {
+    if (secret) request.header.set("authorization", `Bearer ${secret}`);
+    for (const [name, value] of Object.entries(headers)) request.header.set(name, value);
+    return next(request);
+  };
+  return clientsOver(
+    createConnectTransport({
+      baseUrl,
+      httpVersion: "1.1",
+      interceptors: [sign],
+      nodeOptions: { agent: false },
+    }),
+  );
 }

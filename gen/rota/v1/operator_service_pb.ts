@@ -8,13 +8,21 @@ import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { RetentionClass } from "./artifact_pb.js";
 import { file_rota_v1_artifact } from "./artifact_pb.js";
+import type { CreateKeyRequestSchema, CreateKeyResponseSchema, CreateTokenRequestSchema, CreateTokenResponseSchema, ListKeysRequestSchema, ListKeysResponseSchema, RevokeKeyRequestSchema, RevokeKeyResponseSchema, RevokeTokenRequestSchema, RevokeTokenResponseSchema } from "./credential_pb.js";
+import { file_rota_v1_credential } from "./credential_pb.js";
+import type { GetHealthRequestSchema, GetHealthResponseSchema, GetOverviewRequestSchema, GetOverviewResponseSchema, WatchHealthRequestSchema, WatchHealthResponseSchema } from "./health_pb.js";
+import { file_rota_v1_health } from "./health_pb.js";
+import type { ListUsageRequestSchema, ListUsageResponseSchema } from "./usage_pb.js";
+import { file_rota_v1_usage } from "./usage_pb.js";
+import type { CreateWebhookRequestSchema, CreateWebhookResponseSchema, DeleteWebhookRequestSchema, DeleteWebhookResponseSchema, ListDeliveriesRequestSchema, ListDeliveriesResponseSchema, ListWebhooksRequestSchema, ListWebhooksResponseSchema, RetryDeliveryRequestSchema, RetryDeliveryResponseSchema } from "./webhook_pb.js";
+import { file_rota_v1_webhook } from "./webhook_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/operator_service.proto.
  */
 export const file_rota_v1_operator_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5yb3RhL3YxL29wZXJhdG9yX3NlcnZpY2UucHJvdG8SB3JvdGEudjEi8AEKDkludGVybmFsUmVjb3JkEgoKAmlkGAEgASgJEiEKBGtpbmQYAiABKA4yEy5yb3RhLnYxLlJlY29yZEtpbmQSDgoGdGVuYW50GAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSEgoKc2l6ZV9ieXRlcxgFIAEoAxIUCgxjb250ZW50X3R5cGUYBiABKAkSMAoPcmV0ZW50aW9uX2NsYXNzGAcgASgOMhcucm90YS52MS5SZXRlbnRpb25DbGFzcxIvCgtjcmVhdGVfdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAicgoSTGlzdFJlY29yZHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSIQoEa2luZBgCIAEoDjITLnJvdGEudjEuUmVjb3JkS2luZBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJYChNMaXN0UmVjb3Jkc1Jlc3BvbnNlEigKB3JlY29yZHMYASADKAsyFy5yb3RhLnYxLkludGVybmFsUmVjb3JkEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSImChFSZWFkUmVjb3JkUmVxdWVzdBIRCglyZWNvcmRfaWQYASABKAkiIwoSUmVhZFJlY29yZFJlc3BvbnNlEg0KBWNodW5rGAEgASgMImIKFUFyY2hpdmVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSIQoEa2luZBgDIAEoDjITLnJvdGEudjEuUmVjb3JkS2luZCJBChZBcmNoaXZlU2Vzc2lvblJlc3BvbnNlEicKBnJlY29yZBgBIAEoCzIXLnJvdGEudjEuSW50ZXJuYWxSZWNvcmQiDgoMU3dlZXBSZXF1ZXN0IlgKDVN3ZWVwUmVzcG9uc2USEwoLdXNhZ2VfbGluZXMYASABKAMSEAoIc2Vzc2lvbnMYAiABKAMSDwoHZXhwaXJlZBgDIAEoAxIPCgdvYmplY3RzGAQgASgDKukBCgpSZWNvcmRLaW5kEhsKF1JFQ09SRF9LSU5EX1VOU1BFQ0lGSUVEEAASIgoeUkVDT1JEX0tJTkRfUlVOVElNRV9ESUFHTk9TVElDEAESIgoeUkVDT1JEX0tJTkRfU0FOREJPWF9ESUFHTk9TVElDEAISIwofUkVDT1JEX0tJTkRfUFJPVklERVJfRElBR05PU1RJQxADEhUKEVJFQ09SRF9LSU5EX1VTQUdFEAQSHQoZUkVDT1JEX0tJTkRfRVZFTlRfQVJDSElWRRAFEhsKF1JFQ09SRF9LSU5EX1NFU1NJT05fWklQEAYyrwIKD09wZXJhdG9yU2VydmljZRJICgtMaXN0UmVjb3JkcxIbLnJvdGEudjEuTGlzdFJlY29yZHNSZXF1ZXN0Ghwucm90YS52MS5MaXN0UmVjb3Jkc1Jlc3BvbnNlEkcKClJlYWRSZWNvcmQSGi5yb3RhLnYxLlJlYWRSZWNvcmRSZXF1ZXN0Ghsucm90YS52MS5SZWFkUmVjb3JkUmVzcG9uc2UwARJRCg5BcmNoaXZlU2Vzc2lvbhIeLnJvdGEudjEuQXJjaGl2ZVNlc3Npb25SZXF1ZXN0Gh8ucm90YS52MS5BcmNoaXZlU2Vzc2lvblJlc3BvbnNlEjYKBVN3ZWVwEhUucm90YS52MS5Td2VlcFJlcXVlc3QaFi5yb3RhLnYxLlN3ZWVwUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp, file_rota_v1_artifact]);
+  fileDesc("Ch5yb3RhL3YxL29wZXJhdG9yX3NlcnZpY2UucHJvdG8SB3JvdGEudjEi8AEKDkludGVybmFsUmVjb3JkEgoKAmlkGAEgASgJEiEKBGtpbmQYAiABKA4yEy5yb3RhLnYxLlJlY29yZEtpbmQSDgoGdGVuYW50GAMgASgJEhIKCnNlc3Npb25faWQYBCABKAkSEgoKc2l6ZV9ieXRlcxgFIAEoAxIUCgxjb250ZW50X3R5cGUYBiABKAkSMAoPcmV0ZW50aW9uX2NsYXNzGAcgASgOMhcucm90YS52MS5SZXRlbnRpb25DbGFzcxIvCgtjcmVhdGVfdGltZRgIIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAicgoSTGlzdFJlY29yZHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSIQoEa2luZBgCIAEoDjITLnJvdGEudjEuUmVjb3JkS2luZBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJYChNMaXN0UmVjb3Jkc1Jlc3BvbnNlEigKB3JlY29yZHMYASADKAsyFy5yb3RhLnYxLkludGVybmFsUmVjb3JkEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSImChFSZWFkUmVjb3JkUmVxdWVzdBIRCglyZWNvcmRfaWQYASABKAkiIwoSUmVhZFJlY29yZFJlc3BvbnNlEg0KBWNodW5rGAEgASgMImIKFUFyY2hpdmVTZXNzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSIQoEa2luZBgDIAEoDjITLnJvdGEudjEuUmVjb3JkS2luZCJBChZBcmNoaXZlU2Vzc2lvblJlc3BvbnNlEicKBnJlY29yZBgBIAEoCzIXLnJvdGEudjEuSW50ZXJuYWxSZWNvcmQiDgoMU3dlZXBSZXF1ZXN0IlgKDVN3ZWVwUmVzcG9uc2USEwoLdXNhZ2VfbGluZXMYASABKAMSEAoIc2Vzc2lvbnMYAiABKAMSDwoHZXhwaXJlZBgDIAEoAxIPCgdvYmplY3RzGAQgASgDKukBCgpSZWNvcmRLaW5kEhsKF1JFQ09SRF9LSU5EX1VOU1BFQ0lGSUVEEAASIgoeUkVDT1JEX0tJTkRfUlVOVElNRV9ESUFHTk9TVElDEAESIgoeUkVDT1JEX0tJTkRfU0FOREJPWF9ESUFHTk9TVElDEAISIwofUkVDT1JEX0tJTkRfUFJPVklERVJfRElBR05PU1RJQxADEhUKEVJFQ09SRF9LSU5EX1VTQUdFEAQSHQoZUkVDT1JEX0tJTkRfRVZFTlRfQVJDSElWRRAFEhsKF1JFQ09SRF9LSU5EX1NFU1NJT05fWklQEAYyugoKD09wZXJhdG9yU2VydmljZRJCCglHZXRIZWFsdGgSGS5yb3RhLnYxLkdldEhlYWx0aFJlcXVlc3QaGi5yb3RhLnYxLkdldEhlYWx0aFJlc3BvbnNlEkoKC1dhdGNoSGVhbHRoEhsucm90YS52MS5XYXRjaEhlYWx0aFJlcXVlc3QaHC5yb3RhLnYxLldhdGNoSGVhbHRoUmVzcG9uc2UwARJICgtHZXRPdmVydmlldxIbLnJvdGEudjEuR2V0T3ZlcnZpZXdSZXF1ZXN0Ghwucm90YS52MS5HZXRPdmVydmlld1Jlc3BvbnNlEkIKCUxpc3RVc2FnZRIZLnJvdGEudjEuTGlzdFVzYWdlUmVxdWVzdBoaLnJvdGEudjEuTGlzdFVzYWdlUmVzcG9uc2USQgoJQ3JlYXRlS2V5Ehkucm90YS52MS5DcmVhdGVLZXlSZXF1ZXN0Ghoucm90YS52MS5DcmVhdGVLZXlSZXNwb25zZRI/CghMaXN0S2V5cxIYLnJvdGEudjEuTGlzdEtleXNSZXF1ZXN0Ghkucm90YS52MS5MaXN0S2V5c1Jlc3BvbnNlEkIKCVJldm9rZUtleRIZLnJvdGEudjEuUmV2b2tlS2V5UmVxdWVzdBoaLnJvdGEudjEuUmV2b2tlS2V5UmVzcG9uc2USSAoLQ3JlYXRlVG9rZW4SGy5yb3RhLnYxLkNyZWF0ZVRva2VuUmVxdWVzdBocLnJvdGEudjEuQ3JlYXRlVG9rZW5SZXNwb25zZRJICgtSZXZva2VUb2tlbhIbLnJvdGEudjEuUmV2b2tlVG9rZW5SZXF1ZXN0Ghwucm90YS52MS5SZXZva2VUb2tlblJlc3BvbnNlEk4KDUNyZWF0ZVdlYmhvb2sSHS5yb3RhLnYxLkNyZWF0ZVdlYmhvb2tSZXF1ZXN0Gh4ucm90YS52MS5DcmVhdGVXZWJob29rUmVzcG9uc2USSwoMTGlzdFdlYmhvb2tzEhwucm90YS52MS5MaXN0V2ViaG9va3NSZXF1ZXN0Gh0ucm90YS52MS5MaXN0V2ViaG9va3NSZXNwb25zZRJOCg1EZWxldGVXZWJob29rEh0ucm90YS52MS5EZWxldGVXZWJob29rUmVxdWVzdBoeLnJvdGEudjEuRGVsZXRlV2ViaG9va1Jlc3BvbnNlElEKDkxpc3REZWxpdmVyaWVzEh4ucm90YS52MS5MaXN0RGVsaXZlcmllc1JlcXVlc3QaHy5yb3RhLnYxLkxpc3REZWxpdmVyaWVzUmVzcG9uc2USTgoNUmV0cnlEZWxpdmVyeRIdLnJvdGEudjEuUmV0cnlEZWxpdmVyeVJlcXVlc3QaHi5yb3RhLnYxLlJldHJ5RGVsaXZlcnlSZXNwb25zZRJICgtMaXN0UmVjb3JkcxIbLnJvdGEudjEuTGlzdFJlY29yZHNSZXF1ZXN0Ghwucm90YS52MS5MaXN0UmVjb3Jkc1Jlc3BvbnNlEkcKClJlYWRSZWNvcmQSGi5yb3RhLnYxLlJlYWRSZWNvcmRSZXF1ZXN0Ghsucm90YS52MS5SZWFkUmVjb3JkUmVzcG9uc2UwARJRCg5BcmNoaXZlU2Vzc2lvbhIeLnJvdGEudjEuQXJjaGl2ZVNlc3Npb25SZXF1ZXN0Gh8ucm90YS52MS5BcmNoaXZlU2Vzc2lvblJlc3BvbnNlEjYKBVN3ZWVwEhUucm90YS52MS5Td2VlcFJlcXVlc3QaFi5yb3RhLnYxLlN3ZWVwUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp, file_rota_v1_artifact, file_rota_v1_credential, file_rota_v1_health, file_rota_v1_usage, file_rota_v1_webhook]);
 
 /**
  * Something that the server keeps for its operators, apart from any session's files.
@@ -374,11 +382,151 @@ export const RecordKindSchema: GenEnum<RecordKind> = /*@__PURE__*/
   enumDesc(file_rota_v1_operator_service, 0);
 
 /**
- * For those who run the server.
+ * For those who run the server, or a tenant on it. docs/access.md says which role each call needs.
  *
  * @generated from service rota.v1.OperatorService
  */
 export const OperatorService: GenService<{
+  /**
+   * Says how this node and what it stands on are doing.
+   *
+   * @generated from rpc rota.v1.OperatorService.GetHealth
+   */
+  getHealth: {
+    methodKind: "unary";
+    input: typeof GetHealthRequestSchema;
+    output: typeof GetHealthResponseSchema;
+  },
+  /**
+   * Gives this node's health now, and again whenever a status changes. An empty frame is a heartbeat.
+   *
+   * @generated from rpc rota.v1.OperatorService.WatchHealth
+   */
+  watchHealth: {
+    methodKind: "server_streaming";
+    input: typeof WatchHealthRequestSchema;
+    output: typeof WatchHealthResponseSchema;
+  },
+  /**
+   * Says what is under way: in the caller's tenant or, for an operator, everywhere.
+   *
+   * @generated from rpc rota.v1.OperatorService.GetOverview
+   */
+  getOverview: {
+    methodKind: "unary";
+    input: typeof GetOverviewRequestSchema;
+    output: typeof GetOverviewResponseSchema;
+  },
+  /**
+   * Lists usage and cost by tenant, agent and day.
+   *
+   * @generated from rpc rota.v1.OperatorService.ListUsage
+   */
+  listUsage: {
+    methodKind: "unary";
+    input: typeof ListUsageRequestSchema;
+    output: typeof ListUsageResponseSchema;
+  },
+  /**
+   * Makes an API key. Once there is one, every call needs one.
+   *
+   * @generated from rpc rota.v1.OperatorService.CreateKey
+   */
+  createKey: {
+    methodKind: "unary";
+    input: typeof CreateKeyRequestSchema;
+    output: typeof CreateKeyResponseSchema;
+  },
+  /**
+   * Lists keys.
+   *
+   * @generated from rpc rota.v1.OperatorService.ListKeys
+   */
+  listKeys: {
+    methodKind: "unary";
+    input: typeof ListKeysRequestSchema;
+    output: typeof ListKeysResponseSchema;
+  },
+  /**
+   * Revokes a key and its tokens. When this returns no node takes them, and their streams end within a second.
+   *
+   * @generated from rpc rota.v1.OperatorService.RevokeKey
+   */
+  revokeKey: {
+    methodKind: "unary";
+    input: typeof RevokeKeyRequestSchema;
+    output: typeof RevokeKeyResponseSchema;
+  },
+  /**
+   * Mints a short-lived token for a browser.
+   *
+   * @generated from rpc rota.v1.OperatorService.CreateToken
+   */
+  createToken: {
+    methodKind: "unary";
+    input: typeof CreateTokenRequestSchema;
+    output: typeof CreateTokenResponseSchema;
+  },
+  /**
+   * Ends a token before its time.
+   *
+   * @generated from rpc rota.v1.OperatorService.RevokeToken
+   */
+  revokeToken: {
+    methodKind: "unary";
+    input: typeof RevokeTokenRequestSchema;
+    output: typeof RevokeTokenResponseSchema;
+  },
+  /**
+   * Has a tenant's events posted to a URL.
+   *
+   * @generated from rpc rota.v1.OperatorService.CreateWebhook
+   */
+  createWebhook: {
+    methodKind: "unary";
+    input: typeof CreateWebhookRequestSchema;
+    output: typeof CreateWebhookResponseSchema;
+  },
+  /**
+   * Lists webhooks, and how their deliveries are going.
+   *
+   * @generated from rpc rota.v1.OperatorService.ListWebhooks
+   */
+  listWebhooks: {
+    methodKind: "unary";
+    input: typeof ListWebhooksRequestSchema;
+    output: typeof ListWebhooksResponseSchema;
+  },
+  /**
+   * Removes a webhook with its deliveries.
+   *
+   * @generated from rpc rota.v1.OperatorService.DeleteWebhook
+   */
+  deleteWebhook: {
+    methodKind: "unary";
+    input: typeof DeleteWebhookRequestSchema;
+    output: typeof DeleteWebhookResponseSchema;
+  },
+  /**
+   * Lists the deliveries that are still to be made, or have been given up.
+   *
+   * @generated from rpc rota.v1.OperatorService.ListDeliveries
+   */
+  listDeliveries: {
+    methodKind: "unary";
+    input: typeof ListDeliveriesRequestSchema;
+    output: typeof ListDeliveriesResponseSchema;
+  },
+  /**
+   * Tries a delivery again now.
+   *
+   * @generated from rpc rota.v1.OperatorService.RetryDelivery
+   */
+  retryDelivery: {
+    methodKind: "unary";
+    input: typeof RetryDeliveryRequestSchema;
+    output: typeof RetryDeliveryResponseSchema;
+  },
   /**
    * Lists internal records, newest first.
    *

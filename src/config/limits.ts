@@ -1,0 +1,40 @@
+import { z } from "zod";
+
+export const tenantName = z
+  .string()
+  .regex(/^[a-zA-Z0-9][\w.-]{0,63}$/, "expected a tenant's name: up to 64 letters, digits, _, . or -");
+
+const count = z.int().min(1).max(100_000_000);
+
+const tenantLimits = z.strictObject({
+  /** Across the cluster; 0 holds all its turns back. */
+  runningTurns: z.int().min(0).optional(),
+  queuedTurns: count,
+  /** These two are for each node. */
+  requestsPerSecond: count,
+  openStreams: count,
+});
+
+export type TenantLimits = z.output<typeof tenantLimits>;
+
+/** What holds for every tenant. */
+export const limitsConfig = tenantLimits.extend({
+  queuedTurns: count.default(10_000),
+  requestsPerSecond: count.default(10_000),
+  openStreams: count.default(20_000),
+  perUser: z
+    .strictObject({ requestsPerSecond: count.default(100), openStreams: count.default(100) })
+    .prefault({}),
+});
+
+/** Where a tenant differs. */
+export const tenantsConfig = z.record(tenantName, tenantLimits.partial());
+
+interface Limited {
+  readonly limits: z.output<typeof limitsConfig>;
+  readonly tenants: z.output<typeof tenantsConfig>;
+}
+
+export function limitsOf({ limits, tenants }: Limited, tenant: string): TenantLimits {
+  return Object.hasOwn(tenants, tenant) ? { ...limits, ...tenants[tenant] } : limits;
+}

@@ -1,0 +1,27 @@
+import { z } from "zod";
+import { duration } from "./duration.js";
+
+const port = z.int().min(0).max(65_535);
+
+export const serverConfig = z.strictObject({
+  host: z.string().min(1).default("127.0.0.1"),
+  httpPort: port.default(7410),
+  grpcPort: port.default(7411),
+  dataDir: z.string().min(1).default(".rota"),
+  databaseUrl: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, "expected a URL such as postgres://user:password@host/database")
+    .optional(),
+  databaseConnections: z.int().min(2).max(1000).default(10),
+  /** Where callers reach the HTTP port, for signed URLs; by default, as each call did. */
+  publicUrl: z
+    .url({ protocol: /^https?$/, error: "expected an http or https URL" })
+    .regex(/^[^?#@]*$/, "expected a URL with no credentials, query or fragment")
+    .optional(),
+  /** Host names to answer to besides loopback's, such as a proxy's. */
+  allowedHosts: z.array(z.string().min(1)).default([]),
+  /** Needed to bind beyond loopback with no keys, because anyone who reaches the ports can then run agents. */
+  allowUnauthenticated: z.boolean().default(false),
+  heartbeat: duration("10ms", "10m").prefault("5s"),
+  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info"),
+});

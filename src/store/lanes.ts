@@ -1,0 +1,106 @@
+/**
+ * Work that needs a slot stands in lanes, one for each tenant and agent. A search steps through the claim index from
+ * lane to lane, so it costs the same however long any lane is.
+ */
+import { sql } from "kysely";
+import type { Head } from "../session/head.js";
+import type { Queries } from "./database.js";
+
+/** Sorts before every character of a tenant's name, so lanes are in the order of their tenants. */
+const separator = " ";
+
+export interface Lane {
+  readonly tenant: string;
+  readonly agentId: string;
+}
+
+export function laneKey({ tenant, agentId }: Lane): string {
+  return tenant + separator + agentId;
+}
+
+/** The most turns that may run at once in the cluster, if there is a most. */
+export interface Caps {
+  tenant(name: string): number | undefined;
+  agent(id: string): number | undefined;
+}
+
+/** The lanes that have work, each once: those of the tenants after `lastTenant` first, and then from the start. */
+export async function* readyLanes(
+  queries: Queries,
+  lastTenant: string,
+  perQuery: number,
+): AsyncGenerator<Lane> {
+  const pivot = `${lastTenant}!`;
+  for (const [start, end] of [
+    [pivot, "~"],
+    ["", pivot],
+  ]) {
+    for (let after = start, isFull = true; isFull; ) {
+      const next = (than: unknown) =>
+        sql`(select min(lane) from runnable where ready = 1 and lane > ${than} and lane < ${end})`;
+      const { rows } = await sql<{ found: string }>`with recursive lanes (found) as (
+          select ${next(after)} union all select ${next(sql`found`)} from lanes where found is not null
+        ) select found from lanes where found is not null limit ${perQuery}`.execute(queries);
+      for (const { found } of rows) yield laneOf(found);
+      [after, isFull] = [rows.at(-1)?.found, rows.length === perQuery];
+    }
+  }
+}
+
+/** How many turns each tenant and agent has running, held against their caps. */
+export class Occupancy {
+  readonly #tenants = new Map<string, number>();
+  readonly #agents = new Map<string, number>();
+
+  private constructor(private readonly caps: Caps) {}
+
+  /** `heads` are those that this transaction holds, whose rows may be out of date. */
+  static async read(queries: Queries, caps: Caps, heads: readonly Head[]): Promise<Occupancy> {
+    const occupancy = new Occupancy(caps);
+    const rows = await queries
+      .selectFrom("runnable")
+      .select(["lane", sql<number>`count(*)`.as("running")])
+      .where("owner", "is not", sql.lit(null))
+      .$if(heads.length > 0, (query) =>
+        query.where(
+          "id",
+          "not in",
+          heads.map(({ sessionId }) => sessionId),
+        ),
+      )
+      .groupBy("lane")
+      .execute();
+    for (const { lane, running } of rows) occupancy.add(laneOf(lane), running);
+    for (const { tenant, turn } of heads)
+      if (turn?.lease) occupancy.add({ tenant, agentId: turn.agentId }, 1);
+    return occupancy;
+  }
+
+  /** Keeps other nodes from claiming capped work until the transaction ends, so that a count made now stays true. */
+  static async lock(queries: Queries): Promise<void> {
+    const id = "capped claims";
+    await queries
+      .insertInto("settings")
+      .values({ id, value: "" })
+      .onConflict((conflict) => conflict.column("id").doUpdateSet({ value: "" }))
+      .execute();
+  }
+
+  /** How many more of the lane's turns may start. */
+  room({ tenant, agentId }: Lane): number {
+    return Math.min(
+      (this.caps.tenant(tenant) ?? Infinity) - (this.#tenants.get(tenant) ?? 0),
+      (this.caps.agent(agentId) ?? Infinity) - (this.#agents.get(agentId) ?? 0),
+    );
+  }
+
+  add({ tenant, agentId }: Lane, count: number): void {
+    this.#tenants.set(tenant, (this.#tenants.get(tenant) ?? 0) + count);
+    this.#agents.set(agentId, (this.#agents.get(agentId) ?? 0) + count);
+  }
+}
+
+function laneOf(key: string): Lane {
+  const [tenant = "", agentId = ""] = key.split(separator);
+  return { tenant, agentId };
+}

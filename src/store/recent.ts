@@ -1,0 +1,24 @@
+const staleMs = 250;
+
+/**
+ * A value from the database that is read again only when it is a quarter of a second old. Whoever changes it
+ * awaits `seenEverywhere` before answering, so to a caller every node has the change at once.
+ */
+export class Recent<Value> {
+  #latest: { value: Promise<Value>; askedMs: number } | undefined;
+
+  get(read: () => Promise<Value>): Promise<Value> {
+    const nowMs = Date.now();
+    if (this.#latest && Math.abs(nowMs - this.#latest.askedMs) < staleMs) return this.#latest.value;
+    const latest = { value: read(), askedMs: nowMs };
+    this.#latest = latest;
+    latest.value.catch(() => {
+      if (this.#latest === latest) this.#latest = undefined;
+    });
+    return latest.value;
+  }
+}
+
+export function seenEverywhere(): Promise<void> {
+  return new Promise((resolve) => setTimeout(resolve, staleMs + 5));
+}

@@ -1,0 +1,41 @@
+import { type Expression, type SqlBool, sql } from "kysely";
+import type { Queries } from "./database.js";
+
+/** The part of a tenant's sessions that a token sees: one user's, or some sessions and their descendants. */
+export interface Scope {
+  readonly userId: string;
+  readonly sessionIds: readonly string[];
+}
+
+/** True where a column names a session in the scope; with no scope, everywhere. */
+export function inScope(
+  tenant: string,
+  scope: Scope | undefined,
+  column: "id" | "session_id",
+): Expression<SqlBool> {
+  if (!scope) return sql`true`;
+  const { userId, sessionIds } = scope;
+  const ids = userId
+    ? sql`select own.id from sessions as own where own.tenant = ${tenant} and own.user_id = ${userId} and own.user_id <> ''`
+    : sql`with recursive tree (id) as (
+        select root.id from sessions as root where root.id in (${sql.join(sessionIds)})
+        union all select child.id from sessions as child join tree on child.parent_id = tree.id
+      ) select tree.id from tree`;
+  return sql`${sql.ref(column)} in (${ids})`;
+}
+
+/** Those of these sessions that are the tenant's and in the scope. */
+export async function visibleSessions(
+  queries: Queries,
+  tenant: string,
+  scope: Scope | undefined,
+  ids: readonly string[],
+): Promise<string[]> {
+  if (ids.length === 0) return [];
+  const query = queries
+    .selectFrom("sessions")
+    .select("id")
+    .where("id", "in", ids)
+    .where("tenant", "=", tenant);
+  return (await query.where(inScope(tenant, scope, "id")).execute()).map(({ id }) => id);
+}
