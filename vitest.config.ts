@@ -6,7 +6,7 @@ const project = (name, test) => ({ extends: true, test: { name, ...test } });
 /** They need only Node, and would take `npm test` past two minutes. */
 const slow = [
   "test/behaviour/{storage,slow-reader,recovery,model-failures}.test.ts",
-  "test/cli/{commands,runtime,chat}.test.ts",
+  "test/cli/{commands,runtime,chat,keys}.test.ts",
   "test/tools/mcp-size.test.ts",
 ];
 

@@ -1,4 +1,5 @@
 import { Command } from "commander";
+import { overload } from "./overload.js";
 import { toolTurn } from "./tool-turn.js";
 
 const program = new Command("npm run bench --").description(
@@ -21,6 +22,13 @@ program
     if (options.json) console.log(JSON.stringify(figures));
     else console.table(figures);
   });
+
+program
+  .command("overload")
+  .description("far more turns than the slots can serve, whatever the answers")
+  .option("--seconds <n>", "how long it lasts", Number, 90)
+  .option("--times <n>", "the load, as a multiple of what can be served", Number, 10)
+  .action(async (options) => console.table(await overload(options)));
 
 function median(rounds, key) {
   return rounds.map((round) => round[key]).sort((a, b) => a - b)[Math.floor(rounds.length / 2)];

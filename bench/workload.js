@@ -19,3 +19,11 @@ export const toolTurnConfig = {
     },
   },
 };
+
+/** With a model that takes half a second, the default 64 slots serve this many turns a second. */
+export const slowTurnsPerSec = 128;
+
+export const slowTurnConfig = {
+  models: { slow: { provider: "scripted", replies: [{ text: [answer], delay: "500ms" }] } },
+  agents: { bench: { model: "slow" } },
+};

@@ -35,6 +35,7 @@ const view: View<typeof ApprovalSchema> = {
     ...subjectFields(approval),
     ...decisionFields(approval),
     actor: approval.actor,
+    credential: approval.credentialId,
     created: timeOf(approval.createTime),
     expires: timeOf(approval.expireTime),
     resolved: timeOf(approval.resolveTime),

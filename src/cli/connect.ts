@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import { createRota, type Rota } from "../client/index.js";
 import { httpUrl, integer } from "./arguments.js";
 
@@ -20,16 +20,32 @@ export function clientCommand(program: Command, name: string, description: strin
         .default("http://127.0.0.1:7410")
         .argParser(httpUrl),
     )
+    .addOption(
+      new Option("--tenant <name>", "the tenant to act for (default: the key's own)")
+        .env("ROTA_TENANT")
+        .argParser(tenantName),
+    )
     .option("--json", "print protobuf JSON, for scripts", false)
     .option("--patience <seconds>", "how long to wait for a server that goes away", integer(0), 300);
 }
 
 export function connect(command: Command): Connection {
-  const { url, json, patience } = command.optsWithGlobals<{ url: string; json: boolean; patience: number }>();
+  const { url, tenant, json, patience } = command.optsWithGlobals<{
+    url: string;
+    tenant?: string;
+    json: boolean;
+    patience: number;
+  }>();
   const apiKey = process.env.ROTA_API_KEY?.trim();
   if (apiKey && /[^ -~]/.test(apiKey)) command.error("error: ROTA_API_KEY must be one line of ASCII");
-  return { rota: createRota({ url, apiKey }), json, patienceMs: patience * 1000 };
+  return { rota: createRota({ url, apiKey, tenant }), json, patienceMs: patience * 1000 };
 }
 
 /** For a single request, so that a server that accepts and never answers cannot hang a script. */
 export const once = { timeoutMs: 30_000 };
+
+/** Checked here too, because it must fit a header. */
+function tenantName(text: string): string {
+  if (!/^[\w.-]+$/.test(text)) throw new InvalidArgumentError("Expected letters, digits, _, . or -.");
+  return text;
+}

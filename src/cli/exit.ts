@@ -35,6 +35,8 @@ function explain(error: unknown): [code: number, message: string] {
     return [exitCodes.fault, (error instanceof Error && error.stack) || String(error)];
   }
   const { code, rawMessage } = error;
+  if (code === Code.Unauthenticated)
+    return [exitCodes.refused, `${rawMessage}\nThe command line sends the key in ROTA_API_KEY.`];
   if (errorDetail(error)) {
     if (code === Code.Internal) return [exitCodes.fault, rawMessage];
     return [code === Code.Unavailable ? exitCodes.unreachable : exitCodes.refused, rawMessage];

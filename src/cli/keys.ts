@@ -1,3 +1,95 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
+import { CreateKeyResponseSchema, KeyRoleSchema, KeySchema, type Rota } from "../client/index.js";
+import { nonEmpty } from "./arguments.js";
+import { clientCommand, connect, once } from "./connect.js";
+import { collect, listCommand } from "./listing.js";
+import { nameOf, printDone, printJson, printList, timeOf, type View } from "./output.js";
 
-export function addKeys(_: Command): void {}
+const roles = new Map(
+  KeyRoleSchema.values.slice(1).map(({ number }) => [nameOf(KeyRoleSchema, number), number]),
+);
+
+const view: Omit<View<typeof KeySchema>, "fields"> = {
+  schema: KeySchema,
+  plural: "keys",
+  row: (key) => ({
+    id: key.id,
+    tenant: key.tenant,
+    role: nameOf(KeyRoleSchema, key.role),
+    created: timeOf(key.createTime),
+    revoked: timeOf(key.revokeTime),
+    name: key.name,
+  }),
+};
+
+interface Flags {
+  config?: string;
+  dataDir?: string;
+  databaseUrl?: string;
+  tenant?: string;
+  json: boolean;
+}
+
+export function addKeys(program: Command): void {
+  const keys = clientCommand(program, "keys", "make and revoke API keys, in the database or through --url")
+    .addOption(
+      new Option("--config <file>", "the server's configuration").env("ROTA_CONFIG").argParser(nonEmpty),
+    )
+    .addOption(
+      new Option("--data-dir <folder>", "the server's data folder (default: .rota)")
+        .env("ROTA_DATA_DIR")
+        .argParser(nonEmpty),
+    )
+    .addOption(new Option("--database-url <url>", "the cluster's database").env("ROTA_DATABASE_URL"));
+
+  keys
+    .command("create")
+    .description("print a new key; once there is one, every call needs one")
+    .addOption(new Option("--role <role>").choices([...roles.keys()]).makeOptionMandatory())
+    .option("--name <text>", "what it is for")
+    .action(async ({ role, name }: { role: string; name?: string }) => {
+      const { tenant, json } = keys.opts<Flags>();
+      const made = await reach(keys, (operator) =>
+        operator.createKey({ tenant, name, role: roles.get(role) }, once),
+      );
+      if (json) printJson(CreateKeyResponseSchema, made);
+      else console.log(made.secret);
+    });
+
+  listCommand(keys, "list keys: in the database every tenant's, unless --tenant is given").action(
+    async ({ limit }: { limit?: number }) => {
+      const { tenant, json } = keys.opts<Flags>();
+      const options = { ...once, headers: tenant ? { "rota-tenant": tenant } : undefined };
+      const filter = { allTenants: !tenant && !isRemote(keys) };
+      const found = await reach(keys, (operator) =>
+        collect("keys", (page) => operator.listKeys({ ...filter, ...page }, options), limit),
+      );
+      printList(view, found, json);
+    },
+  );
+
+  keys
+    .command("revoke <id>")
+    .description("refuse a key and its tokens from now on, and end their streams")
+    .action(async (keyId: string) => {
+      await reach(keys, (operator) => operator.revokeKey({ keyId }, once));
+      printDone(`The key ${keyId} is revoked.`, keys.opts<Flags>().json);
+    });
+}
+
+/** A flag beats a variable, and between two of a kind the database wins. */
+function isRemote(keys: Command): boolean {
+  const rank = (name: string) => ["env", "cli"].indexOf(keys.getOptionValueSource(name) ?? "");
+  return rank("url") > Math.max(...["config", "dataDir", "databaseUrl"].map(rank));
+}
+
+async function reach<Result>(
+  keys: Command,
+  use: (operator: Rota["operator"]) => Promise<Result>,
+): Promise<Result> {
+  if (isRemote(keys)) return use(connect(keys).rota.operator);
+  const { config, dataDir, databaseUrl } = keys.opts<Flags>();
+  const given = Object.entries({ config, dataDir, databaseUrl }).filter(([, value]) => value !== undefined);
+  const { withLocalKeys } = await import("../local-keys.js");
+  return withLocalKeys(Object.fromEntries(given), use);
+}

@@ -22,6 +22,7 @@ import { addSessions } from "./sessions.js";
 import { addSkills } from "./skills.js";
 import { addStatus } from "./status.js";
 import { addSweep } from "./sweep.js";
+import { addTokens } from "./tokens.js";
 import { addTurns } from "./turns.js";
 import { addUsage } from "./usage.js";
 import { addWebhooks } from "./webhooks.js";
@@ -64,6 +65,7 @@ for (const add of [
   addRecords,
   addSweep,
   addKeys,
+  addTokens,
   addStatus,
   addUsage,
   addDoctor,

@@ -11,7 +11,15 @@ import {
   TurnService,
 } from "../contract.js";
 
-export type RotaOptions = { url: string; apiKey?: string } | { transport: Transport };
+interface Address {
+  url: string;
+  /** A key or a token; or a function that is asked before each call, and so can replace a token that expires. */
+  apiKey?: string | (() => string | Promise<string>);
+  /** For an operator, the tenant to act for. */
+  tenant?: string;
+}
+
+export type RotaOptions = Address | { transport: Transport };
 
 /** The generated clients of one server. */
 export interface Rota {
@@ -28,7 +36,7 @@ export interface Rota {
 }
 
 export function createRota(options: RotaOptions): Rota {
-  const inner = "transport" in options ? options.transport : fetchTransport(options.url, options.apiKey);
+  const inner = "transport" in options ? options.transport : fetchTransport(options);
   let reached = false;
   const note = <T>(response: T) => {
     reached = true;
@@ -53,13 +61,15 @@ export function createRota(options: RotaOptions): Rota {
   };
 }
 
-function fetchTransport(url: string, apiKey: string | undefined): Transport {
+function fetchTransport({ url, apiKey, tenant }: Address): Transport {
   return createConnectTransport({
     baseUrl: url,
     useBinaryFormat: true,
     interceptors: [
-      (next) => (request) => {
-        if (apiKey) request.header.set("authorization", `Bearer ${apiKey}`);
+      (next) => async (request) => {
+        const secret = typeof apiKey === "function" ? await apiKey() : apiKey;
+        if (secret) request.header.set("authorization", `Bearer ${secret}`);
+        if (tenant) request.header.set("rota-tenant", tenant);
         return next(request);
       },
     ],

@@ -1,6 +1,7 @@
-import type { CallOptions, ConnectError } from "@connectrpc/connect";
+import { type CallOptions, ConnectError } from "@connectrpc/connect";
+import { ErrorReason } from "../contract.js";
 import type { Rota } from "./create-rota.js";
-import { isTransient } from "./errors.js";
+import { errorDetail, isTransient } from "./errors.js";
 
 export interface ReconnectOptions {
   /** Stops waiting and throws the signal's reason. The turn goes on; CancelTurn stops that. */
@@ -22,6 +23,8 @@ const longestDelayMs = 2000;
 /** Paces the attempts of one operation through outages. */
 export class Reconnector {
   #outage: { startMs: number; delayMs: number } | undefined;
+  /** A stream that was good may have ended because its token expired, and the next call may bring a new one. */
+  #mayRenew = false;
 
   constructor(
     private readonly rota: Rota,
@@ -31,19 +34,27 @@ export class Reconnector {
   succeeded(): void {
     if (this.#outage) this.options.onReconnect?.();
     this.#outage = undefined;
+    this.#mayRenew = true;
   }
 
   /** Resolves when it is time to try again, or throws if trying again is of no use. */
   async failed(error: unknown): Promise<void> {
     const { signal, patienceMs = Number.POSITIVE_INFINITY } = this.options;
     signal?.throwIfAborted();
-    if (!isTransient(error) || !this.rota.reached) throw error;
+    if (!(error instanceof ConnectError)) throw error;
+    const { reason, metadata } = errorDetail(error) ?? {};
+    if (reason === ErrorReason.UNAUTHENTICATED && this.#mayRenew) {
+      this.#mayRenew = false;
+      return;
+    }
+    const isThrottled = reason === ErrorReason.RATE_LIMITED || reason === ErrorReason.TOO_MANY_STREAMS;
+    if (!isThrottled && !(isTransient(error) && this.rota.reached)) throw error;
     if (!this.#outage) this.options.onDisconnect?.(error);
     const { startMs, delayMs } = this.#outage ?? { startMs: performance.now(), delayMs: firstDelayMs };
     if (performance.now() - startMs >= patienceMs) throw error;
     this.#outage = { startMs, delayMs: Math.min(delayMs * 2, longestDelayMs) };
     // Jitter keeps the clients of a restarted server from arriving together.
-    await pause(delayMs * (0.5 + Math.random() / 2), signal);
+    await pause(Number(metadata?.retry_after_ms ?? 0) + delayMs * (0.5 + Math.random() / 2), signal);
   }
 }
 

@@ -71,7 +71,7 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
   labels: { [key: string]: string };
 
   /**
-   * Among sessions that need a slot, higher goes first, then older. A session's own turns keep their order.
+   * Among a tenant's sessions that need a slot, higher goes first, then older. A session's own turns keep their order.
    *
    * @generated from field: int32 priority = 7;
    */
@@ -198,7 +198,7 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
   labels: { [key: string]: string };
 
   /**
-   * Among sessions that need a slot, higher goes first, then older. A session's own turns keep their order.
+   * Among a tenant's sessions that need a slot, higher goes first, then older. A session's own turns keep their order.
    *
    * @generated from field: int32 priority = 7;
    */

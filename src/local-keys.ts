@@ -1,0 +1,54 @@
+import { type Client, createClient, createRouterTransport } from "@connectrpc/connect";
+import { pino } from "pino";
+import { anyone } from "./auth/caller.js";
+import { loadConfig, type Overrides } from "./config/load.js";
+import { check } from "./config/read.js";
+import { configSchema } from "./config/schema.js";
+import { OperatorService } from "./contract.js";
+import { credentialHandlers } from "./rpc/credential-handlers.js";
+import { toConnectError } from "./rpc/errors.js";
+import type { Call } from "./rpc/route.js";
+import type { Database } from "./store/database.js";
+import { migrate } from "./store/migrate.js";
+import { joinSqlite } from "./store/sqlite.js";
+
+/**
+ * The calls about keys, made on the database itself, beside any server that is running on it. Whoever can open the
+ * database is an operator, which is how the first key is made and a lost one replaced.
+ */
+export async function withLocalKeys<Result>(
+  overrides: Overrides,
+  use: (operator: Client<typeof OperatorService>) => Promise<Result>,
+): Promise<Result> {
+  const { config, source } = await loadConfig(overrides);
+  const { server, scheduler } = check(configSchema, config, source);
+  const database = await open(server.dataDir, server.databaseUrl, scheduler.lease);
+  try {
+    await migrate(database);
+    const { createKey, listKeys, revokeKey } = credentialHandlers(database);
+    const local =
+      <Request, Response>(handler: (request: Request, call: Call) => Promise<Response>) =>
+      (request: Request, transport: Call["transport"]) => {
+        const tenant = transport.requestHeader.get("rota-tenant") ?? anyone.tenant;
+        return handler(request, { tenant, caller: anyone, transport }).catch((error: unknown) => {
+          throw toConnectError(error);
+        });
+      };
+    const transport = createRouterTransport((router) =>
+      router.service(OperatorService, {
+        createKey: local(createKey),
+        listKeys: local(listKeys),
+        revokeKey: local(revokeKey),
+      }),
+    );
+    return await use(createClient(OperatorService, transport));
+  } finally {
+    await database.close();
+  }
+}
+
+async function open(dataDir: string, url: string | undefined, leaseMs: number): Promise<Database> {
+  if (!url) return joinSqlite(dataDir);
+  const { openPostgres } = await import("./store/postgres.js");
+  return openPostgres({ url, poolSize: 2, leaseMs }, pino({ level: "silent" }));
+}

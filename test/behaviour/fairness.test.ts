@@ -1,0 +1,146 @@
+import { Code } from "@connectrpc/connect";
+import { expect, test } from "vitest";
+import { BusyPolicy, TurnState } from "../../src/contract.js";
+import { actingFor, holding } from "../support/keys.js";
+import { plainGrpc } from "../support/plain-grpc.js";
+import { startRota } from "../support/rota.js";
+import { ask, ended, refusal, submit } from "../support/turns.js";
+import { openTurnstile } from "../support/turnstile.js";
+
+test("behind one tenant's 500 turns on four slots, another's one turn gets one of the next two", async () => {
+  const turnstile = await openTurnstile();
+  const rota = await startRota({ ...turnstile.config, scheduler: { slots: 4 } });
+  const [big, small] = ["big", "small"].map((tenant) => actingFor(rota, tenant));
+  for (let sent = 0; sent < 500; sent += 50) {
+    await Promise.all(Array.from({ length: 50 }, () => submit(big, "big", { priority: 9 })));
+  }
+  await submit(small, "small");
+  await turnstile.entered(4);
+  for (const count of [5, 6]) {
+    turnstile.release();
+    await turnstile.entered(count);
+  }
+  expect(turnstile.order.slice(4)).toContain("small");
+});
+
+test("slots go round the tenants, and priority orders a tenant's work across its agents", async () => {
+  const turnstile = await openTurnstile();
+  const rota = await startRota({ ...turnstile.config, scheduler: { slots: 0 } });
+  const work = [
+    ["a", 1, "one"],
+    ["a", 3, "two"],
+    ["a", 2, "one"],
+    ["a-b", 1, "one"],
+    ["b", 1, "two"],
+    ["b", 2, "one"],
+  ];
+  for (const [tenant, priority, agentId] of work)
+    await submit(actingFor(rota, tenant), `${tenant} ${priority}`, { priority, agentId });
+  await rota.restart({ ...turnstile.config, scheduler: { slots: 1 } });
+  for (let count = 1; count <= work.length; count++) {
+    await turnstile.entered(count);
+    turnstile.release();
+  }
+  expect(turnstile.order).toEqual(["a 3", "a-b 1", "b 2", "a 2", "b 1", "a 1"]);
+});
+
+test("a cap on a tenant or an agent holds its turns back, and nobody else's", async () => {
+  const turnstile = await openTurnstile({ two: { runningTurns: 1 } });
+  const rota = await startRota({
+    ...turnstile.config,
+    limits: { runningTurns: 2 },
+    tenants: { vip: { runningTurns: 3 } },
+  });
+  const send = (tenant, agentId, count) =>
+    Promise.all(
+      Array.from({ length: count }, () =>
+        submit(actingFor(rota, tenant), `${tenant} ${agentId}`, { agentId }),
+      ),
+    );
+  await send("acme", "one", 4);
+  await send("vip", "two", 3);
+  await send("other", "two", 1);
+  await send("vip", "one", 4);
+  await turnstile.entered(5);
+  expect(turnstile.order.toSorted()).toEqual(["acme one", "acme one", "vip one", "vip one", "vip two"]);
+  await turnstile.drain(12);
+  expect([turnstile.most(/acme/), turnstile.most(/vip/), turnstile.most(/two/)]).toEqual([2, 3, 1]);
+});
+
+test("a full queue refuses new turns with a time to retry, and takes repeats, steers and other tenants", async () => {
+  const rota = await startRota({ limits: { queuedTurns: 3 }, scheduler: { slots: 0 } });
+  const first = await submit(rota, "first", { requestId: "r" });
+  const { sessionId } = first;
+  const racers = await Promise.allSettled(Array.from({ length: 10 }, () => submit(rota, "racer")));
+  expect(racers.filter(({ status }) => status === "fulfilled")).toHaveLength(2);
+  const full = {
+    code: Code.ResourceExhausted,
+    reason: "QUEUE_FULL",
+    metadata: { limit: "3", retry_after_ms: "1000" },
+  };
+  expect(await refusal(submit(rota, "more", { sessionId }))).toMatchObject(full);
+  expect(await refusal(rota.sessions.createSession({ config: { prompt: "more" } }))).toMatchObject(full);
+  const { metadata } = await submit(plainGrpc(rota.grpcAddress), "more").catch((error) => error);
+  expect(metadata.get("grpc-retry-pushback-ms")).toEqual(["1000"]);
+
+  expect((await submit(rota, "first", { requestId: "r" })).id).toBe(first.id);
+  expect((await submit(rota, "steer", { sessionId, ifBusy: BusyPolicy.STEER })).id).toBe(first.id);
+  expect((await submit(actingFor(rota, "other"), "theirs")).state).toBe(TurnState.QUEUED);
+  await rota.turns.cancelTurn({ turnId: first.id });
+  expect((await submit(rota, "room")).state).toBe(TurnState.QUEUED);
+});
+
+test("an answered turn goes on though its tenant's queue is full", async () => {
+  const config = { limits: { queuedTurns: 1 } };
+  const rota = await startRota(config);
+  const waiting = await ask(rota, "Refund order 7");
+  await submit(rota, "behind", { sessionId: waiting.sessionId });
+  await refusal(submit(rota, "more"));
+  await rota.approvals.resolveApproval({
+    approvalId: waiting.pendingApprovals[0].id,
+    decision: { case: "approve", value: {} },
+  });
+  expect((await ended(rota, waiting)).state).toBe(TurnState.COMPLETED);
+});
+
+test("calls past a tenant's rate are told when to retry; another tenant and the operator's health are not held up", async () => {
+  const rota = await startRota({ tenants: { default: { requestsPerSecond: 1 } } });
+  const list = () =>
+    fetch(`${rota.url}/rota.v1.AgentService/ListAgents`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: "{}",
+    });
+  const refused = (await Promise.all(Array.from({ length: 20 }, list))).filter(
+    ({ status }) => status === 429,
+  );
+  expect([refused.length > 0, refused.length < 20, refused[0].headers.get("retry-after")]).toEqual([
+    true,
+    true,
+    "1",
+  ]);
+  await Promise.all(Array.from({ length: 20 }, () => actingFor(rota, "other").agents.listAgents({})));
+  await Promise.all(Array.from({ length: 5 }, () => rota.operator.getHealth({})));
+  await expect.poll(async () => (await list()).status, { timeout: 20_000, interval: 200 }).toBe(200);
+});
+
+test("streams are limited for a tenant and for each user within it, and one that closes makes room", async () => {
+  const rota = await startRota({ limits: { openStreams: 2, perUser: { openStreams: 1 } } });
+  const browser = holding(rota, (await rota.operator.createToken({ grant: { userId: "ann" } })).secret);
+  const watch = async (clients) => {
+    const leave = new AbortController();
+    await clients.events.watchActivity({}, { signal: leave.signal })[Symbol.asyncIterator]().next();
+    return leave;
+  };
+  const first = await watch(browser);
+  expect(await refusal(watch(browser))).toMatchObject({
+    reason: "TOO_MANY_STREAMS",
+    metadata: { limit: "1" },
+  });
+  await watch(rota);
+  expect(await refusal(rota.turns.waitTurn({ turnId: crypto.randomUUID() }))).toMatchObject({
+    metadata: { limit: "2" },
+  });
+  first.abort();
+  await expect.poll(() => watch(browser)).toBeDefined();
+});
