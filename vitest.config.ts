@@ -32,6 +32,7 @@ export default defineConfig({
       }),
       project("chaos", {
         include: ["test/proof/*.chaos.ts"],
+        globalSetup: "test/support/seaweed.ts",
         testTimeout: 3_600_000,
         fileParallelism: false,
       }),

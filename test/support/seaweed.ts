@@ -116,7 +116,7 @@ export default async function setup() {
 /** A `blobs.s3` setting with a prefix that nothing else uses. */
 export async function freshS3() {
   const endpoint = process.env.ROTA_TEST_S3_ENDPOINT;
-  if (!endpoint) throw new Error("SeaweedFS runs only for the postgres project.");
+  if (!endpoint) throw new Error("SeaweedFS runs only for the postgres and chaos projects.");
   // SeaweedFS 4.18 holds up all writes but its first for 15 seconds from its start, and only S3 tests need wait.
   await withClient(endpoint, writeOnce);
   return {
