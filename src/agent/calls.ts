@@ -5,6 +5,7 @@ import type { Event } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
 import type { ActiveTurn } from "../session/head.js";
+import type { Probes, ToolCallReport } from "../telemetry/probes.js";
 import { clip, messageOf } from "../text.js";
 import type { ToolAnswer } from "../tools/tool.js";
 import { pause, unlessAborted } from "../waiting.js";
@@ -35,6 +36,7 @@ export class Calls {
   constructor(
     private readonly lease: Lease,
     private readonly files: Files,
+    private readonly probes: Probes,
   ) {
     lease.signal.addEventListener("abort", () => {
       for (const { stop } of this.#inFlight.values()) stop.abort(lease.signal.reason);
@@ -120,8 +122,10 @@ export class Calls {
         state,
         maxResultBytes,
         signal: stop.signal,
+        traceparent: this.probes.traceparentOf(turn, callId),
       };
-      const answer = await unlessAborted(stop.signal, tool.run(args, about)).catch(
+      const call = { head, turn, tool, callId, attempt, startMs: Date.now() };
+      const answer = await this.#reported(call, unlessAborted(stop.signal, tool.run(args, about))).catch(
         (error: unknown): ToolAnswer => {
           if (!tool.isContained || this.lease.signal.aborted) throw error;
           return { text: `The call was stopped, and changed nothing: ${messageOf(error)}`, isError: true };
@@ -143,6 +147,20 @@ export class Calls {
       // A server that has just dropped a call needs a moment to come back.
       const again = rule.retrySafe && attempt < limits.safeAttempts && !stop.signal.aborted;
       if (again) await pause(attempt * retryPauseMs, stop.signal);
+    }
+  }
+
+  async #reported(
+    call: Omit<ToolCallReport, "outcome" | "endMs">,
+    running: Promise<ToolAnswer>,
+  ): Promise<ToolAnswer> {
+    let outcome: ToolCallReport["outcome"] = call.tool.isContained ? "failed" : "unknown";
+    try {
+      const answer = await running;
+      outcome = answer.isError ? "failed" : "succeeded";
+      return answer;
+    } finally {
+      this.probes.emit("toolCall", { ...call, outcome, endMs: Date.now() });
     }
   }
 }

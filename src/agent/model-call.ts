@@ -23,6 +23,11 @@ export class FailedCall extends Error {
   ) {
     super(error.message);
   }
+
+  get type(): "context_overflow" | "transient" | "permanent" {
+    if (this.error.advice.overflow) return "context_overflow";
+    return this.error.retryable ? "transient" : "permanent";
+  }
 }
 
 /** One call to a model, streamed into `draft` if there is one. A reply that reaches Rota's own limit ends there. */

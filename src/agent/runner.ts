@@ -27,7 +27,7 @@ export class Runner {
     private readonly catalog: Catalog,
   ) {
     const { parts } = catalog.equipment;
-    this.#calls = new Calls(lease, parts.files);
+    this.#calls = new Calls(lease, parts.files, parts.probes);
     this.#transcript = new Transcript(lease, parts.queries);
     this.#steps = new Steps(lease, this.#transcript, this.#calls, parts);
   }

@@ -111,7 +111,7 @@ export class Steps {
   async #call(model: ConfiguredModel, request: ModelRequest, draft?: Draft): Promise<Required<Reply>> {
     const { head, turn, signal } = this.lease;
     const startMs = Date.now();
-    const report = (outcome: Pick<ModelCallReport, "reply" | "error">) =>
+    const report = (outcome: Pick<ModelCallReport, "reply" | "error" | "errorType" | "usage">) =>
       this.parts.probes.emit("modelCall", {
         head,
         turn,
@@ -122,10 +122,14 @@ export class Steps {
         ...outcome,
       });
     const reply = await callModel(model, request, signal, draft).catch((error: unknown) => {
-      report({ error: error instanceof FailedCall ? error.message : undefined });
+      report(
+        error instanceof FailedCall
+          ? { error: error.message, errorType: error.type, usage: error.usage }
+          : {},
+      );
       throw error;
     });
-    report({ reply });
+    report({ reply, usage: reply.usage });
     return reply;
   }
 

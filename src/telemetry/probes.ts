@@ -1,8 +1,10 @@
 import { EventEmitter } from "node:events";
 import type { Code } from "@connectrpc/connect";
 import type { ConfiguredModel } from "../agent/catalog.js";
+import type { Usage } from "../contract.js";
 import type { ModelRequest, Reply } from "../models/model.js";
 import type { ActiveTurn, Head } from "../session/head.js";
+import type { Tool } from "../tools/tool.js";
 
 /** On this node's clock, in milliseconds since 1970. */
 interface Timed {
@@ -24,7 +26,28 @@ export interface ModelCallReport extends Timed {
   readonly reply?: Required<Reply>;
   /** The provider's failure. With neither this nor a reply, the turn was stopped. */
   readonly error?: string;
+  /** Set with `error`, and unlike it, free of anything that the provider wrote. */
+  readonly errorType?: "context_overflow" | "transient" | "permanent";
+  /** The reply's, or an estimate of what a failed call used. */
+  readonly usage?: Usage;
+}
+
+/** One attempt at a call that this node ran itself. */
+export interface ToolCallReport extends Timed {
+  readonly head: Head;
+  readonly turn: ActiveTurn;
+  readonly tool: Tool;
+  readonly callId: string;
+  readonly attempt: number;
+  readonly outcome: "succeeded" | "failed" | "unknown";
 }
 
 /** What a node has just done that leaves no event of its own, for health, metrics and traces to hear. */
-export class Probes extends EventEmitter<{ rpc: [RpcReport]; modelCall: [ModelCallReport] }> {}
+export class Probes extends EventEmitter<{
+  rpc: [RpcReport];
+  modelCall: [ModelCallReport];
+  toolCall: [ToolCallReport];
+}> {
+  /** The trace context for a tool: the caller's own, until tracing puts the call's span in its place. */
+  traceparentOf: (turn: ActiveTurn, callId: string) => string | undefined = (turn) => turn.traceparent;
+}

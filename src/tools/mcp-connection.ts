@@ -175,8 +175,10 @@ function metaOf({
   callId,
   context,
   state,
-}: ToolContext): Record<string, unknown> {
+  traceparent,
+}: ToolContext & { traceparent?: string }): Record<string, unknown> {
   return {
+    ...(traceparent && { traceparent }),
     "rota/tenant": tenant,
     ...(userId && { "rota/userId": userId }),
     "rota/sessionId": sessionId,

@@ -1,0 +1,62 @@
+import type { Event } from "../contract.js";
+import { timeOf } from "../session/apply.js";
+import type { ActiveTurn, Head } from "../session/head.js";
+import type { Queries } from "../store/database.js";
+import type { SessionChange } from "../store/submission.js";
+import { getTurn } from "../store/turns.js";
+
+/** What metrics and spans need of a turn, all of it stored. */
+export type TurnFacts = Pick<ActiveTurn, "id" | "agentId" | "createMs" | "traceparent" | "ancestors">;
+
+/** A session's part in a commit, with the head that the commit found. */
+export interface Change extends SessionChange {
+  readonly stored?: Head;
+}
+
+/** A committed event that metrics or traces record. */
+export interface Milestone {
+  readonly event: Event;
+  readonly turn: TurnFacts;
+  readonly change: Change;
+}
+
+const kinds = new Set<Event["payload"]["case"]>([
+  "turnQueued",
+  "turnStarted",
+  "turnResumed",
+  "turnCompleted",
+  "turnFailed",
+  "turnCancelled",
+  "toolFinished",
+  "approvalRequested",
+  "approvalResolved",
+]);
+
+export function isMilestone({ payload, turnId }: Event): boolean {
+  return kinds.has(payload.case) && turnId !== "";
+}
+
+/** The event's turn, unless it was in line behind another both before the commit and after. */
+export function turnWithin({ head, stored, events }: Change, { turnId }: Event): TurnFacts | undefined {
+  if (head.turn?.id === turnId) return head.turn;
+  if (stored?.turn?.id === turnId) return stored.turn;
+  const first = events.find(({ event }) => event.turnId === turnId)?.event;
+  if (first?.payload.case !== "turnQueued") return undefined;
+  return { ...first.payload.value, id: turnId, createMs: timeOf(first) };
+}
+
+export async function readTurn(queries: Queries, { head }: Change, { turnId }: Event): Promise<TurnFacts> {
+  const turn = await getTurn(queries, head.tenant, turnId);
+  return { ...turn, createMs: timeOf(turn) };
+}
+
+/** An enum's value as a label or an attribute. */
+export function nameOf(values: Record<number, string>, value = 0): string {
+  return (values[value] ?? "unspecified").toLowerCase();
+}
+
+export const turnOutcomes = {
+  turnCompleted: "completed",
+  turnFailed: "failed",
+  turnCancelled: "cancelled",
+} as const;
