@@ -2,22 +2,382 @@
 // @generated from file rota/v1/webhook.proto (package rota.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { Event } from "./event_pb.js";
+import { file_rota_v1_event } from "./event_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/webhook.proto.
  */
 export const file_rota_v1_webhook: GenFile = /*@__PURE__*/
-  fileDesc("ChVyb3RhL3YxL3dlYmhvb2sucHJvdG8SB3JvdGEudjEiFgoUQ3JlYXRlV2ViaG9va1JlcXVlc3QiFwoVQ3JlYXRlV2ViaG9va1Jlc3BvbnNlIhUKE0xpc3RXZWJob29rc1JlcXVlc3QiFgoUTGlzdFdlYmhvb2tzUmVzcG9uc2UiFgoURGVsZXRlV2ViaG9va1JlcXVlc3QiFwoVRGVsZXRlV2ViaG9va1Jlc3BvbnNlIhcKFUxpc3REZWxpdmVyaWVzUmVxdWVzdCIYChZMaXN0RGVsaXZlcmllc1Jlc3BvbnNlIhYKFFJldHJ5RGVsaXZlcnlSZXF1ZXN0IhcKFVJldHJ5RGVsaXZlcnlSZXNwb25zZUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z");
+  fileDesc("ChVyb3RhL3YxL3dlYmhvb2sucHJvdG8SB3JvdGEudjEiswMKB1dlYmhvb2sSCgoCaWQYASABKAkSCwoDdXJsGAIgASgJEhMKC2V2ZW50X3R5cGVzGAMgAygJEiwKBmxhYmVscxgEIAMoCzIcLnJvdGEudjEuV2ViaG9vay5MYWJlbHNFbnRyeRIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASJAoFc3RhdGUYBiABKA4yFS5yb3RhLnYxLldlYmhvb2tTdGF0ZRIVCg1wZW5kaW5nX2NvdW50GAcgASgFEhYKDmdpdmVuX3VwX2NvdW50GAggASgFEhUKDWRyb3BwZWRfY291bnQYCSABKAMSNQoRbGFzdF9zdWNjZXNzX3RpbWUYCiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjUKEWxhc3RfZmFpbHVyZV90aW1lGAsgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBISCgpsYXN0X2Vycm9yGAwgASgJGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEi0AIKCERlbGl2ZXJ5EgoKAmlkGAEgASgJEhIKCndlYmhvb2tfaWQYAiABKAkSEgoKZXZlbnRfdHlwZRgDIAEoCRISCgpzZXNzaW9uX2lkGAQgASgJEhAKCHNlcXVlbmNlGAUgASgDEiUKBXN0YXRlGAYgASgOMhYucm90YS52MS5EZWxpdmVyeVN0YXRlEhAKCGF0dGVtcHRzGAcgASgFEhIKCmxhc3RfZXJyb3IYCCABKAkSLwoLY3JlYXRlX3RpbWUYCSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEjUKEWxhc3RfYXR0ZW1wdF90aW1lGAogASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBI1ChFuZXh0X2F0dGVtcHRfdGltZRgLIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAicQoOV2ViaG9va1BheWxvYWQSDAoEdHlwZRgBIAEoCRItCgl0aW1lc3RhbXAYAiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiIKBGRhdGEYAyABKAsyFC5yb3RhLnYxLldlYmhvb2tEYXRhIukCCgtXZWJob29rRGF0YRIOCgZ0ZW5hbnQYASABKAkSDwoHdXNlcl9pZBgCIAEoCRI/Cg5zZXNzaW9uX2xhYmVscxgDIAMoCzInLnJvdGEudjEuV2ViaG9va0RhdGEuU2Vzc2lvbkxhYmVsc0VudHJ5EjkKC3R1cm5fbGFiZWxzGAQgAygLMiQucm90YS52MS5XZWJob29rRGF0YS5UdXJuTGFiZWxzRW50cnkSIgoEcm9vdBgFIAEoCzIULnJvdGEudjEuV2ViaG9va1Jvb3QSHQoFZXZlbnQYBiABKAsyDi5yb3RhLnYxLkV2ZW50EhEKCXRydW5jYXRlZBgHIAEoCBo0ChJTZXNzaW9uTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARoxCg9UdXJuTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASKXAgoLV2ViaG9va1Jvb3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIPCgd0dXJuX2lkGAIgASgJEj8KDnNlc3Npb25fbGFiZWxzGAMgAygLMicucm90YS52MS5XZWJob29rUm9vdC5TZXNzaW9uTGFiZWxzRW50cnkSOQoLdHVybl9sYWJlbHMYBCADKAsyJC5yb3RhLnYxLldlYmhvb2tSb290LlR1cm5MYWJlbHNFbnRyeRo0ChJTZXNzaW9uTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ARoxCg9UdXJuTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASK2AQoUQ3JlYXRlV2ViaG9va1JlcXVlc3QSEgoKcmVxdWVzdF9pZBgBIAEoCRILCgN1cmwYAiABKAkSEwoLZXZlbnRfdHlwZXMYAyADKAkSOQoGbGFiZWxzGAQgAygLMikucm90YS52MS5DcmVhdGVXZWJob29rUmVxdWVzdC5MYWJlbHNFbnRyeRotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIkoKFUNyZWF0ZVdlYmhvb2tSZXNwb25zZRIhCgd3ZWJob29rGAEgASgLMhAucm90YS52MS5XZWJob29rEg4KBnNlY3JldBgCIAEoCSI8ChNMaXN0V2ViaG9va3NSZXF1ZXN0EhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJIlMKFExpc3RXZWJob29rc1Jlc3BvbnNlEiIKCHdlYmhvb2tzGAEgAygLMhAucm90YS52MS5XZWJob29rEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSIqChREZWxldGVXZWJob29rUmVxdWVzdBISCgp3ZWJob29rX2lkGAEgASgJIhcKFURlbGV0ZVdlYmhvb2tSZXNwb25zZSJ6ChVMaXN0RGVsaXZlcmllc1JlcXVlc3QSEgoKd2ViaG9va19pZBgBIAEoCRImCgZzdGF0ZXMYAiADKA4yFi5yb3RhLnYxLkRlbGl2ZXJ5U3RhdGUSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiWAoWTGlzdERlbGl2ZXJpZXNSZXNwb25zZRIlCgpkZWxpdmVyaWVzGAEgAygLMhEucm90YS52MS5EZWxpdmVyeRIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiKwoUUmV0cnlEZWxpdmVyeVJlcXVlc3QSEwoLZGVsaXZlcnlfaWQYASABKAkiPAoVUmV0cnlEZWxpdmVyeVJlc3BvbnNlEiMKCGRlbGl2ZXJ5GAEgASgLMhEucm90YS52MS5EZWxpdmVyeSp+CgxXZWJob29rU3RhdGUSHQoZV0VCSE9PS19TVEFURV9VTlNQRUNJRklFRBAAEhgKFFdFQkhPT0tfU1RBVEVfQUNUSVZFEAESGQoVV0VCSE9PS19TVEFURV9GQUlMSU5HEAISGgoWV0VCSE9PS19TVEFURV9ESVNBQkxFRBADKmgKDURlbGl2ZXJ5U3RhdGUSHgoaREVMSVZFUllfU1RBVEVfVU5TUEVDSUZJRUQQABIaChZERUxJVkVSWV9TVEFURV9QRU5ESU5HEAESGwoXREVMSVZFUllfU1RBVEVfR0lWRU5fVVAQAkIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_timestamp, file_rota_v1_event]);
 
 /**
- * CreateWebhook.
+ * A URL to which a tenant's events are posted, signed to the Standard Webhooks specification.
+ *
+ * @generated from message rota.v1.Webhook
+ */
+export type Webhook = Message<"rota.v1.Webhook"> & {
+  /**
+   * Opaque.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * Where events are posted.
+   *
+   * @generated from field: string url = 2;
+   */
+  url: string;
+
+  /**
+   * The types that it gets, with shorthands spelt out.
+   *
+   * @generated from field: repeated string event_types = 3;
+   */
+  eventTypes: string[];
+
+  /**
+   * The labels that an event must have.
+   *
+   * @generated from field: map<string, string> labels = 4;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * When it was made.
+   *
+   * @generated from field: google.protobuf.Timestamp create_time = 5;
+   */
+  createTime?: Timestamp | undefined;
+
+  /**
+   * How its deliveries are going.
+   *
+   * @generated from field: rota.v1.WebhookState state = 6;
+   */
+  state: WebhookState;
+
+  /**
+   * Deliveries that are still to be made.
+   *
+   * @generated from field: int32 pending_count = 7;
+   */
+  pendingCount: number;
+
+  /**
+   * Deliveries that were given up, and can still be retried.
+   *
+   * @generated from field: int32 given_up_count = 8;
+   */
+  givenUpCount: number;
+
+  /**
+   * Deliveries that were ever discarded because its backlog was full.
+   *
+   * @generated from field: int64 dropped_count = 9;
+   */
+  droppedCount: bigint;
+
+  /**
+   * When an attempt last succeeded.
+   *
+   * @generated from field: google.protobuf.Timestamp last_success_time = 10;
+   */
+  lastSuccessTime?: Timestamp | undefined;
+
+  /**
+   * When an attempt last failed.
+   *
+   * @generated from field: google.protobuf.Timestamp last_failure_time = 11;
+   */
+  lastFailureTime?: Timestamp | undefined;
+
+  /**
+   * Why that attempt failed.
+   *
+   * @generated from field: string last_error = 12;
+   */
+  lastError: string;
+};
+
+/**
+ * Describes the message rota.v1.Webhook.
+ * Use `create(WebhookSchema)` to create a new message.
+ */
+export const WebhookSchema: GenMessage<Webhook> = /*@__PURE__*/
+  messageDesc(file_rota_v1_webhook, 0);
+
+/**
+ * One event on its way to one webhook. It is removed once it has been delivered.
+ *
+ * @generated from message rota.v1.Delivery
+ */
+export type Delivery = Message<"rota.v1.Delivery"> & {
+  /**
+   * Sent as `webhook-id`, the same on every attempt.
+   *
+   * @generated from field: string id = 1;
+   */
+  id: string;
+
+  /**
+   * Where it is going.
+   *
+   * @generated from field: string webhook_id = 2;
+   */
+  webhookId: string;
+
+  /**
+   * Such as `approval.requested`.
+   *
+   * @generated from field: string event_type = 3;
+   */
+  eventType: string;
+
+  /**
+   * The event's session, which may have been deleted.
+   *
+   * @generated from field: string session_id = 4;
+   */
+  sessionId: string;
+
+  /**
+   * The event's sequence.
+   *
+   * @generated from field: int64 sequence = 5;
+   */
+  sequence: bigint;
+
+  /**
+   * Whether it will be tried again.
+   *
+   * @generated from field: rota.v1.DeliveryState state = 6;
+   */
+  state: DeliveryState;
+
+  /**
+   * How many attempts have failed.
+   *
+   * @generated from field: int32 attempts = 7;
+   */
+  attempts: number;
+
+  /**
+   * Why the latest failed.
+   *
+   * @generated from field: string last_error = 8;
+   */
+  lastError: string;
+
+  /**
+   * When the event was stored.
+   *
+   * @generated from field: google.protobuf.Timestamp create_time = 9;
+   */
+  createTime?: Timestamp | undefined;
+
+  /**
+   * When the latest attempt failed.
+   *
+   * @generated from field: google.protobuf.Timestamp last_attempt_time = 10;
+   */
+  lastAttemptTime?: Timestamp | undefined;
+
+  /**
+   * It is not tried before then. Unset during an attempt, and once it has been given up.
+   *
+   * @generated from field: google.protobuf.Timestamp next_attempt_time = 11;
+   */
+  nextAttemptTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message rota.v1.Delivery.
+ * Use `create(DeliverySchema)` to create a new message.
+ */
+export const DeliverySchema: GenMessage<Delivery> = /*@__PURE__*/
+  messageDesc(file_rota_v1_webhook, 1);
+
+/**
+ * The body of a delivery, as JSON. Skip a field that you do not know.
+ *
+ * @generated from message rota.v1.WebhookPayload
+ */
+export type WebhookPayload = Message<"rota.v1.WebhookPayload"> & {
+  /**
+   * Such as `approval.requested`.
+   *
+   * @generated from field: string type = 1;
+   */
+  type: string;
+
+  /**
+   * When the event was stored.
+   *
+   * @generated from field: google.protobuf.Timestamp timestamp = 2;
+   */
+  timestamp?: Timestamp | undefined;
+
+  /**
+   * The event, and whose it is.
+   *
+   * @generated from field: rota.v1.WebhookData data = 3;
+   */
+  data?: WebhookData | undefined;
+};
+
+/**
+ * Describes the message rota.v1.WebhookPayload.
+ * Use `create(WebhookPayloadSchema)` to create a new message.
+ */
+export const WebhookPayloadSchema: GenMessage<WebhookPayload> = /*@__PURE__*/
+  messageDesc(file_rota_v1_webhook, 2);
+
+/**
+ * An event, with what a receiver needs to route it.
+ *
+ * @generated from message rota.v1.WebhookData
+ */
+export type WebhookData = Message<"rota.v1.WebhookData"> & {
+  /**
+   * The session's tenant.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * The session's user, if it has one.
+   *
+   * @generated from field: string user_id = 2;
+   */
+  userId: string;
+
+  /**
+   * The session's labels as of the event's commit.
+   *
+   * @generated from field: map<string, string> session_labels = 3;
+   */
+  sessionLabels: { [key: string]: string };
+
+  /**
+   * The labels of the event's turn.
+   *
+   * @generated from field: map<string, string> turn_labels = 4;
+   */
+  turnLabels: { [key: string]: string };
+
+  /**
+   * Set if the session is a child.
+   *
+   * @generated from field: rota.v1.WebhookRoot root = 5;
+   */
+  root?: WebhookRoot | undefined;
+
+  /**
+   * The event.
+   *
+   * @generated from field: rota.v1.Event event = 6;
+   */
+  event?: Event | undefined;
+
+  /**
+   * The event was too large, and its payload has at most an approval's outline. ListEvents has it whole.
+   *
+   * @generated from field: bool truncated = 7;
+   */
+  truncated: boolean;
+};
+
+/**
+ * Describes the message rota.v1.WebhookData.
+ * Use `create(WebhookDataSchema)` to create a new message.
+ */
+export const WebhookDataSchema: GenMessage<WebhookData> = /*@__PURE__*/
+  messageDesc(file_rota_v1_webhook, 3);
+
+/**
+ * The caller's turn that a child works for, at whatever depth.
+ *
+ * @generated from message rota.v1.WebhookRoot
+ */
+export type WebhookRoot = Message<"rota.v1.WebhookRoot"> & {
+  /**
+   * Its session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 2;
+   */
+  turnId: string;
+
+  /**
+   * That session's labels.
+   *
+   * @generated from field: map<string, string> session_labels = 3;
+   */
+  sessionLabels: { [key: string]: string };
+
+  /**
+   * That turn's labels.
+   *
+   * @generated from field: map<string, string> turn_labels = 4;
+   */
+  turnLabels: { [key: string]: string };
+};
+
+/**
+ * Describes the message rota.v1.WebhookRoot.
+ * Use `create(WebhookRootSchema)` to create a new message.
+ */
+export const WebhookRootSchema: GenMessage<WebhookRoot> = /*@__PURE__*/
+  messageDesc(file_rota_v1_webhook, 4);
+
+/**
+ * The webhook to make. It gets the events that are stored after the call has returned.
  *
  * @generated from message rota.v1.CreateWebhookRequest
  */
 export type CreateWebhookRequest = Message<"rota.v1.CreateWebhookRequest"> & {
+  /**
+   * Optional, up to 128 characters. A repeat makes nothing, and gets the `webhook` but not its secret.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * Required: http or https, up to 2,048 characters, with no user name or password.
+   *
+   * @generated from field: string url = 2;
+   */
+  url: string;
+
+  /**
+   * From docs/webhooks.md. With none: `approval.requested`, `approval.resolved` and `turn.ended`.
+   *
+   * @generated from field: repeated string event_types = 3;
+   */
+  eventTypes: string[];
+
+  /**
+   * Only events that have each of these, on their session or turn or on a child's root.
+   *
+   * @generated from field: map<string, string> labels = 4;
+   */
+  labels: { [key: string]: string };
 };
 
 /**
@@ -25,14 +385,27 @@ export type CreateWebhookRequest = Message<"rota.v1.CreateWebhookRequest"> & {
  * Use `create(CreateWebhookRequestSchema)` to create a new message.
  */
 export const CreateWebhookRequestSchema: GenMessage<CreateWebhookRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 0);
+  messageDesc(file_rota_v1_webhook, 5);
 
 /**
- * CreateWebhook.
+ * The new webhook.
  *
  * @generated from message rota.v1.CreateWebhookResponse
  */
 export type CreateWebhookResponse = Message<"rota.v1.CreateWebhookResponse"> & {
+  /**
+   * What is kept of it.
+   *
+   * @generated from field: rota.v1.Webhook webhook = 1;
+   */
+  webhook?: Webhook | undefined;
+
+  /**
+   * `whsec_…`, with which to verify its deliveries. It is never given again.
+   *
+   * @generated from field: string secret = 2;
+   */
+  secret: string;
 };
 
 /**
@@ -40,14 +413,27 @@ export type CreateWebhookResponse = Message<"rota.v1.CreateWebhookResponse"> & {
  * Use `create(CreateWebhookResponseSchema)` to create a new message.
  */
 export const CreateWebhookResponseSchema: GenMessage<CreateWebhookResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 1);
+  messageDesc(file_rota_v1_webhook, 6);
 
 /**
- * ListWebhooks.
+ * Which page of the tenant's webhooks to list.
  *
  * @generated from message rota.v1.ListWebhooksRequest
  */
 export type ListWebhooksRequest = Message<"rota.v1.ListWebhooksRequest"> & {
+  /**
+   * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
+   *
+   * @generated from field: int32 page_size = 14;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the previous page.
+   *
+   * @generated from field: string page_token = 15;
+   */
+  pageToken: string;
 };
 
 /**
@@ -55,14 +441,27 @@ export type ListWebhooksRequest = Message<"rota.v1.ListWebhooksRequest"> & {
  * Use `create(ListWebhooksRequestSchema)` to create a new message.
  */
 export const ListWebhooksRequestSchema: GenMessage<ListWebhooksRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 2);
+  messageDesc(file_rota_v1_webhook, 7);
 
 /**
- * ListWebhooks.
+ * A page of webhooks.
  *
  * @generated from message rota.v1.ListWebhooksResponse
  */
 export type ListWebhooksResponse = Message<"rota.v1.ListWebhooksResponse"> & {
+  /**
+   * Oldest first.
+   *
+   * @generated from field: repeated rota.v1.Webhook webhooks = 1;
+   */
+  webhooks: Webhook[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 15;
+   */
+  nextPageToken: string;
 };
 
 /**
@@ -70,14 +469,20 @@ export type ListWebhooksResponse = Message<"rota.v1.ListWebhooksResponse"> & {
  * Use `create(ListWebhooksResponseSchema)` to create a new message.
  */
 export const ListWebhooksResponseSchema: GenMessage<ListWebhooksResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 3);
+  messageDesc(file_rota_v1_webhook, 8);
 
 /**
- * DeleteWebhook.
+ * Which webhook to remove. An attempt that is under way may still arrive.
  *
  * @generated from message rota.v1.DeleteWebhookRequest
  */
 export type DeleteWebhookRequest = Message<"rota.v1.DeleteWebhookRequest"> & {
+  /**
+   * Its id.
+   *
+   * @generated from field: string webhook_id = 1;
+   */
+  webhookId: string;
 };
 
 /**
@@ -85,10 +490,10 @@ export type DeleteWebhookRequest = Message<"rota.v1.DeleteWebhookRequest"> & {
  * Use `create(DeleteWebhookRequestSchema)` to create a new message.
  */
 export const DeleteWebhookRequestSchema: GenMessage<DeleteWebhookRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 4);
+  messageDesc(file_rota_v1_webhook, 9);
 
 /**
- * DeleteWebhook.
+ * The webhook and its deliveries are gone.
  *
  * @generated from message rota.v1.DeleteWebhookResponse
  */
@@ -100,14 +505,41 @@ export type DeleteWebhookResponse = Message<"rota.v1.DeleteWebhookResponse"> & {
  * Use `create(DeleteWebhookResponseSchema)` to create a new message.
  */
 export const DeleteWebhookResponseSchema: GenMessage<DeleteWebhookResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 5);
+  messageDesc(file_rota_v1_webhook, 10);
 
 /**
- * ListDeliveries.
+ * Filters; a delivery must pass all that are set.
  *
  * @generated from message rota.v1.ListDeliveriesRequest
  */
 export type ListDeliveriesRequest = Message<"rota.v1.ListDeliveriesRequest"> & {
+  /**
+   * Only this webhook's.
+   *
+   * @generated from field: string webhook_id = 1;
+   */
+  webhookId: string;
+
+  /**
+   * Only those in one of these states.
+   *
+   * @generated from field: repeated rota.v1.DeliveryState states = 2;
+   */
+  states: DeliveryState[];
+
+  /**
+   * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
+   *
+   * @generated from field: int32 page_size = 14;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the previous page.
+   *
+   * @generated from field: string page_token = 15;
+   */
+  pageToken: string;
 };
 
 /**
@@ -115,14 +547,27 @@ export type ListDeliveriesRequest = Message<"rota.v1.ListDeliveriesRequest"> & {
  * Use `create(ListDeliveriesRequestSchema)` to create a new message.
  */
 export const ListDeliveriesRequestSchema: GenMessage<ListDeliveriesRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 6);
+  messageDesc(file_rota_v1_webhook, 11);
 
 /**
- * ListDeliveries.
+ * A page of deliveries.
  *
  * @generated from message rota.v1.ListDeliveriesResponse
  */
 export type ListDeliveriesResponse = Message<"rota.v1.ListDeliveriesResponse"> & {
+  /**
+   * Oldest first.
+   *
+   * @generated from field: repeated rota.v1.Delivery deliveries = 1;
+   */
+  deliveries: Delivery[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 15;
+   */
+  nextPageToken: string;
 };
 
 /**
@@ -130,14 +575,20 @@ export type ListDeliveriesResponse = Message<"rota.v1.ListDeliveriesResponse"> &
  * Use `create(ListDeliveriesResponseSchema)` to create a new message.
  */
 export const ListDeliveriesResponseSchema: GenMessage<ListDeliveriesResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 7);
+  messageDesc(file_rota_v1_webhook, 12);
 
 /**
- * RetryDelivery.
+ * Which delivery to try now. Its webhook is enabled again, if it was disabled.
  *
  * @generated from message rota.v1.RetryDeliveryRequest
  */
 export type RetryDeliveryRequest = Message<"rota.v1.RetryDeliveryRequest"> & {
+  /**
+   * Its id.
+   *
+   * @generated from field: string delivery_id = 1;
+   */
+  deliveryId: string;
 };
 
 /**
@@ -145,14 +596,20 @@ export type RetryDeliveryRequest = Message<"rota.v1.RetryDeliveryRequest"> & {
  * Use `create(RetryDeliveryRequestSchema)` to create a new message.
  */
 export const RetryDeliveryRequestSchema: GenMessage<RetryDeliveryRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 8);
+  messageDesc(file_rota_v1_webhook, 13);
 
 /**
- * RetryDelivery.
+ * The delivery is due. ListDeliveries shows it until an attempt has succeeded.
  *
  * @generated from message rota.v1.RetryDeliveryResponse
  */
 export type RetryDeliveryResponse = Message<"rota.v1.RetryDeliveryResponse"> & {
+  /**
+   * As it stood before the attempt.
+   *
+   * @generated from field: rota.v1.Delivery delivery = 1;
+   */
+  delivery?: Delivery | undefined;
 };
 
 /**
@@ -160,5 +617,80 @@ export type RetryDeliveryResponse = Message<"rota.v1.RetryDeliveryResponse"> & {
  * Use `create(RetryDeliveryResponseSchema)` to create a new message.
  */
 export const RetryDeliveryResponseSchema: GenMessage<RetryDeliveryResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_webhook, 9);
+  messageDesc(file_rota_v1_webhook, 14);
+
+/**
+ * How a webhook's deliveries are going.
+ *
+ * @generated from enum rota.v1.WebhookState
+ */
+export enum WebhookState {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: WEBHOOK_STATE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Its latest attempt, if it has had one, succeeded.
+   *
+   * @generated from enum value: WEBHOOK_STATE_ACTIVE = 1;
+   */
+  ACTIVE = 1,
+
+  /**
+   * Its latest attempt failed.
+   *
+   * @generated from enum value: WEBHOOK_STATE_FAILING = 2;
+   */
+  FAILING = 2,
+
+  /**
+   * It answered 410 Gone, and gets no events. RetryDelivery enables it again.
+   *
+   * @generated from enum value: WEBHOOK_STATE_DISABLED = 3;
+   */
+  DISABLED = 3,
+}
+
+/**
+ * Describes the enum rota.v1.WebhookState.
+ */
+export const WebhookStateSchema: GenEnum<WebhookState> = /*@__PURE__*/
+  enumDesc(file_rota_v1_webhook, 0);
+
+/**
+ * Whether a delivery will be tried again.
+ *
+ * @generated from enum rota.v1.DeliveryState
+ */
+export enum DeliveryState {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: DELIVERY_STATE_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * It is being tried, or will be.
+   *
+   * @generated from enum value: DELIVERY_STATE_PENDING = 1;
+   */
+  PENDING = 1,
+
+  /**
+   * Only RetryDelivery tries it again.
+   *
+   * @generated from enum value: DELIVERY_STATE_GIVEN_UP = 2;
+   */
+  GIVEN_UP = 2,
+}
+
+/**
+ * Describes the enum rota.v1.DeliveryState.
+ */
+export const DeliveryStateSchema: GenEnum<DeliveryState> = /*@__PURE__*/
+  enumDesc(file_rota_v1_webhook, 1);
 
