@@ -27,6 +27,14 @@ export interface Swept {
   objects: number;
 }
 
+export interface SweeperState {
+  /** When the sweep under way began. */
+  readonly startMs?: number;
+  /** When the last one ended, and why if it was not done. */
+  readonly endMs?: number;
+  readonly failure?: unknown;
+}
+
 export interface SweeperParts {
   readonly database: Database;
   readonly committer: Committer;
@@ -40,11 +48,16 @@ export class Sweeper {
   readonly #stop = new AbortController();
   readonly #sweeps = new PQueue({ concurrency: 1 });
   #timer: NodeJS.Timeout | undefined;
+  #state: SweeperState = {};
 
   constructor(
     private readonly config: Config["retention"],
     private readonly parts: SweeperParts,
   ) {}
+
+  get state(): SweeperState {
+    return this.#state;
+  }
 
   start(): void {
     if (this.#stop.signal.aborted) return;
@@ -59,7 +72,17 @@ export class Sweeper {
   }
 
   sweep(): Promise<Swept> {
-    return this.#sweeps.add(() => this.#sweep());
+    return this.#sweeps.add(async () => {
+      this.#state = { ...this.#state, startMs: Date.now() };
+      try {
+        const swept = await this.#sweep();
+        this.#state = { endMs: Date.now() };
+        return swept;
+      } catch (failure) {
+        this.#state = { endMs: Date.now(), failure };
+        throw failure;
+      }
+    });
   }
 
   async close(): Promise<void> {

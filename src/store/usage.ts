@@ -3,6 +3,7 @@ import { timeOf } from "../session/apply.js";
 import type { Head } from "../session/head.js";
 import type { Queries } from "./database.js";
 import type { UsageRow } from "./tables.js";
+import { addToDays } from "./usage-days.js";
 
 /** The line of raw usage for an event that records a model call. A fork's copies spent nothing. */
 export function usageRow({ tenant, userId, turn }: Head, event: Event): UsageRow | undefined {
@@ -33,9 +34,10 @@ export function waitingUsage(queries: Queries, count: number): Promise<UsageRow[
   return queries.selectFrom("usage_outbox").selectAll().orderBy("id").limit(count).execute();
 }
 
-/** Whether all the rows were still there; if not, another node has taken some. */
+/** Moves the rows into their days. False means that another node has taken some, and this must be rolled back. */
 export async function takeUsage(queries: Queries, rows: readonly UsageRow[]): Promise<boolean> {
   const ids = rows.map(({ id }) => id);
+  await addToDays(queries, ids);
   const taken = await queries.deleteFrom("usage_outbox").where("id", "in", ids).returning("id").execute();
   return taken.length === rows.length;
 }

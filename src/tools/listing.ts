@@ -14,7 +14,9 @@ export class Listing<T> {
   #reading = false;
   #changedMeanwhile = false;
   /** What a reader waits for while there is no value. */
-  #wait: Promise<void> | undefined;
+  #wait: Promise<unknown> | undefined;
+  /** Of the latest read. */
+  #succeeded: Promise<boolean> | undefined;
 
   constructor(read: (last: T | undefined) => Promise<T>) {
     this.#read = read;
@@ -28,6 +30,12 @@ export class Listing<T> {
     return this.#value;
   }
 
+  /** The outcome of the read under way, or else of the last, with no earlier value to fall back on. */
+  async latest(): Promise<T> {
+    if (!(await this.#succeeded) || this.#value === undefined) throw this.#failure;
+    return this.#value;
+  }
+
   /** Reads now, or again after a read under way, which may have missed the change. */
   changed(): void {
     this.#changedMeanwhile = this.#reading;
@@ -38,6 +46,7 @@ export class Listing<T> {
   refresh(): void {
     if (this.#reading) return;
     const attempt = this.#attempt();
+    this.#succeeded = attempt;
     this.#wait = this.#failure === undefined ? attempt : within(patienceMs, attempt).catch(() => {});
   }
 
@@ -46,16 +55,19 @@ export class Listing<T> {
     this.#dueAt = Math.min(this.#dueAt, performance.now() + backoffMs);
   }
 
-  async #attempt(): Promise<void> {
+  async #attempt(): Promise<boolean> {
+    let succeeded = true;
     this.#reading = true;
     try {
       this.#value = await this.#read(this.#value);
       this.#dueAt = performance.now() + maxAgeMs;
     } catch (error) {
+      succeeded = false;
       this.#failure = error;
       this.#dueAt = performance.now() + backoffMs;
     }
     this.#reading = false;
     if (this.#changedMeanwhile) this.changed();
+    return succeeded;
   }
 }

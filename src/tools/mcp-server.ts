@@ -39,6 +39,7 @@ export class McpServer implements ToolServer {
   readonly #connector: McpConnector;
   readonly #listing = new Listing<Catalogue>((last) => this.#read(last));
   #reportedDown = false;
+  #callsInFlight = 0;
   #rereadsLeft = idleRereads;
 
   constructor(name: string, { endpoint, redact }: Access, trust: Trust, log: Logger) {
@@ -60,6 +61,12 @@ export class McpServer implements ToolServer {
   async list(): Promise<readonly Tool[]> {
     this.#rereadsLeft = idleRereads;
     return (await this.#listing.get()).tools;
+  }
+
+  async relist(): Promise<readonly Tool[]> {
+    // A server that does one thing at a time would not answer, and would lose its connection for that.
+    if (this.#callsInFlight === 0) this.#listing.refresh();
+    return (await this.#listing.latest()).tools;
   }
 
   close(): Promise<void> {
@@ -135,9 +142,12 @@ export class McpServer implements ToolServer {
   }
 
   #send(tool: McpTool, args: Record<string, unknown>, context: ToolContext): Promise<CallOutcome> {
-    return until(context.signal, this.#connector.connection()).then(
-      (connection) => connection.call(tool, args, context),
-      (error): CallOutcome => ({ kind: "not-run", reason: messageOf(error) }),
-    );
+    this.#callsInFlight++;
+    return until(context.signal, this.#connector.connection())
+      .then(
+        (connection) => connection.call(tool, args, context),
+        (error): CallOutcome => ({ kind: "not-run", reason: messageOf(error) }),
+      )
+      .finally(() => this.#callsInFlight--);
   }
 }

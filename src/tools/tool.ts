@@ -59,5 +59,7 @@ export interface ToolAnswer extends Omit<Answer, "overflow"> {
 export interface ToolServer {
   /** The same array until the tools change. Rejects, saying why, if they have never been listed. */
   list(): Promise<readonly Tool[]>;
+  /** For health: asks the server again, and rejects, saying why, if it does not answer. */
+  relist?(): Promise<readonly Tool[]>;
   close(): Promise<void>;
 }

@@ -2,18 +2,363 @@
 // @generated from file rota/v1/health.proto (package rota.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
+import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/health.proto.
  */
 export const file_rota_v1_health: GenFile = /*@__PURE__*/
-  fileDesc("ChRyb3RhL3YxL2hlYWx0aC5wcm90bxIHcm90YS52MSISChBHZXRIZWFsdGhSZXF1ZXN0IhMKEUdldEhlYWx0aFJlc3BvbnNlIhQKEldhdGNoSGVhbHRoUmVxdWVzdCIVChNXYXRjaEhlYWx0aFJlc3BvbnNlIhQKEkdldE92ZXJ2aWV3UmVxdWVzdCIVChNHZXRPdmVydmlld1Jlc3BvbnNlQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM");
+  fileDesc("ChRyb3RhL3YxL2hlYWx0aC5wcm90bxIHcm90YS52MSKTAQoGSGVhbHRoEiUKBnN0YXR1cxgBIAEoDjIVLnJvdGEudjEuSGVhbHRoU3RhdHVzEiQKBmNoZWNrcxgCIAMoCzIULnJvdGEudjEuSGVhbHRoQ2hlY2sSDAoEbm9kZRgDIAEoCRIuCgpjaGVja190aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCLSAQoLSGVhbHRoQ2hlY2sSDAoEbmFtZRgBIAEoCRIlCgZzdGF0dXMYAiABKA4yFS5yb3RhLnYxLkhlYWx0aFN0YXR1cxIPCgdtZXNzYWdlGAMgASgJEioKB2xhdGVuY3kYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SKAoLbW9kZWxfY2FsbHMYBSABKAsyEy5yb3RhLnYxLk1vZGVsQ2FsbHMSJwoLc3R1Y2tfdHVybnMYBiADKAsyEi5yb3RhLnYxLlN0dWNrVHVybiKOAQoKTW9kZWxDYWxscxINCgVjYWxscxgBIAEoBRIOCgZlcnJvcnMYAiABKAUSMQoObWVkaWFuX2xhdGVuY3kYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLgoLcDk1X2xhdGVuY3kYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24igwEKCVN0dWNrVHVybhIOCgZ0ZW5hbnQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEgwKBG5vZGUYBCABKAkSMwoPbGFzdF9ldmVudF90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCLCAQoETm9kZRIMCgRuYW1lGAEgASgJEg8KB3ZlcnNpb24YAiABKAkSFwoPY29uZmlnX3JldmlzaW9uGAMgASgJEg0KBXNsb3RzGAQgASgFEhQKDHNsb3RzX2luX3VzZRgFIAEoBRIuCgpzdGFydF90aW1lGAYgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBItCglzZWVuX3RpbWUYByABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIoMBCghXb3JrbG9hZBIUCgxxdWV1ZWRfdHVybnMYASABKAMSFQoNcnVubmluZ190dXJucxgCIAEoAxIVCg13YWl0aW5nX3R1cm5zGAMgASgDEhgKEGNhbmNlbGxpbmdfdHVybnMYBCABKAMSGQoRcGVuZGluZ19hcHByb3ZhbHMYBSABKAMiYAoHQ2x1c3RlchIcCgVub2RlcxgBIAMoCzINLnJvdGEudjEuTm9kZRISCgpub2RlX2NvdW50GAIgASgFEg0KBXNsb3RzGAMgASgDEhQKDHNsb3RzX2luX3VzZRgEIAEoAyISChBHZXRIZWFsdGhSZXF1ZXN0IjQKEUdldEhlYWx0aFJlc3BvbnNlEh8KBmhlYWx0aBgBIAEoCzIPLnJvdGEudjEuSGVhbHRoIhQKEldhdGNoSGVhbHRoUmVxdWVzdCI2ChNXYXRjaEhlYWx0aFJlc3BvbnNlEh8KBmhlYWx0aBgBIAEoCzIPLnJvdGEudjEuSGVhbHRoIjgKEkdldE92ZXJ2aWV3UmVxdWVzdBIOCgZ0ZW5hbnQYASABKAkSEgoKbm9kZV9saW1pdBgCIAEoBSKOAQoTR2V0T3ZlcnZpZXdSZXNwb25zZRIOCgZ0ZW5hbnQYASABKAkSIwoId29ya2xvYWQYAiABKAsyES5yb3RhLnYxLldvcmtsb2FkEh8KBmhlYWx0aBgDIAEoCzIPLnJvdGEudjEuSGVhbHRoEiEKB2NsdXN0ZXIYBCABKAsyEC5yb3RhLnYxLkNsdXN0ZXIqegoMSGVhbHRoU3RhdHVzEh0KGUhFQUxUSF9TVEFUVVNfVU5TUEVDSUZJRUQQABIUChBIRUFMVEhfU1RBVFVTX09LEAESGgoWSEVBTFRIX1NUQVRVU19ERUdSQURFRBACEhkKFUhFQUxUSF9TVEFUVVNfRkFJTElORxADQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
- * GetHealth.
+ * One node's view of itself and of what it stands on.
+ *
+ * @generated from message rota.v1.Health
+ */
+export type Health = Message<"rota.v1.Health"> & {
+  /**
+   * FAILING if the database or the blob store is, and else DEGRADED if any check is not OK.
+   *
+   * @generated from field: rota.v1.HealthStatus status = 1;
+   */
+  status: HealthStatus;
+
+  /**
+   * Always in the same order. `queue` and `turns` are left out while the database cannot be read.
+   *
+   * @generated from field: repeated rota.v1.HealthCheck checks = 2;
+   */
+  checks: HealthCheck[];
+
+  /**
+   * The node that answered.
+   *
+   * @generated from field: string node = 3;
+   */
+  node: string;
+
+  /**
+   * When it last finished its checks.
+   *
+   * @generated from field: google.protobuf.Timestamp check_time = 4;
+   */
+  checkTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message rota.v1.Health.
+ * Use `create(HealthSchema)` to create a new message.
+ */
+export const HealthSchema: GenMessage<Health> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 0);
+
+/**
+ * One thing that was looked at.
+ *
+ * @generated from message rota.v1.HealthCheck
+ */
+export type HealthCheck = Message<"rota.v1.HealthCheck"> & {
+  /**
+   * `database`, `blobs`, `slots`, `queue`, `turns`, `sweeper`, `models.<name>` or `mcpServers.<name>`.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * How it is doing.
+   *
+   * @generated from field: rota.v1.HealthStatus status = 2;
+   */
+  status: HealthStatus;
+
+  /**
+   * For people: what was found and, unless it is OK, what to do. Do not parse it.
+   *
+   * @generated from field: string message = 3;
+   */
+  message: string;
+
+  /**
+   * How long a probe that succeeded took; for `queue`, the longest wait for a slot.
+   *
+   * @generated from field: google.protobuf.Duration latency = 4;
+   */
+  latency?: Duration | undefined;
+
+  /**
+   * Set for a model.
+   *
+   * @generated from field: rota.v1.ModelCalls model_calls = 5;
+   */
+  modelCalls?: ModelCalls | undefined;
+
+  /**
+   * For `turns`: up to 10 of those that are stuck, the longest first.
+   *
+   * @generated from field: repeated rota.v1.StuckTurn stuck_turns = 6;
+   */
+  stuckTurns: StuckTurn[];
+};
+
+/**
+ * Describes the message rota.v1.HealthCheck.
+ * Use `create(HealthCheckSchema)` to create a new message.
+ */
+export const HealthCheckSchema: GenMessage<HealthCheck> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 1);
+
+/**
+ * A node's latest calls to one model: at most 200, and none older than `health.modelWindow`.
+ *
+ * @generated from message rota.v1.ModelCalls
+ */
+export type ModelCalls = Message<"rota.v1.ModelCalls"> & {
+  /**
+   * Those that were answered or failed; a cancelled one is neither.
+   *
+   * @generated from field: int32 calls = 1;
+   */
+  calls: number;
+
+  /**
+   * Those that failed.
+   *
+   * @generated from field: int32 errors = 2;
+   */
+  errors: number;
+
+  /**
+   * From request to the end of the reply, of those that were answered.
+   *
+   * @generated from field: google.protobuf.Duration median_latency = 3;
+   */
+  medianLatency?: Duration | undefined;
+
+  /**
+   * The same, at the 95th percentile.
+   *
+   * @generated from field: google.protobuf.Duration p95_latency = 4;
+   */
+  p95Latency?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ModelCalls.
+ * Use `create(ModelCallsSchema)` to create a new message.
+ */
+export const ModelCallsSchema: GenMessage<ModelCalls> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 2);
+
+/**
+ * A turn that should be moving and is not.
+ *
+ * @generated from message rota.v1.StuckTurn
+ */
+export type StuckTurn = Message<"rota.v1.StuckTurn"> & {
+  /**
+   * Name it in the `rota-tenant` header to read or cancel the turn.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * Its session.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 3;
+   */
+  turnId: string;
+
+  /**
+   * The node that holds its lease, if one does.
+   *
+   * @generated from field: string node = 4;
+   */
+  node: string;
+
+  /**
+   * When its session last had an event.
+   *
+   * @generated from field: google.protobuf.Timestamp last_event_time = 5;
+   */
+  lastEventTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message rota.v1.StuckTurn.
+ * Use `create(StuckTurnSchema)` to create a new message.
+ */
+export const StuckTurnSchema: GenMessage<StuckTurn> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 3);
+
+/**
+ * A server process that shares the database.
+ *
+ * @generated from message rota.v1.Node
+ */
+export type Node = Message<"rota.v1.Node"> & {
+  /**
+   * Its host name and HTTP address.
+   *
+   * @generated from field: string name = 1;
+   */
+  name: string;
+
+  /**
+   * Rota's version.
+   *
+   * @generated from field: string version = 2;
+   */
+  version: string;
+
+  /**
+   * A digest of its configuration, less its secrets and its own addresses. Nodes configured alike have the same.
+   *
+   * @generated from field: string config_revision = 3;
+   */
+  configRevision: string;
+
+  /**
+   * How many turns it can run at once.
+   *
+   * @generated from field: int32 slots = 4;
+   */
+  slots: number;
+
+  /**
+   * How many leases it holds.
+   *
+   * @generated from field: int32 slots_in_use = 5;
+   */
+  slotsInUse: number;
+
+  /**
+   * When it started.
+   *
+   * @generated from field: google.protobuf.Timestamp start_time = 6;
+   */
+  startTime?: Timestamp | undefined;
+
+  /**
+   * When it last reported.
+   *
+   * @generated from field: google.protobuf.Timestamp seen_time = 7;
+   */
+  seenTime?: Timestamp | undefined;
+};
+
+/**
+ * Describes the message rota.v1.Node.
+ * Use `create(NodeSchema)` to create a new message.
+ */
+export const NodeSchema: GenMessage<Node> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 4);
+
+/**
+ * What is under way.
+ *
+ * @generated from message rota.v1.Workload
+ */
+export type Workload = Message<"rota.v1.Workload"> & {
+  /**
+   * Turns that wait for a slot, or behind another of their session.
+   *
+   * @generated from field: int64 queued_turns = 1;
+   */
+  queuedTurns: bigint;
+
+  /**
+   * Turns in a slot.
+   *
+   * @generated from field: int64 running_turns = 2;
+   */
+  runningTurns: bigint;
+
+  /**
+   * Turns that wait for a person, a caller or a child, or are paused.
+   *
+   * @generated from field: int64 waiting_turns = 3;
+   */
+  waitingTurns: bigint;
+
+  /**
+   * Turns that are still in a slot, and have been told to stop.
+   *
+   * @generated from field: int64 cancelling_turns = 4;
+   */
+  cancellingTurns: bigint;
+
+  /**
+   * Approvals that nobody has decided.
+   *
+   * @generated from field: int64 pending_approvals = 5;
+   */
+  pendingApprovals: bigint;
+};
+
+/**
+ * Describes the message rota.v1.Workload.
+ * Use `create(WorkloadSchema)` to create a new message.
+ */
+export const WorkloadSchema: GenMessage<Workload> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 5);
+
+/**
+ * The nodes that are alive.
+ *
+ * @generated from message rota.v1.Cluster
+ */
+export type Cluster = Message<"rota.v1.Cluster"> & {
+  /**
+   * By name, up to the request's `node_limit`.
+   *
+   * @generated from field: repeated rota.v1.Node nodes = 1;
+   */
+  nodes: Node[];
+
+  /**
+   * How many there are, listed or not.
+   *
+   * @generated from field: int32 node_count = 2;
+   */
+  nodeCount: number;
+
+  /**
+   * The slots of them all.
+   *
+   * @generated from field: int64 slots = 3;
+   */
+  slots: bigint;
+
+  /**
+   * How many of those hold a turn.
+   *
+   * @generated from field: int64 slots_in_use = 4;
+   */
+  slotsInUse: bigint;
+};
+
+/**
+ * Describes the message rota.v1.Cluster.
+ * Use `create(ClusterSchema)` to create a new message.
+ */
+export const ClusterSchema: GenMessage<Cluster> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 6);
+
+/**
+ * A health check takes no settings.
  *
  * @generated from message rota.v1.GetHealthRequest
  */
@@ -25,14 +370,20 @@ export type GetHealthRequest = Message<"rota.v1.GetHealthRequest"> & {
  * Use `create(GetHealthRequestSchema)` to create a new message.
  */
 export const GetHealthRequestSchema: GenMessage<GetHealthRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 0);
+  messageDesc(file_rota_v1_health, 7);
 
 /**
- * GetHealth.
+ * Sent within `health.timeout`, whatever is down.
  *
  * @generated from message rota.v1.GetHealthResponse
  */
 export type GetHealthResponse = Message<"rota.v1.GetHealthResponse"> & {
+  /**
+   * As of this call.
+   *
+   * @generated from field: rota.v1.Health health = 1;
+   */
+  health?: Health | undefined;
 };
 
 /**
@@ -40,10 +391,10 @@ export type GetHealthResponse = Message<"rota.v1.GetHealthResponse"> & {
  * Use `create(GetHealthResponseSchema)` to create a new message.
  */
 export const GetHealthResponseSchema: GenMessage<GetHealthResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 1);
+  messageDesc(file_rota_v1_health, 8);
 
 /**
- * WatchHealth.
+ * Watching takes no settings.
  *
  * @generated from message rota.v1.WatchHealthRequest
  */
@@ -55,14 +406,20 @@ export type WatchHealthRequest = Message<"rota.v1.WatchHealthRequest"> & {
  * Use `create(WatchHealthRequestSchema)` to create a new message.
  */
 export const WatchHealthRequestSchema: GenMessage<WatchHealthRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 2);
+  messageDesc(file_rota_v1_health, 9);
 
 /**
- * WatchHealth.
+ * A reader that falls behind gets the latest, and not each change between.
  *
  * @generated from message rota.v1.WatchHealthResponse
  */
 export type WatchHealthResponse = Message<"rota.v1.WatchHealthResponse"> & {
+  /**
+   * Absent in a heartbeat.
+   *
+   * @generated from field: rota.v1.Health health = 1;
+   */
+  health?: Health | undefined;
 };
 
 /**
@@ -70,14 +427,27 @@ export type WatchHealthResponse = Message<"rota.v1.WatchHealthResponse"> & {
  * Use `create(WatchHealthResponseSchema)` to create a new message.
  */
 export const WatchHealthResponseSchema: GenMessage<WatchHealthResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 3);
+  messageDesc(file_rota_v1_health, 10);
 
 /**
- * GetOverview.
+ * What to give an overview of.
  *
  * @generated from message rota.v1.GetOverviewRequest
  */
 export type GetOverviewRequest = Message<"rota.v1.GetOverviewRequest"> & {
+  /**
+   * Count only this tenant's work. When empty: every tenant's for an operator, and else the caller's own.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * List at most this many nodes; 50 when 0, and never more than 1,000.
+   *
+   * @generated from field: int32 node_limit = 2;
+   */
+  nodeLimit: number;
 };
 
 /**
@@ -85,14 +455,41 @@ export type GetOverviewRequest = Message<"rota.v1.GetOverviewRequest"> & {
  * Use `create(GetOverviewRequestSchema)` to create a new message.
  */
 export const GetOverviewRequestSchema: GenMessage<GetOverviewRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 4);
+  messageDesc(file_rota_v1_health, 11);
 
 /**
- * GetOverview.
+ * While the database is failing, an operator gets `health` alone.
  *
  * @generated from message rota.v1.GetOverviewResponse
  */
 export type GetOverviewResponse = Message<"rota.v1.GetOverviewResponse"> & {
+  /**
+   * The tenant whose work is counted; empty for all.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * Counted at one instant.
+   *
+   * @generated from field: rota.v1.Workload workload = 2;
+   */
+  workload?: Workload | undefined;
+
+  /**
+   * Of the node that answered. Only for an operator.
+   *
+   * @generated from field: rota.v1.Health health = 3;
+   */
+  health?: Health | undefined;
+
+  /**
+   * Only for an operator.
+   *
+   * @generated from field: rota.v1.Cluster cluster = 4;
+   */
+  cluster?: Cluster | undefined;
 };
 
 /**
@@ -100,5 +497,46 @@ export type GetOverviewResponse = Message<"rota.v1.GetOverviewResponse"> & {
  * Use `create(GetOverviewResponseSchema)` to create a new message.
  */
 export const GetOverviewResponseSchema: GenMessage<GetOverviewResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 5);
+  messageDesc(file_rota_v1_health, 12);
+
+/**
+ * How a node, or one thing that it stands on, is doing.
+ *
+ * @generated from enum rota.v1.HealthStatus
+ */
+export enum HealthStatus {
+  /**
+   * Never sent.
+   *
+   * @generated from enum value: HEALTH_STATUS_UNSPECIFIED = 0;
+   */
+  UNSPECIFIED = 0,
+
+  /**
+   * Nothing needs doing.
+   *
+   * @generated from enum value: HEALTH_STATUS_OK = 1;
+   */
+  OK = 1,
+
+  /**
+   * It works, but needs attention.
+   *
+   * @generated from enum value: HEALTH_STATUS_DEGRADED = 2;
+   */
+  DEGRADED = 2,
+
+  /**
+   * It does not work.
+   *
+   * @generated from enum value: HEALTH_STATUS_FAILING = 3;
+   */
+  FAILING = 3,
+}
+
+/**
+ * Describes the enum rota.v1.HealthStatus.
+ */
+export const HealthStatusSchema: GenEnum<HealthStatus> = /*@__PURE__*/
+  enumDesc(file_rota_v1_health, 0);
 

@@ -4,20 +4,112 @@
 
 import type { GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Usage } from "./message_pb.js";
+import { file_rota_v1_message } from "./message_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/usage.proto.
  */
 export const file_rota_v1_usage: GenFile = /*@__PURE__*/
-  fileDesc("ChNyb3RhL3YxL3VzYWdlLnByb3RvEgdyb3RhLnYxIhIKEExpc3RVc2FnZVJlcXVlc3QiEwoRTGlzdFVzYWdlUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw");
+  fileDesc("ChNyb3RhL3YxL3VzYWdlLnByb3RvEgdyb3RhLnYxIm8KCkRhaWx5VXNhZ2USCwoDZGF5GAEgASgJEg4KBnRlbmFudBgCIAEoCRIQCghhZ2VudF9pZBgDIAEoCRITCgttb2RlbF9jYWxscxgEIAEoAxIdCgV1c2FnZRgFIAEoCzIOLnJvdGEudjEuVXNhZ2UigAEKEExpc3RVc2FnZVJlcXVlc3QSDgoGdGVuYW50GAEgASgJEhAKCGFnZW50X2lkGAIgASgJEhEKCWZpcnN0X2RheRgDIAEoCRIQCghsYXN0X2RheRgEIAEoCRIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJPChFMaXN0VXNhZ2VSZXNwb25zZRIhCgRkYXlzGAEgAygLMhMucm90YS52MS5EYWlseVVzYWdlEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_rota_v1_message]);
 
 /**
- * ListUsage.
+ * What one agent spent for one tenant on one day. A child's calls count for the child's agent alone.
+ *
+ * @generated from message rota.v1.DailyUsage
+ */
+export type DailyUsage = Message<"rota.v1.DailyUsage"> & {
+  /**
+   * The day in UTC on which the calls ended, as YYYY-MM-DD.
+   *
+   * @generated from field: string day = 1;
+   */
+  day: string;
+
+  /**
+   * The tenant.
+   *
+   * @generated from field: string tenant = 2;
+   */
+  tenant: string;
+
+  /**
+   * The agent.
+   *
+   * @generated from field: string agent_id = 3;
+   */
+  agentId: string;
+
+  /**
+   * Replies, summaries, and failed calls that had begun to write.
+   *
+   * @generated from field: int64 model_calls = 4;
+   */
+  modelCalls: bigint;
+
+  /**
+   * Their sum, which is `estimated` if any of them was.
+   *
+   * @generated from field: rota.v1.Usage usage = 5;
+   */
+  usage?: Usage | undefined;
+};
+
+/**
+ * Describes the message rota.v1.DailyUsage.
+ * Use `create(DailyUsageSchema)` to create a new message.
+ */
+export const DailyUsageSchema: GenMessage<DailyUsage> = /*@__PURE__*/
+  messageDesc(file_rota_v1_usage, 0);
+
+/**
+ * Filters; a row must pass all that are set.
  *
  * @generated from message rota.v1.ListUsageRequest
  */
 export type ListUsageRequest = Message<"rota.v1.ListUsageRequest"> & {
+  /**
+   * Only this tenant's. When empty: every tenant's for an operator, and else the caller's own.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * Only this agent's.
+   *
+   * @generated from field: string agent_id = 2;
+   */
+  agentId: string;
+
+  /**
+   * From this day on, as YYYY-MM-DD in UTC.
+   *
+   * @generated from field: string first_day = 3;
+   */
+  firstDay: string;
+
+  /**
+   * Up to and including this day.
+   *
+   * @generated from field: string last_day = 4;
+   */
+  lastDay: string;
+
+  /**
+   * At most this many; 50 when 0, and never more than 1,000.
+   *
+   * @generated from field: int32 page_size = 14;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the previous page.
+   *
+   * @generated from field: string page_token = 15;
+   */
+  pageToken: string;
 };
 
 /**
@@ -25,14 +117,27 @@ export type ListUsageRequest = Message<"rota.v1.ListUsageRequest"> & {
  * Use `create(ListUsageRequestSchema)` to create a new message.
  */
 export const ListUsageRequestSchema: GenMessage<ListUsageRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_usage, 0);
+  messageDesc(file_rota_v1_usage, 1);
 
 /**
- * ListUsage.
+ * A page of usage, which counts every call that was committed before it was asked for.
  *
  * @generated from message rota.v1.ListUsageResponse
  */
 export type ListUsageResponse = Message<"rota.v1.ListUsageResponse"> & {
+  /**
+   * By day, oldest first, and then by tenant and agent.
+   *
+   * @generated from field: repeated rota.v1.DailyUsage days = 1;
+   */
+  days: DailyUsage[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 15;
+   */
+  nextPageToken: string;
 };
 
 /**
@@ -40,5 +145,5 @@ export type ListUsageResponse = Message<"rota.v1.ListUsageResponse"> & {
  * Use `create(ListUsageResponseSchema)` to create a new message.
  */
 export const ListUsageResponseSchema: GenMessage<ListUsageResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_usage, 1);
+  messageDesc(file_rota_v1_usage, 2);
 

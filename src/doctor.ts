@@ -1,0 +1,32 @@
+import { create } from "@bufbuild/protobuf";
+import { timestampNow } from "@bufbuild/protobuf/wkt";
+import { withDemo } from "./config/demo.js";
+import { check } from "./config/read.js";
+import { configSchema, type RotaConfig } from "./config/schema.js";
+import { type Health, HealthSchema, HealthStatus } from "./contract.js";
+import { tryModel, tryServer } from "./doctor/agents.js";
+import { tryPorts } from "./doctor/ports.js";
+import { trySandbox, trySecretKey, trySkills } from "./doctor/setup.js";
+import { tryBlobs, tryDatabase } from "./doctor/stores.js";
+import { attempt, type Trial } from "./doctor/trial.js";
+
+/**
+ * Tries all that a configuration names, at once, and reports on each. It is safe beside a running server: it
+ * migrates nothing, takes no lock, and removes what it writes.
+ */
+export async function diagnose(input: RotaConfig, source: string, timeoutMs: number): Promise<Health> {
+  const config = withDemo(check(configSchema, input, source));
+  const trials: Trial[] = [
+    tryDatabase(config),
+    tryBlobs(config),
+    ...tryPorts(config.server),
+    ...trySecretKey(config.server),
+    ...trySandbox(config),
+    ...trySkills(config),
+    ...Object.entries(config.mcpServers).map(([name, server]) => tryServer(name, server)),
+    ...Object.entries(config.models).map(([name, model]) => tryModel(name, model)),
+  ];
+  const checks = (await Promise.all(trials.map((trial) => attempt(trial, timeoutMs)))).flat();
+  const status = Math.max(HealthStatus.OK, ...checks.map((each) => each.status));
+  return create(HealthSchema, { status, checks, checkTime: timestampNow() });
+}

@@ -1,0 +1,66 @@
+import { create } from "@bufbuild/protobuf";
+import { pino } from "pino";
+import type { McpServerConfig } from "../config/mcp-servers.js";
+import type { ModelConfig } from "../config/models.js";
+import { MessageSchema, Role } from "../contract.js";
+import { failing, latencyOf, ok, span } from "../health/checks.js";
+import { serverCheck } from "../health/server-check.js";
+import { ModelError } from "../models/model.js";
+import { openModel } from "../models/open.js";
+import { textPart } from "../parts.js";
+import { openMcpServer } from "../tools/mcp-server.js";
+import { unlessAborted } from "../waiting.js";
+import type { Trial } from "./trial.js";
+
+const greeting = create(MessageSchema, { role: Role.USER, parts: [textPart("Reply with one word: OK")] });
+
+/** With the configured settings unchanged, since any of them may be what the provider refuses. */
+export function tryModel(name: string, config: ModelConfig): Trial {
+  const key = `models.${name}`;
+  return {
+    name: key,
+    remedy: `Check that the provider is up, and ${key}.baseUrl.`,
+    async run(signal) {
+      const model = await openModel(name, config);
+      if (config.provider === "scripted") return ok(key, "Its script is valid.");
+      const request = { model: config.model, instructions: "", messages: [greeting], tools: [] };
+      const startMs = performance.now();
+      try {
+        await model.reply(request, () => {}, signal);
+      } catch (error) {
+        if (!(error instanceof ModelError)) throw error;
+        return failing(key, `${error.message.replace(/\.$/, "")}. ${remedyFor(key, error)}`);
+      }
+      const elapsedMs = performance.now() - startMs;
+      return ok(key, `${config.model} answered in ${span(elapsedMs)}.`, latencyOf(elapsedMs));
+    },
+  };
+}
+
+function remedyFor(key: string, { message }: ModelError): string {
+  const status = Number(/^The model provider answered (\d+)/.exec(message)?.[1]);
+  if (status === 401 || status === 403) return `Check the API key, and ${key}.apiKeyEnv.`;
+  if (status === 404 || status === 405) return `Check ${key}.model and baseUrl.`;
+  if (status === 402 || status === 429) return "Check the account's quota and rate limit.";
+  if (status < 500) return `Check ${key}.model and its settings.`;
+  return `Check that the provider is up, and ${key}.baseUrl.`;
+}
+
+export function tryServer(name: string, config: McpServerConfig): Trial {
+  return {
+    name: `mcpServers.${name}`,
+    remedy: `Check that it speaks MCP, and mcpServers.${name}.`,
+    async run(signal) {
+      const server = openMcpServer(name, config, pino({ enabled: false }));
+      const startMs = performance.now();
+      try {
+        const value = await unlessAborted(signal, server.list());
+        return serverCheck(name, { kind: "answered", value, elapsedMs: performance.now() - startMs }, 0);
+      } catch (error) {
+        return serverCheck(name, { kind: "failed", error }, 0);
+      } finally {
+        await server.close();
+      }
+    },
+  };
+}

@@ -1,0 +1,106 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { access, constants } from "node:fs/promises";
+import { join } from "node:path";
+import { pino } from "pino";
+import { FolderStore } from "../artifacts/folder-store.js";
+import { openStore } from "../artifacts/open-store.js";
+import type { Config } from "../config/schema.js";
+import type { HealthCheck } from "../contract.js";
+import { blobCheck, roundTrip } from "../health/blob-check.js";
+import { degraded, failing, ok } from "../health/checks.js";
+import { isLoopback } from "../rpc/origin-guard.js";
+import { credentialState } from "../store/credentials.js";
+import type { Database } from "../store/database.js";
+import { migrations } from "../store/schema.js";
+import { postgresHindrance, schemaVersion } from "../store/schema-state.js";
+import { joinSqlite } from "../store/sqlite.js";
+import { inScratch, type Trial } from "./trial.js";
+
+export function tryDatabase(config: Config): Trial {
+  const { server } = config;
+  return {
+    name: "database",
+    remedy: server.databaseUrl
+      ? "Check --database-url, and that its user may read Rota's tables."
+      : "Check that --data-dir is a folder which this user may write to.",
+    async run() {
+      const database = await joinDatabase(config);
+      try {
+        const version = database && (await schemaVersion(database.queries));
+        const hindrance = database?.ddl.shared && (await postgresHindrance(database.queries, !version));
+        const hasKeys = database && version && (await credentialState(database.queries)).hasKeys;
+        return [
+          hindrance ? failing("database", hindrance) : schemaCheck(version),
+          ...exposure(server, !!hasKeys),
+        ];
+      } finally {
+        await database?.close();
+      }
+    },
+  };
+}
+
+/** None if SQLite's file has yet to be made. */
+async function joinDatabase({ server, scheduler }: Config): Promise<Database | undefined> {
+  if (server.databaseUrl) {
+    const { openPostgres } = await import("../store/postgres.js");
+    const options = { url: server.databaseUrl, poolSize: 1, leaseMs: scheduler.lease };
+    return openPostgres(options, pino({ enabled: false }));
+  }
+  await inScratch(server.dataDir, async () => {});
+  const file = join(server.dataDir, "rota.db");
+  if (!existsSync(file)) return undefined;
+  await access(file, constants.R_OK | constants.W_OK);
+  return joinSqlite(server.dataDir);
+}
+
+function schemaCheck(stored: Awaited<ReturnType<typeof schemaVersion>>): HealthCheck {
+  if (!stored) return ok("database", "It is new, and `rota serve` will make its tables.");
+  const found = `Its schema is at version ${stored.version}`;
+  if (stored.oldest_reader > migrations.length)
+    return failing("database", `${found}, which a newer Rota wrote and this one cannot use. Upgrade Rota.`);
+  return ok(
+    "database",
+    stored.version < migrations.length ? `${found}; \`rota serve\` will migrate it.` : `${found}.`,
+  );
+}
+
+function exposure({ host, allowUnauthenticated }: Config["server"], hasKeys: boolean): HealthCheck[] {
+  if (hasKeys || isLoopback(host)) return [];
+  const message = `There are no keys, so anyone who can reach ${host} could run agents. Make one with \`rota keys create\`.`;
+  return [(allowUnauthenticated ? degraded : failing)("access", message)];
+}
+
+export function tryBlobs({ server, blobs: { s3 } }: Config): Trial {
+  return {
+    name: "blobs",
+    remedy: "Check blobs.s3.endpoint, or the data folder's disk.",
+    async run(signal) {
+      const bucket = s3 && (await openStore(server.dataDir, s3));
+      signal.addEventListener("abort", () => bucket?.close());
+      const startMs = performance.now();
+      try {
+        if (bucket) await roundTrip(bucket, randomUUID());
+        else
+          await inScratch(join(server.dataDir, "objects"), (folder) =>
+            roundTrip(new FolderStore(join(folder, "objects")), ""),
+          );
+      } catch (error) {
+        return blobCheck({ kind: "failed", error }, bucket !== undefined, 0);
+      } finally {
+        bucket?.close();
+      }
+      if (server.databaseUrl && !bucket)
+        return degraded(
+          "blobs",
+          "The folder works, but other nodes cannot read it unless they share it. Set blobs.s3.",
+        );
+      return blobCheck(
+        { kind: "answered", value: undefined, elapsedMs: performance.now() - startMs },
+        false,
+        0,
+      );
+    },
+  };
+}

@@ -1,0 +1,34 @@
+import { randomBytes } from "node:crypto";
+import { buffer } from "node:stream/consumers";
+import { classNames } from "../artifacts/keys.js";
+import type { ObjectStore } from "../artifacts/object-store.js";
+import { type HealthCheck, RetentionClass } from "../contract.js";
+import { digest } from "../digest.js";
+import { codeOf, failing, latencyOf, ok, span } from "./checks.js";
+import type { Probed } from "./probe.js";
+
+/** Writes, reads and deletes a small object. Its key follows from `owner`, so a crash leaves at most one behind. */
+export async function roundTrip(store: ObjectStore, owner: string): Promise<void> {
+  const key = `probe-${digest(owner)}`;
+  const content = randomBytes(16);
+  await store.write(key, content, classNames[RetentionClass.UPLOAD_STAGING]);
+  try {
+    if (!content.equals(await buffer(await store.read(key))))
+      throw Object.assign(new Error(), { code: "other bytes were read back" });
+  } finally {
+    await store.delete(key);
+  }
+}
+
+export function blobCheck(probed: Probed<void>, isBucket: boolean, timeoutMs: number): HealthCheck {
+  if (probed.kind === "answered")
+    return ok("blobs", "An object was written, read and deleted.", latencyOf(probed.elapsedMs));
+  const found =
+    probed.kind === "failed"
+      ? `An object could not be written, read and deleted (${codeOf(probed.error)}).`
+      : `The blob store did not answer within ${span(timeoutMs)}.`;
+  const remedy = isBucket
+    ? "Check that the bucket in blobs.s3 can be reached, and that its credentials may put, get, tag, list and delete."
+    : "Check the free space and the permissions of objects/ in the data folder.";
+  return failing("blobs", `${found} ${remedy}`);
+}

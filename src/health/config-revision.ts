@@ -1,0 +1,44 @@
+import type { Config } from "../config/schema.js";
+import { digest } from "../digest.js";
+
+/**
+ * The same for nodes that are configured alike. A short secret can be found from its digest, so of a value that may
+ * hold one only the harmless part goes in; what belongs to one machine, such as its ports and paths, stays out too.
+ */
+export function configRevision(config: Config, skillRevisions: readonly string[]): string {
+  const { server: _, models, mcpServers, agents, scheduler, sandbox, ...shared } = config;
+  return digest({
+    ...shared,
+    skills: skillRevisions,
+    scheduler: { ...scheduler, slots: undefined },
+    sandbox: { ...sandbox, bwrap: undefined },
+    // As lists, because the first agent is the default and the first rule that matches wins.
+    agents: Object.entries(agents).map(([id, agent]) => [id, agent, Object.keys(agent.tools)]),
+    models: mapValues(models, (model) =>
+      model.provider === "scripted"
+        ? { ...model, file: undefined }
+        : { ...model, baseUrl: originOf(model.baseUrl), options: namesOf(model.options) },
+    ),
+    mcpServers: mapValues(mcpServers, ({ url, transport, headers, command, args, env, trustHints }) => ({
+      url: originOf(url),
+      headers: namesOf(headers),
+      args: args?.length,
+      env: namesOf(env),
+      transport,
+      command,
+      trustHints,
+    })),
+  }).slice(0, 12);
+}
+
+function originOf(url: string | undefined): string | undefined {
+  return url && new URL(url).origin;
+}
+
+function namesOf(record: object | undefined): string[] {
+  return Object.keys(record ?? {}).sort();
+}
+
+function mapValues<Value>(record: Record<string, Value>, change: (value: Value) => unknown): object {
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
+}

@@ -1,0 +1,62 @@
+import type { HealthCheck } from "../contract.js";
+import type { NodeParts } from "../node-parts.js";
+import type { Scheduler } from "../scheduler/scheduler.js";
+import { type Backlog, readBacklog, readStuck, type Stuck } from "../store/workload.js";
+import type { Tool } from "../tools/tool.js";
+import { blobCheck, roundTrip } from "./blob-check.js";
+import type { Presence } from "./presence.js";
+import { Probe } from "./probe.js";
+import { serverCheck } from "./server-check.js";
+import { databaseCheck, queueCheck, slotsCheck, sweeperCheck, turnsCheck } from "./work-checks.js";
+
+/** A bucket charges by the request, so a page that polls does not cost a probe each time. */
+const longestReuseMs = 5000;
+
+/** Makes the checks that ask something outside the process, all at once and each within the timeout. */
+export class Examiner {
+  readonly #database: Probe<{ backlog: Backlog; stuck: Stuck }>;
+  readonly #blobs: Probe<void>;
+  readonly #servers: [name: string, probe: Probe<readonly Tool[]>][];
+
+  constructor(
+    private readonly parts: NodeParts,
+    private readonly scheduler: Scheduler,
+    presence: Presence,
+  ) {
+    const { config, queries, store, catalog } = parts;
+    const { interval, timeout, stuckAfter } = config.health;
+    const reuseMs = Math.min(interval / 2, longestReuseMs);
+    this.#database = new Probe(async () => {
+      const nowMs = await presence.report();
+      const before = (spanMs: number) => Math.floor(nowMs - spanMs);
+      return {
+        backlog: await readBacklog(queries, nowMs),
+        stuck: await readStuck(queries, before(stuckAfter), before(config.scheduler.lease)),
+      };
+    }, timeout);
+    this.#blobs = new Probe(() => roundTrip(store, scheduler.node), timeout, reuseMs);
+    this.#servers = [...catalog.servers].map(([name, server]) => [
+      name,
+      new Probe(() => server.relist?.() ?? server.list(), timeout, reuseMs),
+    ]);
+  }
+
+  async examine(): Promise<HealthCheck[]> {
+    const { config, committer, sweeper } = this.parts;
+    const { health } = config;
+    const [database, blobs, ...servers] = await Promise.all([
+      this.#database.ask(),
+      this.#blobs.ask(),
+      ...this.#servers.map(async ([name, probe]) => serverCheck(name, await probe.ask(), health.timeout)),
+    ]);
+    const work = database.kind === "answered" ? database.value : undefined;
+    return [
+      databaseCheck(database, committer.available, config),
+      blobCheck(blobs, config.blobs.s3 !== undefined, health.timeout),
+      slotsCheck(this.scheduler.slotsInUse, config.scheduler.slots, work?.backlog),
+      ...(work ? [queueCheck(work.backlog, health), turnsCheck(work.stuck, health)] : []),
+      sweeperCheck(sweeper.state, Date.now()),
+      ...servers,
+    ];
+  }
+}

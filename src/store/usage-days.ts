@@ -1,0 +1,92 @@
+/**
+ * A model call is counted in exactly one place: the outbox, or its day's row. It moves from the one to the other in
+ * one transaction, and a list reads both in one statement.
+ */
+import { create } from "@bufbuild/protobuf";
+import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { type DailyUsage, DailyUsageSchema } from "../contract.js";
+import type { Queries } from "./database.js";
+import type { UsageDayRow } from "./operation-tables.js";
+import type { Page, PageQuery } from "./page.js";
+
+export type DayKey = [day: string, tenant: string, agentId: string];
+
+export interface UsageFilter {
+  readonly tenant: string;
+  readonly agentId: string;
+  readonly firstDay: string;
+  readonly lastDay: string;
+}
+
+const field = (name: string) => sql`(json(line) ->> ${sql.lit(name)})`;
+const whole = (name: string) => sql`cast(${field(name)} as bigint)`;
+
+/** What one line of the outbox adds to each figure of its day. */
+const figures = Object.entries({
+  calls: sql`1`,
+  estimated_calls: sql`case when cast(json(line) -> 'estimated' as text) = 'true' then 1 else 0 end`,
+  input_tokens: whole("inputTokens"),
+  output_tokens: whole("outputTokens"),
+  cached_input_tokens: whole("cachedInputTokens"),
+  reasoning_tokens: whole("reasoningTokens"),
+  cost: sql`cast(${field("cost")} as double precision)`,
+} satisfies Partial<Record<keyof UsageDayRow, unknown>>);
+
+const eachFigure = (write: (name: RawBuilder<unknown>, ofLine: RawBuilder<unknown>) => RawBuilder<unknown>) =>
+  sql.join(figures.map(([name, ofLine]) => write(sql.id(name), ofLine)));
+
+const key = sql`day, tenant, agent_id`;
+const columns = sql`${key}, ${eachFigure((name) => name)}`;
+const lines = sql`select substr(${field("time")}, 1, 10) as day, tenant, coalesce(${field("agentId")}, '') as agent_id,
+  ${eachFigure((name, ofLine) => sql`${ofLine} as ${name}`)} from usage_outbox`;
+const sums = sql.join(
+  figures.map(
+    ([name]) =>
+      sql`cast(sum(${sql.id(name)}) as ${sql.raw(name === "cost" ? "double precision" : "bigint")}) as ${sql.id(name)}`,
+  ),
+);
+
+/** Adds these lines of the outbox to their days. In key order, so that two sweepers cannot deadlock. */
+export async function addToDays(queries: Queries, ids: readonly string[]): Promise<void> {
+  await sql`insert into usage_days (${columns})
+    select ${key}, ${sums} from (${lines} where id in (${sql.join(ids)})) as taken group by ${key} order by ${key}
+    on conflict (${key}) do update
+      set ${eachFigure((name) => sql`${name} = usage_days.${name} + excluded.${name}`)}`.execute(queries);
+}
+
+export async function listUsage(
+  queries: Queries,
+  { tenant, agentId, firstDay, lastDay }: UsageFilter,
+  { size, after = ["", "", ""] }: PageQuery<DayKey>,
+): Promise<Page<DailyUsage, DayKey>> {
+  const conditions = [sql<SqlBool>`(${key}) > (${sql.join(after)})`];
+  if (tenant) conditions.push(sql`tenant = ${tenant}`);
+  if (agentId) conditions.push(sql`agent_id = ${agentId}`);
+  if (firstDay) conditions.push(sql`day >= ${firstDay}`);
+  if (lastDay) conditions.push(sql`day <= ${lastDay}`);
+  const wanted = sql.join(conditions, sql` and `);
+  const first = sql`order by ${key} limit ${size + 1}`;
+  const { rows } = await sql<UsageDayRow>`select ${key}, ${sums} from (
+      select * from (select ${columns} from usage_days where ${wanted} ${first}) as summed
+      union all select * from (${lines}) as waiting where ${wanted}
+    ) as spent group by ${key} ${first}`.execute(queries);
+  const last = rows.length > size ? rows[size - 1] : undefined;
+  return { items: rows.slice(0, size).map(dayFromRow), next: last && [last.day, last.tenant, last.agent_id] };
+}
+
+function dayFromRow(row: UsageDayRow): DailyUsage {
+  return create(DailyUsageSchema, {
+    day: row.day,
+    tenant: row.tenant,
+    agentId: row.agent_id,
+    modelCalls: BigInt(row.calls),
+    usage: {
+      inputTokens: BigInt(row.input_tokens),
+      outputTokens: BigInt(row.output_tokens),
+      cachedInputTokens: BigInt(row.cached_input_tokens),
+      reasoningTokens: BigInt(row.reasoning_tokens),
+      cost: row.cost,
+      estimated: row.estimated_calls > 0,
+    },
+  });
+}
