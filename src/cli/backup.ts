@@ -1,3 +1,45 @@
-import type { Command } from "commander";
+import { resolve } from "node:path";
+import { type Command, Option } from "commander";
+import type { Overrides } from "../config/load.js";
+import { nonEmpty } from "./arguments.js";
+import { onInterrupt } from "./interrupt.js";
+import { printable } from "./printable.js";
 
-export function addBackup(_: Command): void {}
+export function addBackup(program: Command): void {
+  program
+    .command("backup")
+    .description("copy a SQLite server's data, while it runs, to a folder that `serve --data-dir` can use")
+    .argument("<folder>", "a new or empty folder", nonEmpty)
+    .addOption(
+      new Option("--config <file>", "the server's configuration (default: rota.yaml, if it exists)")
+        .env("ROTA_CONFIG")
+        .argParser(nonEmpty),
+    )
+    .addOption(
+      new Option("--data-dir <folder>", "the server's data folder (default: .rota)")
+        .env("ROTA_DATA_DIR")
+        .argParser(nonEmpty),
+    )
+    // Read so that a server on PostgreSQL is refused, and an old data folder is not copied in its place.
+    .addOption(new Option("--database-url <url>").env("ROTA_DATABASE_URL").hideHelp())
+    .action(backup);
+}
+
+async function backup(folder: string, overrides: Overrides): Promise<void> {
+  // Loaded here so that client commands do not pay for them.
+  const { loadConfig } = await import("../config/load.js");
+  const { check } = await import("../config/read.js");
+  const { configSchema } = await import("../config/schema.js");
+  const { backUp } = await import("../backup.js");
+  const loaded = await loadConfig(overrides);
+  const config = check(configSchema, loaded.config, loaded.source);
+
+  const stop = new AbortController();
+  const undo = onInterrupt(["SIGINT", "SIGTERM", "SIGHUP"], () => stop.abort());
+  const { objects, hasSecretKey } = await backUp(config, folder, stop.signal).finally(undo);
+  const count = `${objects} ${objects === 1 ? "object" : "objects"}`;
+  console.log(printable(`Copied the database and ${count} to ${resolve(folder)}.`));
+  if (config.blobs.s3) console.error("It holds the bucket's objects, so serve it without blobs.s3.");
+  if (!hasSecretKey || process.env.ROTA_SECRET_KEY)
+    console.error("It does not hold ROTA_SECRET_KEY, which a restored server needs too.");
+}

@@ -1,0 +1,93 @@
+/**
+ * How a backup is consistent, though it takes no lock and writes nothing to the server's database. Objects never
+ * change, and are whole before a row names them. So the bulk of them are copied first. Then a read transaction
+ * fixes a snapshot, the few objects that it names and the copy lacks are fetched, and the database is copied from
+ * that same snapshot. If the sweeper was quicker to one of those few, a new snapshot is taken, which costs only
+ * what has been written since.
+ */
+import { existsSync } from "node:fs";
+import { readFile, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import Sqlite from "better-sqlite3";
+import { openStore } from "./artifacts/open-store.js";
+import { ObjectCopy, objectsNamed } from "./backup/object-copy.js";
+import { makeWholeFolder } from "./backup/whole-folder.js";
+import { ConfigError } from "./config/config-error.js";
+import type { Config } from "./config/schema.js";
+import { sqliteDatabase } from "./store/sqlite.js";
+import { messageOf } from "./text.js";
+
+const snapshots = 20;
+const pagesPerStep = 2000;
+
+export interface Backup {
+  readonly objects: number;
+  readonly hasSecretKey: boolean;
+}
+
+/** Makes `folder` a data folder that holds what the configured one does, whether or not a server is using that. */
+export async function backUp(config: Config, folder: string, signal: AbortSignal): Promise<Backup> {
+  const { dataDir, databaseUrl } = config.server;
+  if (databaseUrl) {
+    throw new ConfigError(
+      "rota backup copies a SQLite data folder, and this server uses PostgreSQL. Back that up with its own tools, such as pg_dump, and then the blob store.",
+    );
+  }
+  if (!existsSync(join(dataDir, "rota.db")))
+    throw new ConfigError(`There is no Rota database in ${resolve(dataDir)}. Pass --data-dir or --config.`);
+
+  return makeWholeFolder(folder, async (draft) => {
+    const objects = await copyData(config, draft, signal);
+    const hasSecretKey = existsSync(join(dataDir, "secret.key"));
+    if (hasSecretKey)
+      await writeFile(join(draft, "secret.key"), await readFile(join(dataDir, "secret.key")), {
+        mode: 0o600,
+      });
+    return { objects, hasSecretKey };
+  }).catch((error: unknown) => {
+    if (error instanceof ConfigError) throw error;
+    const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : "";
+    throw new ConfigError(`No backup was made: ${signal.aborted ? "interrupted" : messageOf(error) + cause}`);
+  });
+}
+
+async function copyData({ server, blobs }: Config, draft: string, signal: AbortSignal): Promise<number> {
+  const store = await openStore(server.dataDir, blobs.s3);
+  let source: Sqlite.Database | undefined;
+  try {
+    source = new Sqlite(join(server.dataDir, "rota.db"), { readonly: true });
+    const objects = await takeSnapshot(source, new ObjectCopy(store, join(draft, "objects"), signal));
+    const file = join(draft, "rota.db");
+    await writeFile(file, "", { mode: 0o600 });
+    // Outside a read transaction, SQLite would start again after each of the server's commits.
+    await source.backup(file, {
+      progress() {
+        signal.throwIfAborted();
+        return pagesPerStep;
+      },
+    });
+    return objects;
+  } finally {
+    source?.close();
+    store.close();
+  }
+}
+
+/** Leaves `source` in a read transaction whose objects, and no others, are in the copy. Gives their number. */
+async function takeSnapshot(source: Sqlite.Database, copy: ObjectCopy): Promise<number> {
+  const { queries } = sqliteDatabase(source);
+  // With no transaction open, since one would make the server's log grow for as long as this takes.
+  await copy.add(await objectsNamed(queries));
+  for (let taken = 0; taken < snapshots; taken++) {
+    source.exec("begin");
+    const named = await objectsNamed(queries);
+    if (await copy.add(named)) {
+      await copy.keepOnly(named);
+      return named.size;
+    }
+    source.exec("rollback");
+  }
+  throw new ConfigError(
+    "No backup was made: the server deletes new files faster than they can be copied. Raise retention.lifetimes.pending.",
+  );
+}

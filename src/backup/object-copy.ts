@@ -1,0 +1,90 @@
+import { createHash } from "node:crypto";
+import { mkdir, rm, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { blobKey } from "../artifacts/keys.js";
+import type { ObjectStore } from "../artifacts/object-store.js";
+import { ConfigError } from "../config/config-error.js";
+import { ErrorReason } from "../contract.js";
+import { isRefusal } from "../session/refusal.js";
+import type { Queries } from "../store/database.js";
+import { inParallel } from "./in-parallel.js";
+
+/** By key, with what the database knows of each one's content. */
+export type NamedObjects = ReadonlyMap<string, { sha256: string } | { size: number }>;
+
+export async function objectsNamed(queries: Queries): Promise<NamedObjects> {
+  const named = new Map<string, { sha256: string } | { size: number }>();
+  const blobs = queries
+    .selectFrom("blobs")
+    .select(["tenant", "sha256", "generation"])
+    .where("stored", "=", 1);
+  for (const blob of await blobs.execute()) named.set(blobKey(blob), { sha256: blob.sha256 });
+  for (const { object_key, size } of await queries
+    .selectFrom("records")
+    .select(["object_key", "size"])
+    .execute())
+    named.set(object_key, { size });
+  return named;
+}
+
+/** Objects in a folder, laid out as a `FolderStore` has them, but not yet synced, so as to outrun the server. */
+export class ObjectCopy {
+  readonly #copied = new Set<string>();
+  readonly #missing = new Set<string>();
+
+  constructor(
+    private readonly source: ObjectStore,
+    private readonly folder: string,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** Copies those that it lacks, and says whether all were still there. */
+  async add(named: NamedObjects): Promise<boolean> {
+    // The sweeper removes a row before its object, so an object that is still named after it went was lost.
+    const lost = [...this.#missing].filter((key) => named.has(key));
+    if (lost.length > 0) {
+      throw new ConfigError(
+        `No backup was made: the blob store lacks ${lost.length} of the objects that the database names, such as ${lost[0]}. If the server uses a bucket, pass its --config.`,
+      );
+    }
+    this.#missing.clear();
+    const lacking = [...named].filter(([key]) => !this.#copied.has(key));
+    await inParallel(lacking, async ([key, expected]) => {
+      try {
+        const { sha256, size } = await this.#copy(key);
+        if ("size" in expected ? size !== expected.size : sha256 !== expected.sha256)
+          throw new ConfigError(`No backup was made: the object ${key} is damaged in the blob store.`);
+        this.#copied.add(key);
+      } catch (error) {
+        if (!isRefusal(error, ErrorReason.BLOB_NOT_FOUND)) throw error;
+        this.#missing.add(key);
+      }
+    });
+    return this.#missing.size === 0;
+  }
+
+  /** No sweeper would ever find an object that the copied database does not name. */
+  keepOnly(named: NamedObjects): Promise<void> {
+    const unnamed = [...this.#copied].filter((key) => !named.has(key));
+    return inParallel(unnamed, (key) => rm(join(this.folder, key)));
+  }
+
+  async #copy(key: string): Promise<{ sha256: string; size: number }> {
+    const path = join(this.folder, key);
+    await mkdir(dirname(path), { recursive: true, mode: 0o700 });
+    const content = await this.source.read(key);
+    const hasher = createHash("sha256");
+    let size = 0;
+    async function* measured() {
+      for await (const chunk of content) {
+        hasher.update(chunk);
+        size += chunk.length;
+        yield chunk;
+      }
+    }
+    // The stream may fail before the file is open, and an unheard error ends the process.
+    content.on("error", () => {});
+    await writeFile(path, measured(), { mode: 0o600, signal: this.signal }).finally(() => content.destroy());
+    return { sha256: hasher.digest("hex"), size };
+  }
+}
