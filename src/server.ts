@@ -8,6 +8,7 @@ import "./fast-utf8.js";
 import { createLog } from "./log.js";
 import { assembleNode, type OnClose } from "./node.js";
 import { openResources } from "./resources.js";
+import { Certificate } from "./rpc/certificate.js";
 import { listenGrpc } from "./rpc/grpc.js";
 import { listenHttp } from "./rpc/http.js";
 import { isLoopback } from "./rpc/origin-guard.js";
@@ -50,6 +51,8 @@ export async function startServer(input: RotaConfig = {}, options: StartOptions 
 }
 
 async function start(config: Config, log: Logger, onClose: OnClose) {
+  const certificate = config.server.tls && (await Certificate.load(config.server.tls, log));
+  onClose(() => certificate?.close());
   const node = await assembleNode(await openResources(config, log, onClose), config, onClose);
 
   const { host, allowUnauthenticated } = config.server;
@@ -60,9 +63,11 @@ async function start(config: Config, log: Logger, onClose: OnClose) {
   }
 
   let ready = false;
-  const http = await listenHttp(config.server, node, () => ready && node.monitor.isReady);
+  const served = { ...node, certificate, log };
+  const http = await listenHttp(config.server, served, () => ready && node.monitor.isReady);
   onClose(() => http.close());
-  const grpc = await listenGrpc(config.server, node.routes, `http://${http.address}`);
+  const url = `${certificate ? "https" : "http"}://${http.address}`;
+  const grpc = await listenGrpc(config.server, served, url);
   onClose(() => grpc.close());
   // Holding the port shows that no earlier process of this name is still at work.
   await node.work(`${hostname()}/${http.address}`);
@@ -76,7 +81,6 @@ async function start(config: Config, log: Logger, onClose: OnClose) {
     setReady(false);
     log.info("Stopping");
   });
-  const url = `http://${http.address}`;
   log.info({ url, grpcAddress: grpc.address, agents: Object.keys(config.agents) }, "Rota is ready");
   return { url, grpcAddress: grpc.address };
 }

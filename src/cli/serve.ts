@@ -17,6 +17,11 @@ export function addServe(program: Command): void {
     new Option("--host <address>", "the address to bind (default: 127.0.0.1)").argParser(nonEmpty),
     new Option("--http-port <port>", "for Connect and gRPC-Web (default: 7410)").argParser(port),
     new Option("--grpc-port <port>", "for gRPC (default: 7411)").argParser(port),
+    new Option("--tls-cert <file>", "a PEM certificate chain, for TLS on both ports").argParser(nonEmpty),
+    new Option("--tls-key <file>", "its private key").argParser(nonEmpty),
+    new Option("--cors-origins <origins>", "those of the web pages that may call, with commas").argParser(
+      (text, earlier: string[] = []) => [...earlier, ...text.split(",")],
+    ),
     new Option("--model <provider/name>", "the default agent's model; needs no file"),
     new Option("--base-url <url>", "where --model is served; openai-compatible needs it").argParser(httpUrl),
     new Option("--slots <count>", "how many turns run at once (default: 64)").argParser(integer(0, 100_000)),

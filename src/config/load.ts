@@ -14,16 +14,20 @@ export interface Overrides extends ServerSettings {
   model?: string;
   baseUrl?: string;
   slots?: number;
+  tlsCert?: string;
+  tlsKey?: string;
 }
 
 /** The argument of `startServer`, and the name under which to report its mistakes. */
 export async function loadConfig(overrides: Overrides): Promise<{ config: RotaConfig; source: string }> {
-  const { config: named, model, baseUrl, slots, ...server } = overrides;
+  const { config: named, model, baseUrl, slots, tlsCert, tlsKey, ...server } = overrides;
   const path = named ?? usualFile();
   const file = path === undefined ? {} : await readConfig(path);
+  const [cert, key] = [tlsCert ?? file.server?.tls?.cert, tlsKey ?? file.server?.tls?.key];
+  if (!cert !== !key) throw new ConfigError("--tls-cert and --tls-key need each other");
   const config: RotaConfig = {
     ...file,
-    server: { ...file.server, ...server },
+    server: { ...file.server, ...server, ...(cert && key && { tls: { cert, key } }) },
     scheduler: { ...file.scheduler, ...(slots !== undefined && { slots }) },
   };
   if (model === undefined && baseUrl !== undefined) throw new ConfigError("--base-url needs --model");
@@ -47,9 +51,14 @@ async function readConfig(path: string): Promise<RotaConfig> {
   check(configSchema, contents, path);
   const file = contents as RotaConfig;
   const beside = (relative: string) => resolve(dirname(path), relative);
+  const { dataDir, tls } = file.server ?? {};
   return {
     ...file,
-    server: { ...file.server, ...(file.server?.dataDir && { dataDir: beside(file.server.dataDir) }) },
+    server: {
+      ...file.server,
+      ...(dataDir && { dataDir: beside(dataDir) }),
+      ...(tls && { tls: { cert: beside(tls.cert), key: beside(tls.key) } }),
+    },
     ...(file.skills && { skills: file.skills.map(beside) }),
     ...(file.sandbox?.bwrap?.includes("/") && {
       sandbox: { ...file.sandbox, bwrap: beside(file.sandbox.bwrap) },

@@ -3,6 +3,14 @@ import { duration } from "./duration.js";
 
 const port = z.int().min(0).max(65_535);
 
+/** As a browser sends it. Not by `URL.origin`, which is "null" for the scheme of an app or an extension. */
+const origin = z.string().transform((text, context) => {
+  const url = /^[a-z][\w+.-]*:\/\/[^/?#@*]+\/?$/i.test(text.trim()) ? URL.parse(text) : null;
+  if (url) return `${url.protocol}//${url.host}`.toLowerCase();
+  context.addIssue("expected an origin such as https://app.example.com, with no path or wildcard");
+  return z.NEVER;
+});
+
 export const serverConfig = z.strictObject({
   host: z.string().min(1).default("127.0.0.1"),
   httpPort: port.default(7410),
@@ -18,7 +26,11 @@ export const serverConfig = z.strictObject({
     .url({ protocol: /^https?$/, error: "expected an http or https URL" })
     .regex(/^[^?#@]*$/, "expected a URL with no credentials, query or fragment")
     .optional(),
-  /** Host names to answer to besides loopback's, such as a proxy's. */
+  /** The paths of PEM files, for both ports. */
+  tls: z.strictObject({ cert: z.string().min(1), key: z.string().min(1) }).optional(),
+  /** Where the web pages that may call are served. */
+  corsOrigins: z.array(origin).default([]),
+  /** Host names to answer to besides loopback's, such as a proxy's, while there are no keys. */
   allowedHosts: z.array(z.string().min(1)).default([]),
   /** Needed to bind beyond loopback with no keys, because anyone who reaches the ports can then run agents. */
   allowUnauthenticated: z.boolean().default(false),

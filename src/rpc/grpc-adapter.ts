@@ -1,4 +1,4 @@
-import { create, type DescMethod, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { ConnectError } from "@connectrpc/connect";
 import { setTrailerStatus } from "@connectrpc/connect/protocol-grpc";
 import {
@@ -9,28 +9,29 @@ import {
   type StatusObject,
   type sendUnaryData,
 } from "@grpc/grpc-js";
-import { messageOf } from "../text.js";
+import { decodeRequest } from "./decode.js";
 import { toConnectError } from "./errors.js";
+import { pathOf } from "./listener.js";
 import type { Response, Route, Transport } from "./route.js";
-import { invalid } from "./validate.js";
 
 const detailsKey = "grpc-status-details-bin";
 
 /** Serves a route with grpc-js, which costs a fraction of what connect-node does for a gRPC call. */
 export function addRoute(server: Server, route: Route, httpUrl: string): void {
   const { method } = route;
-  const path = `/${method.parent.typeName}/${method.name}`;
+  const path = pathOf(route);
   const serialize = (response: Response) => {
     const bytes = toBinary(method.output, create(method.output, response));
     return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
   };
   // Requests arrive as bytes, because grpc-js would call one that does not parse an internal error.
   const asBytes = (bytes: Buffer) => bytes;
+  const parse = (bytes: Buffer) => decodeRequest(method.input, bytes, "binary");
 
   if (route.kind === "unary") {
     const handler = async (call: ServerUnaryCall<Buffer, Response>, respond: sendUnaryData<Response>) => {
       try {
-        respond(null, await route.handle(parse(method, call.request), transportOf(call, httpUrl)));
+        respond(null, await route.handle(parse(call.request), transportOf(call, httpUrl)));
       } catch (error) {
         respond(toStatus(error));
       }
@@ -42,7 +43,7 @@ export function addRoute(server: Server, route: Route, httpUrl: string): void {
   const handler = async (call: ServerWritableStream<Buffer, Response>) => {
     const transport = transportOf(call, httpUrl);
     try {
-      for await (const frame of route.handle(parse(method, call.request), transport)) {
+      for await (const frame of route.handle(parse(call.request), transport)) {
         // Frames are large, so each is on its way before the next is read.
         await new Promise((resolve) => {
           call.once("cancelled", resolve);
@@ -56,14 +57,6 @@ export function addRoute(server: Server, route: Route, httpUrl: string): void {
     }
   };
   server.register(path, handler, serialize, asBytes, "serverStream");
-}
-
-function parse(method: DescMethod, bytes: Buffer): Message {
-  try {
-    return fromBinary(method.input, bytes);
-  } catch (error) {
-    throw toConnectError(invalid("request", `is not a valid ${method.input.typeName}: ${messageOf(error)}`));
-  }
 }
 
 const left = new ConnectError("The caller has left");
@@ -89,7 +82,7 @@ function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): 
   };
 }
 
-function toStatus(thrown: unknown): StatusObject {
+export function toStatus(thrown: unknown): StatusObject {
   const error = thrown instanceof ConnectError ? thrown : toConnectError(thrown);
   const metadata = new Metadata();
   for (const [name, value] of error.metadata) metadata.set(name, value);

@@ -1,11 +1,14 @@
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
+import type { Credentials } from "../auth/credentials.js";
 import type { Config } from "../config/schema.js";
 import { file_rota_v1_error } from "../contract.js";
 import { limits } from "../limits.js";
 import { within } from "../waiting.js";
+import type { Certificate } from "./certificate.js";
 import { addRoute } from "./grpc-adapter.js";
+import { screen } from "./grpc-screen.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
 import { reflection } from "./reflection.js";
 import type { Route } from "./route.js";
@@ -14,10 +17,28 @@ export interface GrpcListener extends Listener {
   setServing(serving: boolean): void;
 }
 
+interface Served {
+  readonly routes: readonly Route[];
+  readonly credentials: Credentials;
+  readonly certificate: Certificate | undefined;
+}
+
+/** Those of `createSsl` cannot be changed once the port is bound. */
+class RenewedCredentials extends ServerCredentials {
+  constructor(certificate: Certificate) {
+    super({}, certificate.pair);
+    certificate.onRenewal((pair) => this.updateSecureContextOptions(pair));
+  }
+
+  override _equals(other: ServerCredentials): boolean {
+    return other === this;
+  }
+}
+
 /** Serves gRPC, with reflection and `grpc.health.v1`. */
 export async function listenGrpc(
   { host, grpcPort }: Config["server"],
-  routes: readonly Route[],
+  { routes, credentials, certificate }: Served,
   httpUrl: string,
 ): Promise<GrpcListener> {
   // grpc-js would print a failed bind itself, beside the one line that says what to do.
@@ -25,6 +46,7 @@ export async function listenGrpc(
   const server = new Server({
     "grpc.max_receive_message_length": limits.requestBytes,
     "grpc.enable_channelz": 0,
+    interceptors: [screen(routes, credentials)],
   });
   for (const route of routes) addRoute(server, route, httpUrl);
 
@@ -35,7 +57,8 @@ export async function listenGrpc(
 
   const address = addressOf(host, grpcPort);
   const bind = promisify(server.bindAsync).bind(server);
-  const port = await bind(address, ServerCredentials.createInsecure()).catch((error: unknown) => {
+  const security = certificate ? new RenewedCredentials(certificate) : ServerCredentials.createInsecure();
+  const port = await bind(address, security).catch((error: unknown) => {
     server.forceShutdown();
     throw cannotListen(address, "--grpc-port", error);
   });

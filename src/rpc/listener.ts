@@ -1,6 +1,7 @@
 import { isIPv6 } from "node:net";
 import { ConfigError } from "../config/config-error.js";
 import { messageOf } from "../text.js";
+import type { Route } from "./route.js";
 
 export interface Listener {
   /** `host:port`, with the port that was really bound. */
@@ -13,6 +14,10 @@ export const closeGraceMs = 1000;
 
 export function addressOf(host: string, port: number): string {
   return `${isIPv6(host) ? `[${host}]` : host}:${port}`;
+}
+
+export function pathOf({ method }: Route): string {
+  return `/${method.parent.typeName}/${method.name}`;
 }
 
 export function cannotListen(address: string, flag: string, error: unknown): ConfigError {

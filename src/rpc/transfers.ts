@@ -1,4 +1,3 @@
-import type { IncomingMessage, ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import contentDisposition from "content-disposition";
 import type { Logger } from "pino";
@@ -10,7 +9,14 @@ import { Refusal } from "../session/refusal.js";
 import { findVersion } from "../store/files.js";
 import { fillUpload, getUpload } from "../store/uploads.js";
 import type { Backend } from "./backend.js";
-import { answer, refuse } from "./http-answer.js";
+import {
+  answer,
+  fail,
+  type HttpRequest,
+  type HttpResponse,
+  limitBodyTime,
+  setHeaders,
+} from "./http-answer.js";
 import { transferPaths } from "./signed-urls.js";
 import { invalid } from "./validate.js";
 
@@ -30,24 +36,22 @@ const everyAnswer = new Map([
 ]);
 
 /** Says whether the path is one of its own. */
-export type Transfers = (path: string, request: IncomingMessage, response: ServerResponse) => boolean;
+export type Transfers = (path: string, request: HttpRequest, response: HttpResponse) => boolean;
 
 /** Serves signed URLs. Bytes stream through, so a file's size costs no memory. */
 export function transfers(backend: Backend, log: Logger): Transfers {
-  const serve = async (
-    purpose: Purpose,
-    token: string,
-    request: IncomingMessage,
-    response: ServerResponse,
-  ) => {
+  const serve = async (purpose: Purpose, token: string, request: HttpRequest, response: HttpResponse) => {
     const allowed = methods[purpose].join(", ");
-    response.setHeaders(everyAnswer).setTimeout(stalledMs);
+    setHeaders(response, everyAnswer);
+    response.setTimeout(stalledMs, () => response.destroy(new Error("The transfer has stalled")));
     if (request.method === "OPTIONS") {
       const permissions = { "access-control-allow-methods": allowed, "access-control-allow-headers": "*" };
       return void response.writeHead(204, { ...permissions, "access-control-max-age": "3600" }).end();
     }
-    if (!methods[purpose].includes(request.method ?? ""))
-      return answer(response.setHeader("allow", allowed), 405, { message: `This URL takes ${allowed}.` });
+    if (!methods[purpose].includes(request.method ?? "")) {
+      response.setHeader("allow", allowed);
+      return answer(response, 405, { message: `This URL takes ${allowed}.` });
+    }
     return (purpose === "download" ? download : upload)(
       backend,
       backend.signer.verify(purpose, token),
@@ -59,15 +63,10 @@ export function transfers(backend: Backend, log: Logger): Transfers {
   return (path, request, response) => {
     const purpose = (["download", "upload"] as const).find((each) => path.startsWith(transferPaths[each]));
     if (!purpose) return false;
-    serve(purpose, path.slice(transferPaths[purpose].length), request, response).catch((error: unknown) => {
-      const hasLeft = request.socket.destroyed;
-      if (!hasLeft && !(error instanceof Refusal))
-        log.error({ err: error }, "A transfer failed unexpectedly");
-      if (hasLeft || response.headersSent) response.destroy();
-      else refuse(response, error);
-      // A browser reads no answer until it has sent the whole body.
-      request.resume();
-    });
+    serve(purpose, path.slice(transferPaths[purpose].length), request, response)
+      .catch((error: unknown) => fail(request, response, error, log))
+      // Only an upload that is wanted may take hours.
+      .finally(() => request.complete || limitBodyTime(request));
     return true;
   };
 }
@@ -75,8 +74,8 @@ export function transfers(backend: Backend, log: Logger): Transfers {
 async function download(
   { queries, files }: Backend,
   versionId: string,
-  request: IncomingMessage,
-  response: ServerResponse,
+  request: HttpRequest,
+  response: HttpResponse,
 ): Promise<void> {
   const found = await findVersion(queries, versionId);
   if (!found) throw new Refusal(ErrorReason.ARTIFACT_NOT_FOUND, "The file is no longer kept.");
@@ -107,8 +106,8 @@ async function download(
 async function upload(
   { database, queries, files }: Backend,
   id: string,
-  request: IncomingMessage,
-  response: ServerResponse,
+  request: HttpRequest,
+  response: HttpResponse,
 ): Promise<void> {
   const target = await getUpload(queries, id);
   const { sizeBytes, sha256 } = target.spec;
@@ -132,6 +131,8 @@ async function upload(
       checkLength(length, false);
       yield chunk;
     }
+    // An HTTP/2 body that is cut off ends as a whole one does.
+    if ("stream" in request && request.aborted) throw new Error("The upload was cut off");
     // The caller now waits, for as long as the blob store takes.
     response.setTimeout(0);
   }
@@ -139,5 +140,6 @@ async function upload(
   if (declared) checkLength(Number(declared), true);
   const blob = await files.blobs.putStream(target.tenant, body(), check);
   await database.transaction((transaction) => fillUpload(transaction, target, blob));
-  answer(response.setHeader("etag", `"${blob.sha256}"`), 200, blob);
+  response.setHeader("etag", `"${blob.sha256}"`);
+  answer(response, 200, blob);
 }

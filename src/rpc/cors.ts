@@ -1,0 +1,20 @@
+import { cors as protocol } from "@connectrpc/connect";
+import cors from "cors";
+import type { HttpRequest, HttpResponse } from "./http-answer.js";
+
+const allowedHeaders = ["authorization", "rota-tenant", "traceparent", "tracestate", "baggage"];
+const exposedHeaders = ["retry-after", "grpc-retry-pushback-ms", "www-authenticate"];
+
+/** Lets pages on these origins read every answer. `next` is not called for a preflight, which is answered here. */
+export function corsFor(origins: readonly string[]) {
+  const allow = cors({
+    origin: true,
+    methods: [...protocol.allowedMethods],
+    allowedHeaders: [...protocol.allowedHeaders, ...allowedHeaders],
+    exposedHeaders: [...protocol.exposedHeaders, ...exposedHeaders],
+    // The most that Chromium honours.
+    maxAge: 7200,
+  });
+  return (request: HttpRequest, response: HttpResponse, next: () => void): void =>
+    origins.includes(request.headers.origin ?? "") ? allow(request, response, next) : next();
+}

@@ -1,0 +1,33 @@
+import { ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
+import type { Credentials } from "../auth/credentials.js";
+import { toStatus } from "./grpc-adapter.js";
+import { pathOf } from "./listener.js";
+import type { Route } from "./route.js";
+
+const openRequestBytes = 16 * 1024;
+
+/** Keeps strangers from having large requests buffered: grpc-js reads no message until the metadata is passed on. */
+export function screen(routes: readonly Route[], credentials: Credentials): ServerInterceptor {
+  const guarded = new Set(routes.map(pathOf));
+  return ({ path }, call) => {
+    if (!guarded.has(path)) {
+      // Health and reflection are open to all, and grpc-js has a limit for one call only in these private fields.
+      const { decoder } = Object.assign(call as object, { maxReceiveMessageSize: openRequestBytes }) as {
+        decoder?: object;
+      };
+      Object.assign(decoder ?? {}, { maxReadMessageLength: openRequestBytes });
+      return new ServerInterceptingCall(call);
+    }
+    return new ServerInterceptingCall(call, {
+      start: (listen) =>
+        listen({
+          onReceiveMetadata(metadata, next) {
+            credentials.authenticate(metadata.get("authorization")[0]?.toString() ?? "").then(
+              () => next(metadata),
+              (error: unknown) => call.sendStatus(toStatus(error)),
+            );
+          },
+        }),
+    });
+  };
+}
