@@ -81,3 +81,13 @@ export const limits = {
   skillDepth: 16,
   skillPathCharacters: 512,
 } as const;
+
+export const webhookLimits = {
+  perTenant: 16,
+  urlCharacters: 2048,
+  /** An event's JSON in a payload; a larger one is sent in outline. */
+  eventBytes: 64 * 1024,
+  /** One node's attempts in flight to one webhook. */
+  attemptsInFlight: 8,
+  retryAfterMs: 24 * 3_600_000,
+} as const;

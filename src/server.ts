@@ -56,7 +56,9 @@ async function start(config: Config, log: Logger, onClose: OnClose) {
   const node = await assembleNode(await openResources(config, log, onClose), config, onClose);
 
   const { host, allowUnauthenticated } = config.server;
-  if (!isLoopback(host) && !allowUnauthenticated && !(await node.credentials.hasKeys())) {
+  // Read in any case, so that the node has something to go by if the database goes before the first call.
+  const hasKeys = await node.credentials.hasKeys();
+  if (!hasKeys && !isLoopback(host) && !allowUnauthenticated) {
     throw new ConfigError(
       `Anyone who can reach ${host} could run agents and approve their calls. Make a key with \`rota keys create\`, or pass --allow-unauthenticated.`,
     );

@@ -7,10 +7,12 @@ import { credentialByHash, credentialState } from "../store/credentials.js";
 import type { Queries } from "../store/database.js";
 import { Recent } from "../store/recent.js";
 import type { CredentialRow } from "../store/tables.js";
+import { within } from "../waiting.js";
 import { anyone, type Caller, grantedPermissions, rolePermissions } from "./caller.js";
 
 const prefixes = { key: "rota_key_", token: "rota_token_" };
 const recheckMs = 500;
+const patienceMs = 2000;
 
 type State = Awaited<ReturnType<typeof credentialState>>;
 
@@ -34,6 +36,7 @@ export class Credentials {
   /** By header. */
   readonly #watchers = new Map<string, Set<(refusal: Refusal) => void>>();
   #last: State | undefined;
+  #rereading: Promise<void> | undefined;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(private readonly queries: Queries) {}
@@ -85,15 +88,23 @@ export class Credentials {
     this.#timer = this.#watchers.size > 0 ? this.#timer?.refresh() : undefined;
   }
 
-  /** While the database is away the last state stands, so that an operator can still ask what is wrong. */
+  /** While the database is away or silent the last state stands, so that an operator can still ask what is wrong. */
   #state(): Promise<State> {
     return this.#recent.get(async () => {
-      this.#last = await credentialState(this.queries).catch((error: unknown) => {
-        if (!this.#last) throw error;
-        return this.#last;
-      });
+      if (this.#last) await (this.#rereading ?? this.#reread());
+      else this.#last = await credentialState(this.queries);
       return this.#last;
     });
+  }
+
+  #reread(): Promise<void> {
+    const read = credentialState(this.queries)
+      .catch(() => this.#last)
+      .then((state) => {
+        [this.#last, this.#rereading] = [state, undefined];
+      });
+    this.#rereading = within(patienceMs, read);
+    return this.#rereading;
   }
 }
 

@@ -11,6 +11,7 @@ export const exitCodes = {
   cancelled: 4,
   refused: 5,
   unreachable: 6,
+  degraded: 7,
   fault: 70,
 } as const;
 

@@ -6,8 +6,6 @@ import { exitCodes } from "./exit.js";
 import { printChecks } from "./health-view.js";
 import { nameOf, printList, printRecord, timeOf, type View } from "./output.js";
 
-const degradedExitCode = 7;
-
 const summary: Pick<View<typeof GetOverviewResponseSchema>, "schema" | "fields"> = {
   schema: GetOverviewResponseSchema,
   fields: ({ health, tenant, workload, cluster }) => ({
@@ -55,6 +53,6 @@ export function addStatus(program: Command): void {
       printList(nodes, cluster.nodes, false);
     }
     if (health?.status === HealthStatus.FAILING) process.exitCode = exitCodes.failed;
-    if (health?.status === HealthStatus.DEGRADED) process.exitCode = degradedExitCode;
+    if (health?.status === HealthStatus.DEGRADED) process.exitCode = exitCodes.degraded;
   });
 }

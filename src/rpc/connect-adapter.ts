@@ -19,10 +19,8 @@ import {
   universalRequestFromNodeRequest,
   universalResponseToNodeResponse,
 } from "@connectrpc/connect-node";
-import type { Credentials } from "../auth/credentials.js";
 import { limits } from "../limits.js";
 import { decodeRequest } from "./decode.js";
-import { toConnectError } from "./errors.js";
 import type { HttpRequest, HttpResponse } from "./http-answer.js";
 import type { Route } from "./route.js";
 
@@ -35,7 +33,7 @@ const blank = { binary: new Uint8Array(), json: Buffer.from("{}") };
  * errors, so the request is read here and Connect is given a blank one. What the reading throws, Connect sends in
  * the caller's protocol.
  */
-export function connectHandler(route: Route, credentials: Credentials) {
+export function connectHandler(route: Route) {
   const { method } = route;
   const implementation = (_: Message, context: HandlerContext) => {
     context.responseHeader.set("x-accel-buffering", "no");
@@ -55,9 +53,7 @@ export function connectHandler(route: Route, credentials: Credentials) {
     const { format, read, isFramed } = wireOf(call.header);
     async function* body() {
       try {
-        await credentials.authenticate(call.header.get("authorization") ?? "").catch((error: unknown) => {
-          throw toConnectError(error);
-        });
+        await route.screen(call.header.get("authorization") ?? "");
         for await (const bytes of read(request.iterator({ destroyOnReturn: false }))) {
           values.set(decoded, decodeRequest(method.input, bytes, format));
           yield isFramed ? encodeEnvelope(0, blank[format]) : blank[format];

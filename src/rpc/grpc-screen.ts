@@ -1,5 +1,4 @@
 import { ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
-import type { Credentials } from "../auth/credentials.js";
 import { toStatus } from "./grpc-adapter.js";
 import { pathOf } from "./listener.js";
 import type { Route } from "./route.js";
@@ -7,10 +6,11 @@ import type { Route } from "./route.js";
 const openRequestBytes = 16 * 1024;
 
 /** Keeps strangers from having large requests buffered: grpc-js reads no message until the metadata is passed on. */
-export function screen(routes: readonly Route[], credentials: Credentials): ServerInterceptor {
-  const guarded = new Set(routes.map(pathOf));
+export function screen(routes: readonly Route[]): ServerInterceptor {
+  const guarded = new Map(routes.map((route) => [pathOf(route), route]));
   return ({ path }, call) => {
-    if (!guarded.has(path)) {
+    const route = guarded.get(path);
+    if (!route) {
       // Health and reflection are open to all, and grpc-js has a limit for one call only in these private fields.
       const { decoder } = Object.assign(call as object, { maxReceiveMessageSize: openRequestBytes }) as {
         decoder?: object;
@@ -22,7 +22,7 @@ export function screen(routes: readonly Route[], credentials: Credentials): Serv
       start: (listen) =>
         listen({
           onReceiveMetadata(metadata, next) {
-            credentials.authenticate(metadata.get("authorization")[0]?.toString() ?? "").then(
+            route.screen(metadata.get("authorization")[0]?.toString() ?? "").then(
               () => next(metadata),
               (error: unknown) => call.sendStatus(toStatus(error)),
             );

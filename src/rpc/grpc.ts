@@ -1,7 +1,6 @@
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
-import type { Credentials } from "../auth/credentials.js";
 import type { Config } from "../config/schema.js";
 import { file_rota_v1_error } from "../contract.js";
 import { limits } from "../limits.js";
@@ -19,7 +18,6 @@ export interface GrpcListener extends Listener {
 
 interface Served {
   readonly routes: readonly Route[];
-  readonly credentials: Credentials;
   readonly certificate: Certificate | undefined;
 }
 
@@ -38,7 +36,7 @@ class RenewedCredentials extends ServerCredentials {
 /** Serves gRPC, with reflection and `grpc.health.v1`. */
 export async function listenGrpc(
   { host, grpcPort }: Config["server"],
-  { routes, credentials, certificate }: Served,
+  { routes, certificate }: Served,
   httpUrl: string,
 ): Promise<GrpcListener> {
   // grpc-js would print a failed bind itself, beside the one line that says what to do.
@@ -46,7 +44,7 @@ export async function listenGrpc(
   const server = new Server({
     "grpc.max_receive_message_length": limits.requestBytes,
     "grpc.enable_channelz": 0,
-    interceptors: [screen(routes, credentials)],
+    interceptors: [screen(routes)],
   });
   for (const route of routes) addRoute(server, route, httpUrl);
 

@@ -34,7 +34,7 @@ export async function listenHttp(
   const { host, httpPort, corsOrigins } = config;
   const [guard, cors] = [originGuard(config, credentials), corsFor(corsOrigins)];
   const rpcs = new Map(
-    routes.map((route) => [pathOf(route), { kind: route.kind, serve: connectHandler(route, credentials) }]),
+    routes.map((route) => [pathOf(route), { kind: route.kind, serve: connectHandler(route) }]),
   );
 
   async function serve(path: string, request: HttpRequest, response: HttpResponse): Promise<void> {

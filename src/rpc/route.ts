@@ -11,6 +11,7 @@ import type {
 import { Code, ConnectError } from "@connectrpc/connect";
 import type { Logger } from "pino";
 import type { Caller } from "../auth/caller.js";
+import type { Credentials } from "../auth/credentials.js";
 import { ErrorReason } from "../contract.js";
 import { Refusal } from "../session/refusal.js";
 import type { Queries } from "../store/database.js";
@@ -51,17 +52,19 @@ export type Handlers<Service extends DescService> = {
 export type Response = MessageInitShape<DescMessage>;
 
 /** One RPC as a listener serves it. It fails only with a `ConnectError` that is fit to send. */
-export type Route =
-  | { kind: "unary"; method: DescMethod; handle(request: Message, transport: Transport): Promise<Response> }
-  | {
-      kind: "stream";
-      method: DescMethod;
-      handle(request: Message, transport: Transport): AsyncIterable<Response>;
-    };
+export type Route = {
+  method: DescMethod;
+  /** Refuses a stranger from the `authorization` header alone, so that a listener need not read their request. */
+  screen(authorization: string): Promise<void>;
+} & (
+  | { kind: "unary"; handle(request: Message, transport: Transport): Promise<Response> }
+  | { kind: "stream"; handle(request: Message, transport: Transport): AsyncIterable<Response> }
+);
 
 /** What the wrapping of every handler needs. */
 export interface Wrapping {
   readonly gate: Gate;
+  readonly credentials: Credentials;
   readonly queries: Queries;
   readonly probes: Probes;
   readonly log: Logger;
@@ -84,7 +87,7 @@ function routeOf(
   handler: (request: Message, call: Call) => unknown,
   wrapping: Wrapping,
 ): Route {
-  const { gate, queries, probes, log } = wrapping;
+  const { gate, credentials, queries, probes, log } = wrapping;
   const access = accessOf(method);
   const isStream = method.methodKind !== "unary";
   const admit = (transport: Transport) =>
@@ -93,9 +96,10 @@ function routeOf(
     grant ? redacted(method.output, response, grant) : response;
   const report = (startMs: number, code?: Code) =>
     probes.emit("rpc", { method: method.name, code, startMs, endMs: Date.now() });
-  const failure = (error: unknown, { signal }: Transport) => {
+  const failure = (error: unknown, transport?: Transport) => {
+    const signal = transport?.signal;
     // The caller has left, or run out of time.
-    if (signal.aborted && error === signal.reason) return ConnectError.from(error, Code.Canceled);
+    if (signal?.aborted && error === signal.reason) return ConnectError.from(error, Code.Canceled);
     if (error instanceof Refusal)
       log.debug({ rpc: method.name, reason: ErrorReason[error.reason] }, error.message);
     else log.error({ rpc: method.name, err: error }, "A call failed unexpectedly");
@@ -136,5 +140,16 @@ function routeOf(
     }
   }
 
-  return isStream ? { kind: "stream", method, handle: stream } : { kind: "unary", method, handle: unary };
+  async function screen(authorization: string): Promise<void> {
+    const startMs = Date.now();
+    await credentials.authenticate(authorization).catch((thrown: unknown) => {
+      const error = failure(thrown);
+      report(startMs, error.code);
+      throw error;
+    });
+  }
+
+  return isStream
+    ? { kind: "stream", method, screen, handle: stream }
+    : { kind: "unary", method, screen, handle: unary };
 }

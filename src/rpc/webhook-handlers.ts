@@ -6,12 +6,12 @@ import {
   ErrorReason,
   type OperatorService,
 } from "../contract.js";
+import { webhookLimits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
 import { listDeliveries, retryDelivery } from "../store/deliveries.js";
 import { once } from "../store/uniqueness.js";
 import { deleteWebhook, getWebhook, listWebhooks, storeWebhook } from "../store/webhooks.js";
 import { defaultTypes, subscribable } from "../webhooks/event-types.js";
-import { webhookLimits } from "../webhooks/limits.js";
 import { newSigningSecret, sealContext } from "../webhooks/signing.js";
 import type { Backend } from "./backend.js";
 import { paging } from "./paging.js";

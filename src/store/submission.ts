@@ -39,6 +39,8 @@ export type Receipt =
 /** What one commit did to one session. */
 export interface SessionChange {
   readonly head: Head;
+  /** The head that the commit found, if the session was there and whole. */
+  readonly stored?: Head;
   readonly events: readonly SizedEvent[];
   /** This node has just taken its lease. */
   readonly claimed: boolean;

@@ -1,6 +1,6 @@
 import type { Event } from "../contract.js";
 import { timeOf } from "../session/apply.js";
-import type { ActiveTurn, Head } from "../session/head.js";
+import type { ActiveTurn } from "../session/head.js";
 import type { Queries } from "../store/database.js";
 import type { SessionChange } from "../store/submission.js";
 import { getTurn } from "../store/turns.js";
@@ -8,16 +8,11 @@ import { getTurn } from "../store/turns.js";
 /** What metrics and spans need of a turn, all of it stored. */
 export type TurnFacts = Pick<ActiveTurn, "id" | "agentId" | "createMs" | "traceparent" | "ancestors">;
 
-/** A session's part in a commit, with the head that the commit found. */
-export interface Change extends SessionChange {
-  readonly stored?: Head;
-}
-
 /** A committed event that metrics or traces record. */
 export interface Milestone {
   readonly event: Event;
   readonly turn: TurnFacts;
-  readonly change: Change;
+  readonly change: SessionChange;
 }
 
 const kinds = new Set<Event["payload"]["case"]>([
@@ -37,7 +32,10 @@ export function isMilestone({ payload, turnId }: Event): boolean {
 }
 
 /** The event's turn, unless it was in line behind another both before the commit and after. */
-export function turnWithin({ head, stored, events }: Change, { turnId }: Event): TurnFacts | undefined {
+export function turnWithin(
+  { head, stored, events }: SessionChange,
+  { turnId }: Event,
+): TurnFacts | undefined {
   if (head.turn?.id === turnId) return head.turn;
   if (stored?.turn?.id === turnId) return stored.turn;
   const first = events.find(({ event }) => event.turnId === turnId)?.event;
@@ -45,7 +43,11 @@ export function turnWithin({ head, stored, events }: Change, { turnId }: Event):
   return { ...first.payload.value, id: turnId, createMs: timeOf(first) };
 }
 
-export async function readTurn(queries: Queries, { head }: Change, { turnId }: Event): Promise<TurnFacts> {
+export async function readTurn(
+  queries: Queries,
+  { head }: SessionChange,
+  { turnId }: Event,
+): Promise<TurnFacts> {
   const turn = await getTurn(queries, head.tenant, turnId);
   return { ...turn, createMs: timeOf(turn) };
 }

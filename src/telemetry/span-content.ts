@@ -3,8 +3,9 @@ import type { Attributes } from "@opentelemetry/api";
 import { type Part, Role } from "../contract.js";
 import type { ModelRequest } from "../models/model.js";
 import { callsOf, textOf } from "../parts.js";
+import type { SessionChange } from "../store/submission.js";
 import { clip } from "../text.js";
-import { type Change, nameOf } from "./milestones.js";
+import { nameOf } from "./milestones.js";
 
 /** Spans wait in memory while a collector is away, and collectors refuse large requests. */
 const textBytes = 8192;
@@ -31,7 +32,7 @@ export function outputContent(parts: readonly Part[], finishReason: string): Att
 }
 
 /** A call that has just been closed was open before the commit, or was made in it. */
-export function callContent({ stored, events }: Change, callId: string): Attributes {
+export function callContent({ stored, events }: SessionChange, callId: string): Attributes {
   const parts = events.flatMap(({ event: { payload } }) =>
     payload.case === "messageCompleted" ? (payload.value.message?.parts ?? []) : [],
   );

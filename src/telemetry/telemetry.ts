@@ -1,9 +1,10 @@
 import type { Event } from "../contract.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Scheduler } from "../scheduler/scheduler.js";
+import type { SessionChange } from "../store/submission.js";
 import { within } from "../waiting.js";
 import { Metrics } from "./metrics.js";
-import { type Change, isMilestone, type Milestone, readTurn, turnWithin } from "./milestones.js";
+import { isMilestone, type Milestone, readTurn, turnWithin } from "./milestones.js";
 import { traceSettings } from "./trace-settings.js";
 import type { Tracer } from "./tracer.js";
 
@@ -60,7 +61,7 @@ export class Telemetry {
     );
   }
 
-  #committed(change: Change, event: Event): void {
+  #committed(change: SessionChange, event: Event): void {
     const turn = turnWithin(change, event);
     if (turn) return this.#reached({ event, turn, change });
     const read = readTurn(this.parts.queries, change, event)

@@ -176,7 +176,7 @@ function metaOf({
   context,
   state,
   traceparent,
-}: ToolContext & { traceparent?: string }): Record<string, unknown> {
+}: ToolContext): Record<string, unknown> {
   return {
     ...(traceparent && { traceparent }),
     "rota/tenant": tenant,

@@ -1,9 +1,9 @@
 import { create, type JsonObject, type JsonValue, type MessageInitShape, toJson } from "@bufbuild/protobuf";
 import { type Event, EventSchema } from "../contract.js";
+import { webhookLimits } from "../limits.js";
 import { timeOf } from "../session/apply.js";
 import type { Root } from "../store/event-owners.js";
 import type { SizedEvent } from "../store/events.js";
-import { webhookLimits } from "./limits.js";
 
 interface Labelled {
   readonly sessionLabels: Record<string, string>;

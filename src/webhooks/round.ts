@@ -1,4 +1,5 @@
 import { WebhookState } from "../contract.js";
+import { webhookLimits } from "../limits.js";
 import type { Transaction } from "../store/database.js";
 import {
   type Claim,
@@ -8,7 +9,6 @@ import {
   recordFailure,
   recordSuccesses,
 } from "../store/delivery-claims.js";
-import { webhookLimits } from "./limits.js";
 
 /** An attempt that is over. */
 export interface Attempt {

@@ -1,11 +1,11 @@
 import { type Agent, type Dispatcher, request } from "undici";
 import type { WebhooksConfig } from "../config/webhooks.js";
+import { webhookLimits } from "../limits.js";
 import { type AddressGuard, AddressRefused } from "../net/address-guard.js";
 import type { Sealer } from "../secrets/seal.js";
 import type { Claim, Failure } from "../store/delivery-claims.js";
 import { messageOf } from "../text.js";
 import { unlessAborted } from "../waiting.js";
-import { webhookLimits } from "./limits.js";
 import { sealContext, signedHeaders } from "./signing.js";
 
 const jitter = 0.1;

@@ -6,7 +6,9 @@ import { permissions } from "../../src/rpc/permissions.js";
 import { put, sha256Of } from "../support/files.js";
 import { holding, lock } from "../support/keys.js";
 import { call } from "../support/model-double.js";
+import { useSecretKeys } from "../support/own-server.js";
 import { plainGrpc } from "../support/plain-grpc.js";
+import { hooked, openWebhook } from "../support/receiver.js";
 import { startRota } from "../support/rota.js";
 import { openShop } from "../support/shop.js";
 import { ask, say } from "../support/turns.js";
@@ -104,14 +106,15 @@ test("each role, and each kind of token, reaches exactly its own RPCs", async ()
   );
 });
 
+const picture = Buffer.alloc(1100_000, "p");
+
 /** Two of everything, so that each list has a second page; and the id that each field of a request takes. */
 async function furnish(owner, operator) {
-  const picture = Buffer.alloc(1100_000, "p");
   const file = { name: "a.png", mediaType: "image/png", content: { case: "data", value: picture } };
   const tools = ["one", "two"].map((name) => ({ name }));
   let ids = {};
   for (const name of ["a", "b"]) {
-    const { webhook } = await owner.operator.createWebhook({ url: "http://127.0.0.1:1/" });
+    const { webhookId } = await openWebhook(owner, {}, () => 500);
     const turn = await ask(owner, "", {
       input: [...say("go"), { kind: { case: "file", value: file } }],
       newSession: { userId: "owner", externalId: name, tools },
@@ -127,7 +130,7 @@ async function furnish(owner, operator) {
     const artifact = await put(owner, turn, "file", "x");
     await owner.library.putAsset({ content: name === "a" ? Buffer.from("a") : picture });
     await owner.library.putSkill({ zip: zipOf({ "SKILL.md": skillMd(name) }) });
-    const { deliveries } = await owner.operator.listDeliveries({ webhookId: webhook.id });
+    const { deliveries } = await owner.operator.listDeliveries({ webhookId });
     ids = {
       sessionId,
       externalId: name,
@@ -143,7 +146,7 @@ async function furnish(owner, operator) {
       tokenId: (await owner.operator.createToken({ grant: { userId: "owner" } })).tokenId,
       keyId: owner.key.id,
       recordId: (await operator.operator.archiveSession({ sessionId })).record.id,
-      webhookId: webhook.id,
+      webhookId,
       deliveryId: deliveries[0].id,
     };
   }
@@ -160,6 +163,7 @@ const filler = {
   toolNames: ["one"],
   toolCallId: "call",
   server: "crm",
+  sha256: sha256Of(picture),
   timeout: {},
 };
 
@@ -198,8 +202,10 @@ function* requestsFor(method, theirs, ownSessionId) {
 }
 
 test("no RPC gives or changes anything by another tenant's ids or page tokens, or another user's ids", async () => {
+  useSecretKeys("a");
   const { rota } = await openShop(() => [call("shop__refund", { order: 1 }), call("one"), call("two")], {
     agent: { approval: "required" },
+    ...hooked,
     webhooks: { retryDelays: ["1h"] },
   });
   const { as, root } = await lock(rota);

@@ -1,17 +1,14 @@
 import { once } from "node:events";
-import { buffer } from "node:stream/consumers";
 import { beforeEach, expect, inject, test } from "vitest";
-import { fromBufferPromise } from "yauzl";
-import { openStore } from "../../src/artifacts/open-store.js";
-import { s3Config } from "../../src/config/blobs.js";
 import { TurnState } from "../../src/contract.js";
 import { serveLoopback } from "../net/loopback.js";
 import { bytesOf, newSession } from "../support/files.js";
+import { everythingIn, shown, unzipped } from "../support/leaks.js";
 import { call } from "../support/model-double.js";
 import { openWithOwnServer, setToken, unasked, useSecretKeys, welcoming } from "../support/own-server.js";
 import { spawnRota } from "../support/process.js";
 import { callsThenDone, openShop } from "../support/shop.js";
-import { blobsFor, inStore, objectsIn } from "../support/storage.js";
+import { inStore } from "../support/storage.js";
 import { ask, ended, gate, logOf, outcomesOf, refusal, resolve, say, submit } from "../support/turns.js";
 
 // On SQLite the key that a single node makes for itself is used.
@@ -200,34 +197,3 @@ test("a header's value is in no table, object, log, event, archive, error or dig
   expect(rota.log).toContain("INVALID_REQUEST");
   expect(holding(marker)).toEqual([]);
 });
-
-function shown(value) {
-  if (value instanceof Uint8Array) return Buffer.from(value).toString();
-  return typeof value === "object" && value ? Object.entries(value).flat().map(shown).join() : String(value);
-}
-
-async function unzipped(bytes) {
-  const zip = await fromBufferPromise(bytes);
-  const contents = [];
-  for await (const entry of zip.eachEntry())
-    contents.push(await buffer(await zip.openReadStreamPromise(entry)));
-  return contents;
-}
-
-async function everythingIn(storage) {
-  const names = await inStore(
-    storage,
-    storage.databaseUrl
-      ? "select tablename as name from pg_tables where schemaname = current_schema()"
-      : "select name from sqlite_master where type = 'table'",
-  );
-  const { s3 } = await blobsFor(storage);
-  const store = await openStore(storage.dataDir, s3 && s3Config.parse(s3));
-  const keys = await objectsIn(storage);
-  return {
-    tables: await Promise.all(names.map(({ name }) => inStore(storage, `select * from "${name}"`))),
-    objects: await Promise.all(keys.map(async (key) => buffer(await store.read(key)))).finally(() =>
-      store.close(),
-    ),
-  };
-}

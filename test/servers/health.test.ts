@@ -71,6 +71,10 @@ test("health answers while the database or the bucket hangs or refuses, and reco
   await healthOf(rota);
   expect([database.held.length, bucket.held.length]).toEqual([1, 1]);
 
+  database.set("holding");
+  await becomes({ database: silent });
+  await rota.operator.getHealth({}, { timeoutMs: 9000 });
+
   database.set("refusing");
   bucket.set("open");
   await becomes({ database: { message: expect.stringContaining("cannot be used") }, blobs: { status: OK } });
