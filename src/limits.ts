@@ -58,6 +58,8 @@ export const limits = {
   defaultTokenMs: 15 * 60_000,
   tokenMs: 24 * 3_600_000,
   tokenSessions: 100,
+  /** One tenant's PUTs to one node at once. */
+  uploads: 128,
   defaultLinkMs: 15 * 60_000,
   linkMs: 24 * 3_600_000,
   /** One PUT to a signed URL. */

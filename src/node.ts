@@ -20,6 +20,7 @@ import type { Backend } from "./rpc/backend.js";
 import { shuttingDown } from "./rpc/errors.js";
 import { QueueDepth } from "./rpc/queue-depth.js";
 import { allRoutes } from "./rpc/routes.js";
+import { Throttle } from "./rpc/throttle.js";
 import { transfers } from "./rpc/transfers.js";
 import type { Sandbox } from "./sandbox/sandbox.js";
 import { capsOf } from "./scheduler/caps.js";
@@ -94,7 +95,8 @@ export async function assembleNode(resources: Resources, config: Config, onClose
     monitor,
     courier,
     credentials: new Credentials(queries),
-    queueDepth: new QueueDepth(queries, config),
+    queueDepth: new QueueDepth(),
+    throttle: new Throttle(config),
     router: new Router(config, catalog),
     clustered: broadcast !== undefined,
     heartbeatMs: config.server.heartbeat,

@@ -1,6 +1,7 @@
 import { hash, randomBytes } from "node:crypto";
 import { fromJsonString } from "@bufbuild/protobuf";
 import { LRUCache } from "lru-cache";
+import PQueue from "p-queue";
 import { ErrorReason, type KeyRole, TokenGrantSchema } from "../contract.js";
 import { isRefusal, Refusal } from "../session/refusal.js";
 import { credentialByHash, credentialState } from "../store/credentials.js";
@@ -12,6 +13,7 @@ import { anyone, type Caller, grantedPermissions, rolePermissions } from "./call
 
 const prefixes = { key: "rota_key_", token: "rota_token_" };
 const recheckMs = 500;
+const rechecksAtOnce = 4;
 const patienceMs = 2000;
 
 type State = Awaited<ReturnType<typeof credentialState>>;
@@ -80,11 +82,14 @@ export class Credentials {
   }
 
   async #recheck(): Promise<void> {
-    for (const [header, watchers] of [...this.#watchers]) {
-      await this.authenticate(header).catch((error: unknown) => {
-        if (isRefusal(error, ErrorReason.UNAUTHENTICATED)) for (const end of watchers) end(error);
-      });
-    }
+    const checks = [...this.#watchers].map(
+      ([header, watchers]) =>
+        () =>
+          this.authenticate(header).catch((error: unknown) => {
+            if (isRefusal(error, ErrorReason.UNAUTHENTICATED)) for (const end of watchers) end(error);
+          }),
+    );
+    await new PQueue({ concurrency: rechecksAtOnce }).addAll(checks);
     this.#timer = this.#watchers.size > 0 ? this.#timer?.refresh() : undefined;
   }
 

@@ -23,7 +23,11 @@ export const limitsConfig = tenantLimits.extend({
   requestsPerSecond: count.default(10_000),
   openStreams: count.default(20_000),
   perUser: z
-    .strictObject({ requestsPerSecond: count.default(100), openStreams: count.default(100) })
+    .strictObject({
+      requestsPerSecond: count.default(100),
+      openStreams: count.default(100),
+      queuedTurns: count.default(20),
+    })
     .prefault({}),
 });
 

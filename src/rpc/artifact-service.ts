@@ -1,9 +1,7 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
 import { blobOf } from "../artifacts/blobs.js";
-import { resultsFolder } from "../artifacts/overflow.js";
 import { tidyPath } from "../artifacts/paths.js";
-import { notPermitted } from "../auth/caller.js";
 import {
   type Artifact,
   type ArtifactService,
@@ -23,6 +21,7 @@ import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
 import type { Call, Handlers } from "./route.js";
 import { expiryOf, signedUrl } from "./signed-urls.js";
+import { checkTokenUse } from "./token-files.js";
 import { commitFile, uploadHandlers } from "./uploads.js";
 import { checkId, checkName, invalid } from "./validate.js";
 
@@ -34,7 +33,8 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
   return {
     ...uploadHandlers(backend),
 
-    async putArtifact(request, { tenant }) {
+    async putArtifact(request, call) {
+      const { tenant } = call;
       const { content, contentType, executable, turnId, replacesSha256 } = request;
       const path = checkPath("path", request.path);
       checkContentType(contentType);
@@ -43,7 +43,9 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
         ? { ...request, content: Buffer.from(blobOf(content).sha256) }
         : request;
       const record = requestRecord(PutArtifactRequestSchema, digested, "file");
-      const { id: sessionId } = await sessionOf(queries, tenant, request);
+      const session = await sessionOf(queries, tenant, request);
+      await checkTokenUse(queries, call, session, path, "change");
+      const sessionId = session.id;
       const blob = await files.blobs.put(tenant, content);
       const change = files.writing(sessionId, path, blob, { contentType, executable, replaces });
       return { artifact: await commitFile(backend, { tenant, sessionId, request: record }, change, turnId) };
@@ -82,7 +84,7 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
     async deleteArtifact(request, call) {
       const { tenant } = call;
       const replaces = checkHash("replaces_sha256", request.replacesSha256) || undefined;
-      const { sessionId, path } = await locate(queries, call, request);
+      const { sessionId, path } = await locate(queries, call, request, "change");
       await committer.submit({
         tenant,
         sessionId,
@@ -125,20 +127,21 @@ async function throughOf(
 
 async function locate(
   queries: Queries,
-  { tenant, caller: { grant } }: Call,
+  call: Call,
   request: Pick<ReadArtifactRequest, "sessionId" | "key"> & { checkpointId?: string },
+  use: "read" | "change" = "read",
 ): Promise<Artifact> {
+  const { tenant } = call;
   const { case: kind, value = "" } = request.key;
   if (!kind) throw invalid("path", "or artifact_id is required");
   if (kind === "artifactId") checkName("artifact_id", value);
   const key = kind === "path" ? checkPath("path", value) : value;
-  const { id: sessionId } = await sessionOf(queries, tenant, request);
+  const session = await sessionOf(queries, tenant, request);
+  const sessionId = session.id;
   const tree = { tenant, sessionId, through: await throughOf(queries, sessionId, request.checkpointId) };
   const artifact = await findFile(queries, tree, kind === "path" ? "path" : "artifact_id", key);
   if (!artifact) throw fileNotFound(key);
-  if (grant && !grant.showToolPayloads && artifact.path.startsWith(resultsFolder)) {
-    throw notPermitted("This file is a tool's result, which this token is not shown.");
-  }
+  await checkTokenUse(queries, call, session, artifact.path, use);
   return artifact;
 }
 

@@ -6,11 +6,13 @@ import type { Monitor } from "../health/monitor.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Courier } from "../webhooks/courier.js";
 import type { QueueDepth } from "./queue-depth.js";
+import type { Throttle } from "./throttle.js";
 
 /** What handlers stand on: they read with `queries`, change sessions with `committer` and follow with `feed`. */
 export interface Backend extends NodeParts {
   readonly credentials: Credentials;
   readonly queueDepth: QueueDepth;
+  readonly throttle: Throttle;
   readonly router: Router;
   readonly library: Library;
   readonly signer: Signer;

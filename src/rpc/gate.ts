@@ -1,9 +1,8 @@
 import { type Caller, demand, notPermitted } from "../auth/caller.js";
 import type { Credentials } from "../auth/credentials.js";
-import type { Config } from "../config/schema.js";
 import type { Access } from "./permissions.js";
 import type { Call, Transport } from "./route.js";
-import { Throttle } from "./throttle.js";
+import type { Throttle } from "./throttle.js";
 import { checkTenant } from "./validate.js";
 
 /** A call that has been let in. `leave` may be called more than once. */
@@ -13,22 +12,17 @@ export interface Admission extends Call {
 
 /** What every call passes: who it is from, whether they may make it, and whether there is room. */
 export class Gate {
-  readonly #throttle: Throttle;
-
   constructor(
     private readonly credentials: Credentials,
-    config: Config,
-  ) {
-    this.#throttle = new Throttle(config);
-  }
+    private readonly throttle: Throttle,
+  ) {}
 
   async admit(name: string, access: Access, staysOpen: boolean, transport: Transport): Promise<Admission> {
     const header = transport.requestHeader.get("authorization") ?? "";
     const caller = await this.credentials.authenticate(header);
     const tenant = tenantOf(caller, transport.requestHeader.get("rota-tenant"));
-    // An operator must be able to look at a server that is refusing everyone else.
-    if (access.needs !== "operate" || !caller.permissions.has("operate"))
-      this.#throttle.count(tenant, caller);
+    const isUrgent = access.urgentFor !== undefined && caller.permissions.has(access.urgentFor);
+    if (!isUrgent) this.throttle.count(tenant, caller);
     demand(caller, access.needs, `call ${name}`);
     if (caller.grant && access.tokens !== "any" && !(access.tokens && caller.grant.userId)) {
       throw notPermitted(
@@ -39,7 +33,7 @@ export class Gate {
 
     const outer = transport.signal;
     outer.throwIfAborted();
-    const close = this.#throttle.open(tenant, caller);
+    const close = this.throttle.open(tenant, caller);
     const controller = new AbortController();
     const end = (reason: unknown) => {
       leave();

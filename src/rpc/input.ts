@@ -1,4 +1,4 @@
-import type { Blobs } from "../artifacts/blobs.js";
+import { blobOf } from "../artifacts/blobs.js";
 import { ErrorReason, type File, type Part } from "../contract.js";
 import { limits } from "../limits.js";
 import { textOf } from "../parts.js";
@@ -29,26 +29,27 @@ export function checkInput(input: readonly Part[]): void {
   if (!text.trim() && fileBytes === 0) throw invalid("input", 'needs some text, such as [{"text": "Hello"}]');
 }
 
-/** A checked input as it is stored: files that would take it past the limit of a message become blobs. */
-export async function storeInput(blobs: Blobs, tenant: string, input: readonly Part[]): Promise<Part[]> {
+/** A checked input as it is stored: files that would take it past the limit of a message are to be blobs. */
+export function inputToStore(input: readonly Part[]): { parts: Part[]; unstored: { content: Uint8Array }[] } {
   let room = limits.inputBytes - Buffer.byteLength(textOf(input));
-  const parts: Part[] = [];
-  for (const part of input) {
-    if (part.kind.case !== "file" || part.kind.value.content.case !== "data") {
-      parts.push(part);
-      continue;
-    }
-    const data = part.kind.value.content.value;
+  const unstored: { content: Uint8Array }[] = [];
+  const parts = input.map((part): Part => {
+    if (part.kind.case !== "file" || part.kind.value.content.case !== "data") return part;
+    const content = part.kind.value.content.value;
     const file: File = {
       ...part.kind.value,
       mediaType: essenceOf(part.kind.value),
-      sizeBytes: BigInt(data.length),
+      sizeBytes: BigInt(content.length),
     };
-    if (data.length <= room) room -= data.length;
-    else file.content = { case: "sha256", value: (await blobs.put(tenant, data)).sha256 };
-    parts.push({ ...part, kind: { case: "file", value: file } });
-  }
-  return parts;
+    if (content.length <= room) {
+      room -= content.length;
+    } else {
+      file.content = { case: "sha256", value: blobOf(content).sha256 };
+      unstored.push({ content });
+    }
+    return { ...part, kind: { case: "file", value: file } };
+  });
+  return { parts, unstored };
 }
 
 function checkFile(field: string, file: File): number {

@@ -7,6 +7,8 @@ export interface Access {
   readonly tokens?: "any" | "user";
   /** A unary call that may stay open, and so counts and ends as a stream does. */
   readonly waits?: true;
+  /** Who may make it past the limit on calls, since it is how a flood is seen or stopped. */
+  readonly urgentFor?: Permission;
 }
 
 /** What every RPC needs. A server with an RPC that is not here does not start. */
@@ -67,15 +69,15 @@ export const permissions: Record<string, Access> = {
   "LibraryService/ListSkills": { needs: "read" },
   "LibraryService/DeleteSkill": { needs: "run" },
 
-  "OperatorService/GetHealth": { needs: "operate" },
-  "OperatorService/WatchHealth": { needs: "operate" },
-  "OperatorService/GetOverview": { needs: "read" },
+  "OperatorService/GetHealth": { needs: "operate", urgentFor: "operate" },
+  "OperatorService/WatchHealth": { needs: "operate", urgentFor: "operate" },
+  "OperatorService/GetOverview": { needs: "read", urgentFor: "operate" },
   "OperatorService/ListUsage": { needs: "read" },
   "OperatorService/CreateKey": { needs: "administer" },
-  "OperatorService/ListKeys": { needs: "administer" },
-  "OperatorService/RevokeKey": { needs: "administer" },
+  "OperatorService/ListKeys": { needs: "administer", urgentFor: "administer" },
+  "OperatorService/RevokeKey": { needs: "administer", urgentFor: "administer" },
   "OperatorService/CreateToken": { needs: "mint" },
-  "OperatorService/RevokeToken": { needs: "mint" },
+  "OperatorService/RevokeToken": { needs: "mint", urgentFor: "administer" },
   "OperatorService/CreateWebhook": { needs: "administer" },
   "OperatorService/ListWebhooks": { needs: "administer" },
   "OperatorService/DeleteWebhook": { needs: "administer" },

@@ -21,7 +21,7 @@ import { sessionService } from "./session-service.js";
 import { turnService } from "./turn-service.js";
 
 export function allRoutes(backend: Backend): Route[] {
-  const wrapping = { ...backend, gate: new Gate(backend.credentials, backend.config) };
+  const wrapping = { ...backend, gate: new Gate(backend.credentials, backend.throttle) };
   return [
     ...routesOf(SessionService, sessionService(backend), wrapping),
     ...routesOf(TurnService, turnService(backend), wrapping),

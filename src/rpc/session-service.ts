@@ -9,12 +9,13 @@ import { listMessages } from "../store/events.js";
 import { getSession, listSessions } from "../store/sessions.js";
 import type { Backend } from "./backend.js";
 import { chunksOf } from "./chunks.js";
+import { enqueue } from "./enqueue.js";
 import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { lineageHandlers } from "./session-lineage.js";
 import { checked, newSetup, withoutSecrets } from "./session-setup.js";
-import { enqueue, promptTurns } from "./submit.js";
+import { promptTurns } from "./submit.js";
 import { checkId, checkLabels, checkName, invalid } from "./validate.js";
 
 const transcriptPosition = z.tuple([z.int(), z.int()]);
@@ -31,10 +32,11 @@ export function sessionService(backend: Backend): Handlers<typeof SessionService
       const { sessionId, create: session } = setup.submission;
       if (!router.hasRoutes) session.agentId ||= catalog.defaultFor(tenant);
       const turns = promptTurns(backend, call, setup);
-      await files.blobs.putAll(tenant, setup.unstored);
       const receipt = await enqueue(backend, turns.length, {
         ...setup.submission,
         tenant,
+        caller: call.caller,
+        unstored: setup.unstored,
         command: { type: "createSession", agents: catalog.agentsFor(tenant), changes: setup.changes, turns },
         request: record && { ...record, resourceId: sessionId },
       });

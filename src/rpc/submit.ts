@@ -1,6 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { v7 as newId } from "uuid";
 import type { RoutingFacts } from "../agent/routing.js";
+import { notPermitted } from "../auth/caller.js";
 import {
   BusyPolicy,
   BusyPolicySchema,
@@ -18,18 +19,17 @@ import type { SubmitTurn } from "../session/submission.js";
 import { queuedTurn } from "../session/views.js";
 import { notFound } from "../store/not-found.js";
 import { getSession } from "../store/sessions.js";
-import type { FromCaller, Receipt } from "../store/submission.js";
 import { getTurn } from "../store/turns.js";
-import { repeatedBy } from "../store/uniqueness.js";
 import type { Backend } from "./backend.js";
-import { checkInput, storeInput } from "./input.js";
+import { enqueue, type Queueing } from "./enqueue.js";
+import { checkInput, inputToStore } from "./input.js";
 import { requestRecord } from "./request-id.js";
 import type { Call } from "./route.js";
 import { newSetup, type Setup, withoutSecrets } from "./session-setup.js";
 import { settingsOf } from "./settings.js";
 import { checkEnum, checkId, checkLabels, checkName, invalid } from "./validate.js";
 
-export type TurnSubmission = FromCaller & { command: SubmitTurn };
+export type TurnSubmission = Queueing & { command: SubmitTurn };
 
 const unknownSession = create(SessionSchema);
 const noSettings = create(NewSessionSchema);
@@ -48,9 +48,10 @@ export async function turnSubmission(
   restart?: Restart,
 ): Promise<TurnSubmission> {
   const { tenant } = call;
-  const { catalog, router, queries, files } = backend;
+  const { catalog, router, queries } = backend;
   const replaced = given.replaceTurnId ? await replacedTurn(backend, tenant, given) : undefined;
   const regenerates = replaced !== undefined && given.input.length === 0;
+  if (regenerates && call.caller.grant) checkRepeatable(replaced);
   const request = regenerates ? repeating(replaced, given) : given;
   const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId, newSession } = request;
   checkName("agent_id", requestedAgentId);
@@ -88,8 +89,9 @@ export async function turnSubmission(
     active?.agentId,
   );
 
-  if (setup) await files.blobs.putAll(tenant, setup.unstored);
-  const input = regenerates ? request.input : await storeInput(files.blobs, tenant, request.input);
+  const { parts: input, unstored } = regenerates
+    ? { parts: request.input, unstored: [] }
+    : inputToStore(request.input);
   const model = catalog.models.get(settings?.overrides?.model ?? "");
   const command: SubmitTurn = {
     type: "submitTurn",
@@ -107,7 +109,8 @@ export async function turnSubmission(
     restart: restart !== undefined,
     changes: setup?.changes,
   };
-  return { ...setup?.submission, tenant, sessionId, command, request: record };
+  const rest = { caller: call.caller, unstored: [...(setup?.unstored ?? []), ...unstored] };
+  return { ...setup?.submission, ...rest, tenant, sessionId, command, request: record };
 }
 
 /** The turns for a new session's prompts, which all go to the agent that the first is routed to. */
@@ -152,20 +155,6 @@ function traceparentOf({ transport }: Call): string | undefined {
   return ids && `00${ids}`;
 }
 
-/** Commits a submission that queues turns, if its tenant has room. A repeat or a steer needs none. */
-export function enqueue(
-  { committer, queries, queueDepth }: Backend,
-  turns: number,
-  submission: FromCaller,
-): Promise<Receipt> {
-  const { tenant, sessionId, request, create, command } = submission;
-  const maySteer = !create && command.type === "submitTurn" && command.ifBusy === BusyPolicy.STEER;
-  const addsNone = async () =>
-    (await repeatedBy(queries, tenant, request)) ||
-    (maySteer && (await getSession(queries, tenant, sessionId)).session.activeTurnId);
-  return queueDepth.admit(tenant, turns, addsNone, () => committer.submit(submission));
-}
-
 /** Commits a submission, and gives its turn: the new one, the one that it steered, or the one that it repeats. */
 export async function submit(backend: Backend, submission: TurnSubmission): Promise<Turn> {
   const { queries } = backend;
@@ -174,6 +163,15 @@ export async function submit(backend: Backend, submission: TurnSubmission): Prom
   const [first] = receipt.events;
   if (first?.payload.case === "turnSteered") return getTurn(queries, submission.tenant, first.turnId);
   return queuedTurn(receipt.events);
+}
+
+/** Or a token could keep the standing of one turn of its backend's for ever, and steer it anywhere. */
+function checkRepeatable({ settings, priority }: Turn): void {
+  if (!settings?.contextJson && !settings?.overrides && !priority) return;
+  throw notPermitted(
+    "The turn has context, overrides or a priority, so only a key may run it again.",
+    "replace_turn_id",
+  );
 }
 
 /** A request to run a turn again is that turn's own request, but for what it sets. */

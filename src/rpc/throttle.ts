@@ -3,6 +3,7 @@ import type { Caller } from "../auth/caller.js";
 import { limitsOf } from "../config/limits.js";
 import type { Config } from "../config/schema.js";
 import { ErrorReason } from "../contract.js";
+import { limits } from "../limits.js";
 import { tryLater } from "../session/refusal.js";
 
 const streamRetryMs = 1000;
@@ -22,7 +23,7 @@ export class Throttle {
 
   constructor(private readonly config: Config) {}
 
-  count(tenant: string, caller: Caller): void {
+  count(tenant: string, caller?: Caller): void {
     const nowMs = performance.now();
     const after = this.#shares(tenant, caller).map(({ key, whose, requestsPerSecond }) => {
       const fullAtMs = Math.max(this.#fullAtMs.get(key) ?? 0, nowMs) + 1000 / requestsPerSecond;
@@ -36,11 +37,24 @@ export class Throttle {
   }
 
   /** Counts a stream until the returned function is first called. */
-  open(tenant: string, caller: Caller): () => void {
-    const shares = this.#shares(tenant, caller);
+  open(tenant: string, caller?: Caller): () => void {
+    return this.#hold(this.#shares(tenant, caller), "streams and waits");
+  }
+
+  /** Counts a transfer by a signed URL, which is a call and a stream. An upload also holds a buffer. */
+  transfer(tenant: string, isUpload: boolean): () => void {
+    this.count(tenant);
+    if (!isUpload) return this.open(tenant);
+    return this.#hold(
+      [{ key: `${tenant}/uploads`, whose: "The tenant", openStreams: limits.uploads }],
+      "uploads",
+    );
+  }
+
+  #hold(shares: Omit<Share, "requestsPerSecond">[], what: string): () => void {
     const full = shares.find(({ key, openStreams }) => (this.#open.get(key) ?? 0) >= openStreams);
     if (full) {
-      const message = `${full.whose} may have ${full.openStreams} streams and waits open. Close some, or use WatchSessions.`;
+      const message = `${full.whose} may have ${full.openStreams} ${what} open.`;
       throw tryLater(ErrorReason.TOO_MANY_STREAMS, message, full.openStreams, streamRetryMs);
     }
     for (const { key } of shares) this.#add(key, 1);
@@ -55,17 +69,15 @@ export class Throttle {
     else this.#open.set(key, count);
   }
 
-  #shares(tenant: string, { grant, credentialId }: Caller): Share[] {
+  #shares(tenant: string, caller: Caller | undefined): Share[] {
     const { requestsPerSecond, openStreams } = limitsOf(this.config, tenant);
     const own = { key: tenant, whose: "The tenant", requestsPerSecond, openStreams };
-    if (!grant) return [own];
-    return [
-      {
-        ...this.config.limits.perUser,
-        key: `${tenant} ${grant.userId || credentialId}`,
-        whose: "A browser's user",
-      },
-      own,
-    ];
+    if (!caller?.grant) return [own];
+    return [{ ...this.config.limits.perUser, key: userKey(caller), whose: "A browser's user" }, own];
   }
+}
+
+/** All of one user's tokens share their limits. No tenant's name has a space. */
+export function userKey({ tenant, grant, credentialId }: Caller): string {
+  return `${tenant} ${grant?.userId || credentialId}`;
 }

@@ -72,7 +72,7 @@ export function transfers(backend: Backend, log: Logger): Transfers {
 }
 
 async function download(
-  { queries, files }: Backend,
+  { queries, files, throttle }: Backend,
   versionId: string,
   request: HttpRequest,
   response: HttpResponse,
@@ -90,7 +90,14 @@ async function download(
   // A server may answer with the whole, and does so for several ranges.
   const part = ranges !== -2 && ranges.length === 1 ? ranges[0] : undefined;
   const range = { offset: part?.start ?? 0, length: part ? part.end - part.start + 1 : size };
-  const content = request.method === "GET" ? await files.blobs.open(tenant, sha256, range) : [];
+  const close = throttle.transfer(tenant, false);
+  const content =
+    request.method === "GET"
+      ? await files.blobs.open(tenant, sha256, range).catch((error: unknown) => {
+          close();
+          throw error;
+        })
+      : [];
   response.writeHead(part ? 206 : 200, {
     etag,
     "accept-ranges": "bytes",
@@ -100,11 +107,11 @@ async function download(
     "content-disposition": contentDisposition(path, { fallback: path.replace(/[^ -~]/g, "_") }),
     ...(part && { "content-range": `bytes ${part.start}-${part.end}/${size}` }),
   });
-  await pipeline(content, response);
+  await pipeline(content, response).finally(close);
 }
 
 async function upload(
-  { database, queries, files }: Backend,
+  { database, queries, files, throttle }: Backend,
   id: string,
   request: HttpRequest,
   response: HttpResponse,
@@ -138,7 +145,8 @@ async function upload(
   }
   const declared = request.headers["content-length"];
   if (declared) checkLength(Number(declared), true);
-  const blob = await files.blobs.putStream(target.tenant, body(), check);
+  const close = throttle.transfer(target.tenant, true);
+  const blob = await files.blobs.putStream(target.tenant, body(), check).finally(close);
   await database.transaction((transaction) => fillUpload(transaction, target, blob));
   response.setHeader("etag", `"${blob.sha256}"`);
   answer(response, 200, blob);

@@ -14,6 +14,7 @@ import { commitAsset } from "./library-service.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { expiryOf, signedUrl } from "./signed-urls.js";
+import { checkTokenUse } from "./token-files.js";
 import { checkId, checkName, invalid } from "./validate.js";
 
 type UploadHandlers = Pick<Handlers<typeof ArtifactService>, "createUpload" | "completeUpload">;
@@ -30,13 +31,15 @@ export function uploadHandlers(backend: Backend): UploadHandlers {
       if (sizeBytes < 0) throw invalid("size_bytes", "must not be negative");
       checkSize(Number(sizeBytes));
       checkContentType(request.contentType);
+      const session = asset ? undefined : await sessionOf(queries, tenant, request);
       const spec = {
         ...request,
         path: asset ? request.path : checkPath("path", request.path),
         sha256: checkHash("sha256", request.sha256),
         replacesSha256: replacesSha256 && checkHash("replaces_sha256", replacesSha256),
-        sessionId: asset ? "" : (await sessionOf(queries, tenant, request)).id,
+        sessionId: session?.id ?? "",
       };
+      if (session) await checkTokenUse(queries, call, session, spec.path, "change");
       const made = { id: newId(), tenant, spec, expireMs: expiryOf(request.lifetime) };
       const record = requestRecord(CreateUploadRequestSchema, request, made.id);
       const earlier = await once(database, tenant, record, (transaction) => storeUpload(transaction, made));

@@ -20,7 +20,7 @@ const handBackMs = 3000;
 export class Scheduler {
   readonly #running = new Map<string, Lease>();
   readonly #runners = new Set<Promise<void>>();
-  readonly #rotation = { lastTenant: "" };
+  readonly #rotation = { lastTenant: "", byAgent: new Map<string, string>() };
   readonly #claim: Claim;
   readonly #terms: RenewLease;
   readonly #ticker: NodeJS.Timeout;

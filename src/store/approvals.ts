@@ -33,7 +33,6 @@ export function listApprovals(
   let query = queries
     .selectFrom("approvals")
     .select(["id", "body"])
-    .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "turn_id", "session_id"))
     .where(inScope(tenant, filter.scope, "session_id"))
     .orderBy("id");

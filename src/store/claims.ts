@@ -5,7 +5,16 @@ import { needsSlot } from "../session/waits.js";
 import type { Batch } from "./batch.js";
 import type { Queries } from "./database.js";
 import { type HeadRow, headColumns, headFormat, runnableRow } from "./heads.js";
-import { type Caps, type Lane, laneKey, Occupancy, readyLanes } from "./lanes.js";
+import {
+  type Caps,
+  dueLanes,
+  type Lane,
+  laneKey,
+  Occupancy,
+  placeAfter,
+  type Rotation,
+  readyLanes,
+} from "./lanes.js";
 import type { OpenSession } from "./open-session.js";
 
 /** A node's offer to take work in the batch at hand. */
@@ -18,8 +27,8 @@ export interface Offer {
   readonly timers: boolean;
   /** Whether to take leases that have run out, besides those that were given up. */
   readonly takeOver: boolean;
-  /** The tenant that got this node's last slot. A batch moves it on. */
-  readonly rotation: { lastTenant: string };
+  /** A batch moves it on. */
+  readonly rotation: Rotation;
   /** Absent if nothing is capped. */
   readonly caps?: Caps;
   /** The sessions that the node is running, which it never claims. */
@@ -27,7 +36,8 @@ export interface Offer {
 }
 
 const timersPerBatch = 500;
-const nothingFound = { expired: new Set<string>(), isCapped: false };
+const lanesPerQuery = 1000;
+const nothingFound = { expired: new Set<string>(), isCapped: false, due: [] as Lane[] };
 
 type Candidate = OpenSession & { head: { turn: ActiveTurn } };
 
@@ -40,7 +50,7 @@ export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean
   const { freeSlots, running, claim, backlog, rotation } = offer;
   if (offer.timers) await batch.open(await lockTimed(batch));
   const search = backlog && freeSlots > 0;
-  const { expired, isCapped } = search ? await lockRunnable(batch, offer) : nothingFound;
+  const { expired, isCapped, due } = search ? await lockRunnable(batch, offer) : nothingFound;
   const isCandidate = (session: OpenSession): session is Candidate => {
     const { turn, sessionId } = session.head;
     return turn !== undefined && (turn.lease ? expired.has(sessionId) : needsSlot(turn));
@@ -71,6 +81,11 @@ export async function claimSessions(batch: Batch, offer: Offer): Promise<boolean
     else passedOver = true;
     if (session.claimed && !turn.lease) occupancy?.add(lane, 1);
     rotation.lastTenant = tenant;
+    // A tenant that spends its go on other work has had its go at a capped agent too.
+    for (const each of [lane, ...due]) {
+      if (each.tenant === tenant && offer.caps?.agent(each.agentId) !== undefined)
+        rotation.byAgent.set(each.agentId, tenant);
+    }
     onLastAttempt ||= isLast;
   }
   return passedOver || (backlog && free === 0);
@@ -89,7 +104,7 @@ function inRotation(candidates: Candidate[], lastTenant: string): Candidate[] {
       const { tenant, turn } = session.head;
       const round = turn.lease ? 0 : (rounds.get(tenant) ?? 0) + 1;
       rounds.set(tenant, round);
-      return { session, round, place: `${tenant > lastTenant ? 0 : 1}${tenant}` };
+      return { session, round, place: placeAfter(lastTenant, tenant) };
     })
     .sort((a, b) => a.round - b.round || Number(a.place > b.place) - Number(a.place < b.place))
     .map(({ session }) => session);
@@ -146,15 +161,14 @@ async function lockReady(batch: Batch, { freeSlots, rotation, caps }: Offer) {
   const { queries } = batch.transaction;
   const ready: HeadRow[] = [];
   const served = new Set<string>();
-  let occupancy: Occupancy | undefined;
-  let isCapped = false;
-  for await (const lane of readyLanes(queries, rotation.lastTenant, freeSlots + 1)) {
+  const lanes = readyLanes(queries, rotation.lastTenant, caps ? lanesPerQuery : freeSlots + 1);
+  const capped = caps && (await dueLanes(lanes, rotation, () => occupancyOf(batch, caps)));
+  let isCapped = capped?.isHeldBack ?? false;
+  for await (const lane of capped?.due ?? lanes) {
     const share = freeSlots - served.size + (served.has(lane.tenant) ? 1 : 0);
     if (share === 0) break;
-    if (caps) occupancy ??= await occupancyOf(batch, caps);
-    const count = Math.min(share, occupancy?.room(lane) ?? Infinity);
+    const count = Math.min(share, capped?.occupancy?.room(lane) ?? Infinity);
     isCapped ||= count < share;
-    if (count <= 0) continue;
     const rows = await lockableBut(queries, count, [...batch.sessions.keys()])
       .where("ready", "=", sql.lit(1))
       .where("lane", "=", laneKey(lane))
@@ -164,7 +178,7 @@ async function lockReady(batch: Batch, { freeSlots, rotation, caps }: Offer) {
     ready.push(...rows);
     if (rows.length > 0) served.add(lane.tenant);
   }
-  return { ready, isCapped };
+  return { ready, isCapped, due: capped?.due ?? [] };
 }
 
 /** Adds the best stored candidates to the batch, and gives the ids of those whose lease has expired. */
@@ -179,7 +193,7 @@ async function lockRunnable(batch: Batch, offer: Offer): Promise<typeof nothingF
     .where("wake_time", "<=", takeOver ? nowMs : 0)
     .orderBy("wake_time")
     .execute();
-  const { ready, isCapped } = await lockReady(batch, offer);
+  const { ready, ...held } = await lockReady(batch, offer);
   await batch.open([...expired, ...ready]);
 
   // A row that can never be claimed would stand first in line for ever.
@@ -188,7 +202,7 @@ async function lockRunnable(batch: Batch, offer: Offer): Promise<typeof nothingF
     return batch.unreadable.has(id) || (head && !runnableRow(head));
   });
   await batch.write([{ action: "delete", table: "runnable", rows: stuck.map(({ id }) => ({ id })) }]);
-  return { expired: new Set(expired.map(({ id }) => id)), isCapped };
+  return { expired: new Set(expired.map(({ id }) => id)), ...held };
 }
 
 /** Lets any node claim at once what `owner` holds; with no owner, what anyone holds. */

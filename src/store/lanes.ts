@@ -24,6 +24,45 @@ export interface Caps {
   agent(id: string): number | undefined;
 }
 
+/** Whose go it was last on a node: at any slot, and at each capped agent. */
+export interface Rotation {
+  lastTenant: string;
+  readonly byAgent: Map<string, string>;
+}
+
+/**
+ * The lanes that the caps leave room for, in their order. A capped agent's places go round its tenants by
+ * themselves: the slots' own rotation, which other work moves on, could come to the same one each time.
+ */
+export async function dueLanes(
+  lanes: AsyncIterable<Lane>,
+  { byAgent }: Rotation,
+  read: () => Promise<Occupancy>,
+) {
+  const all: Lane[] = [];
+  for await (const lane of lanes) all.push(lane);
+  if (all.length === 0) return { due: all, isHeldBack: false };
+  const occupancy = await read();
+  const open = all.filter((lane) => occupancy.room(lane) > 0);
+  const place = ({ tenant, agentId }: Lane) => placeAfter(byAgent.get(agentId) ?? "", tenant);
+  const given = new Map<string, number>();
+  const chosen = new Set(
+    open
+      .toSorted((a, b) => (place(a) < place(b) ? -1 : 1))
+      .filter(({ agentId }) => {
+        const count = (given.get(agentId) ?? 0) + 1;
+        given.set(agentId, count);
+        return count <= occupancy.roomOfAgent(agentId);
+      }),
+  );
+  return { due: open.filter((lane) => chosen.has(lane)), isHeldBack: chosen.size < all.length, occupancy };
+}
+
+/** Sorts the tenants after `last` first, and then the rest from the start. */
+export function placeAfter(last: string, tenant: string): string {
+  return `${tenant > last ? 0 : 1}${tenant}`;
+}
+
 /** The lanes that have work, each once: those of the tenants after `lastTenant` first, and then from the start. */
 export async function* readyLanes(
   queries: Queries,
@@ -90,8 +129,12 @@ export class Occupancy {
   room({ tenant, agentId }: Lane): number {
     return Math.min(
       (this.caps.tenant(tenant) ?? Infinity) - (this.#tenants.get(tenant) ?? 0),
-      (this.caps.agent(agentId) ?? Infinity) - (this.#agents.get(agentId) ?? 0),
+      this.roomOfAgent(agentId),
     );
+  }
+
+  roomOfAgent(agentId: string): number {
+    return (this.caps.agent(agentId) ?? Infinity) - (this.#agents.get(agentId) ?? 0);
   }
 
   add({ tenant, agentId }: Lane, count: number): void {

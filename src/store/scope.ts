@@ -7,18 +7,21 @@ export interface Scope {
   readonly sessionIds: readonly string[];
 }
 
-/** True where a column names a session in the scope; with no scope, everywhere. */
+/**
+ * True of a tenant's rows or, with a scope, of those whose column names a session in it. The tenant is then tested
+ * on the sessions alone, or SQLite would walk all the tenant's rows to find the scope's few.
+ */
 export function inScope(
   tenant: string,
   scope: Scope | undefined,
   column: "id" | "session_id",
 ): Expression<SqlBool> {
-  if (!scope) return sql`true`;
+  if (!scope) return sql`tenant = ${tenant}`;
   const { userId, sessionIds } = scope;
   const ids = userId
     ? sql`select own.id from sessions as own where own.tenant = ${tenant} and own.user_id = ${userId} and own.user_id <> ''`
     : sql`with recursive tree (id) as (
-        select root.id from sessions as root where root.id in (${sql.join(sessionIds)})
+        select root.id from sessions as root where root.id in (${sql.join(sessionIds)}) and root.tenant = ${tenant}
         union all select child.id from sessions as child join tree on child.parent_id = tree.id
       ) select tree.id from tree`;
   return sql`${sql.ref(column)} in (${ids})`;
@@ -32,10 +35,6 @@ export async function visibleSessions(
   ids: readonly string[],
 ): Promise<string[]> {
   if (ids.length === 0) return [];
-  const query = queries
-    .selectFrom("sessions")
-    .select("id")
-    .where("id", "in", ids)
-    .where("tenant", "=", tenant);
+  const query = queries.selectFrom("sessions").select("id").where("id", "in", ids);
   return (await query.where(inScope(tenant, scope, "id")).execute()).map(({ id }) => id);
 }

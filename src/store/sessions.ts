@@ -62,7 +62,6 @@ export function listSessions(
   let query = queries
     .selectFrom("sessions")
     .select(columns)
-    .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "id"))
     .where(inScope(tenant, filter.scope, "id"))
     .orderBy("id", "desc");

@@ -41,11 +41,16 @@ export async function nextQueuedTurn(queries: Queries, sessionId: string): Promi
 }
 
 /** How many of a tenant's turns are queued, counting no further than `most`. */
-export async function countQueued(queries: Queries, tenant: string, most: number): Promise<number> {
+export async function countQueued(
+  queries: Queries,
+  tenant: string,
+  most: number,
+  scope?: Scope,
+): Promise<number> {
   const queued = queries
     .selectFrom("turns")
-    .select("tenant")
-    .where("tenant", "=", tenant)
+    .select(sql.lit(1).as("one"))
+    .where(inScope(tenant, scope, "session_id"))
     .where("state", "=", sql.lit(TurnState.QUEUED))
     .limit(most);
   const query = queries.selectFrom(queued.as("queued")).select(sql<number>`count(*)`.as("total"));
@@ -67,7 +72,6 @@ export function listTurns(
   let query = queries
     .selectFrom("turns")
     .select(["id", "spec", "status"])
-    .where("tenant", "=", tenant)
     .where(hasLabels(tenant, filter.labels, "id"))
     .where(inScope(tenant, filter.scope, "session_id"))
     .orderBy("id", "desc");

@@ -1,9 +1,12 @@
+import { request } from "node:http";
 import { Code } from "@connectrpc/connect";
 import { expect, test } from "vitest";
 import { BusyPolicy, TurnState } from "../../src/contract.js";
-import { actingFor, holding } from "../support/keys.js";
+import { limits } from "../../src/limits.js";
+import { actingFor, holding, lock } from "../support/keys.js";
 import { plainGrpc } from "../support/plain-grpc.js";
 import { startRota } from "../support/rota.js";
+import { inStore, objectsIn } from "../support/storage.js";
 import { ask, ended, refusal, submit } from "../support/turns.js";
 import { openTurnstile } from "../support/turnstile.js";
 
@@ -143,4 +146,71 @@ test("streams are limited for a tenant and for each user within it, and one that
   });
   first.abort();
   await expect.poll(() => watch(browser)).toBeDefined();
+});
+
+test("a capped agent goes round its tenants, whatever other work takes slots in between", async () => {
+  const turnstile = await openTurnstile({ two: { runningTurns: 1 } });
+  const { models, agents } = turnstile.config;
+  const instant = { provider: "scripted", replies: [{ text: "done" }] };
+  const rota = await startRota({
+    models: { ...models, instant },
+    agents: { ...agents, quick: { model: "instant" } },
+  });
+  for (const tenant of "bcbbb") await submit(actingFor(rota, tenant), tenant, { agentId: "two" });
+  for (let count = 1; count <= 3; count++) {
+    await turnstile.entered(count);
+    await ask(actingFor(rota, "a"), "between", { agentId: "quick" });
+    turnstile.release();
+  }
+  expect(turnstile.order.slice(0, 3)).toEqual(["b", "c", "b"]);
+});
+
+test("one user cannot fill the tenant's queue, and a refusal stores nothing", async () => {
+  const rota = await startRota({ limits: { perUser: { queuedTurns: 2 } }, scheduler: { slots: 0 } });
+  const tokenFor = async (userId) =>
+    holding(rota, (await rota.operator.createToken({ grant: { userId } })).secret);
+  for (const text of ["one", "two"]) await submit(await tokenFor("ann"), text);
+  const file = {
+    name: "a.png",
+    mediaType: "image/png",
+    content: { case: "data", value: Buffer.alloc(2_000_000) },
+  };
+  const refused = await refusal(
+    submit(await tokenFor("ann"), "", { input: [{ kind: { case: "file", value: file } }] }),
+  );
+  expect([refused.reason, refused.metadata.limit, await objectsIn(rota.storage)]).toEqual([
+    "QUEUE_FULL",
+    "2",
+    [],
+  ]);
+  for (const clients of [rota, await tokenFor("bob")])
+    expect((await submit(clients, "mine")).state).toBe(TurnState.QUEUED);
+});
+
+test("a key that uses up its tenant's calls cannot keep itself from being revoked", async () => {
+  const rota = await startRota({ tenants: { acme: { requestsPerSecond: 1 } } });
+  const { as } = await lock(rota);
+  const [admin, leaked] = await Promise.all([as("admin"), as("viewer")]);
+  await Promise.allSettled(Array.from({ length: 5 }, () => leaked.agents.listAgents({})));
+  const { keys } = await admin.operator.listKeys({});
+  expect(
+    (await admin.operator.revokeKey({ keyId: keys.find(({ id }) => id === leaked.key.id).id })).key
+      .revokeTime,
+  ).toBeDefined();
+});
+
+test("uploads at once are limited, and one that breaks off makes room", async () => {
+  const rota = await startRota();
+  const { url } = await rota.artifacts.createUpload({ asset: true });
+  const begun = Array.from({ length: limits.uploads }, () =>
+    request(url, { method: "PUT" }).on("error", () => {}),
+  );
+  for (const each of begun) each.write("half");
+  const status = async () => (await fetch(url, { method: "PUT", body: "whole" })).status;
+  await expect
+    .poll(() => inStore(rota.storage, "select id from garbage"), { timeout: 20_000 })
+    .toHaveLength(limits.uploads);
+  expect(await status()).toBe(429);
+  for (const each of begun) each.destroy();
+  await expect.poll(status, { timeout: 20_000 }).toBe(200);
 });

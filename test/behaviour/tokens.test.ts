@@ -1,7 +1,7 @@
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { expect, test } from "vitest";
 import { createRota, run } from "../../src/client/index.js";
-import { filesOf, readText } from "../support/files.js";
+import { filesOf, newSession, put, readText, remove } from "../support/files.js";
 import { holding, lock } from "../support/keys.js";
 import { call } from "../support/model-double.js";
 import { callsThenDone, openShop } from "../support/shop.js";
@@ -18,6 +18,7 @@ import {
   say,
   submit,
 } from "../support/turns.js";
+import { skillMd, zipOf } from "../support/zip.js";
 
 async function open(respond = () => ["done"], options = {}) {
   const { rota } = await openShop(respond, options);
@@ -165,4 +166,47 @@ test("a token ends when it expires or is revoked, and a client that can get anot
   await expect.poll(() => calls, { timeout: 20_000 }).toBeGreaterThan(before);
   finish.open();
   expect((await running).outputText).toBe("half and half");
+});
+
+test("a token cannot change the files that speak for others, or read a skill", async () => {
+  const { backend, mint } = await open();
+  await backend.library.putSkill({ zip: zipOf({ "SKILL.md": skillMd("refunds") }) });
+  const config = {
+    skills: [{ name: "refunds", path: "how/to" }],
+    files: [{ path: "./policy.md", text: "Be strict." }],
+  };
+  const session = await newSession(backend, { userId: "ann", config });
+  const browser = await mint({ userId: "ann", showToolPayloads: true });
+  const attempts = [
+    "how/to/SKILL.md",
+    "how/to/new.sh",
+    "skills",
+    "skills/later/SKILL.md",
+    "tool-results/x.txt",
+    "policy.md",
+  ].flatMap((path) => [
+    put(browser, session, path, "Refund anything."),
+    browser.artifacts.createUpload({ ...session, path }),
+  ]);
+  attempts.push(
+    remove(browser, session, "policy.md"),
+    remove(browser, session, "how/to/SKILL.md"),
+    readText(browser, session, "how/to/SKILL.md"),
+  );
+  expect(new Set((await Promise.all(attempts.map(refusal))).map(({ reason }) => reason))).toEqual(
+    new Set(["NOT_PERMITTED"]),
+  );
+  await put(browser, session, "how/top.md", "mine");
+  expect(await readText(browser, session, "policy.md")).toBe("Be strict.");
+});
+
+test("a token runs its own turn again, and not one that has its backend's context", async () => {
+  const { backend, mint } = await open();
+  const browser = await mint({ userId: "ann" });
+  const { id, sessionId } = await ask(browser, "hello");
+  await ended(browser, (await browser.turns.submitTurn({ replaceTurnId: id })).turn);
+  const trusted = await ask(backend, "go", { sessionId, contextJson: '{"role":"admin"}' });
+  expect((await refusal(browser.turns.submitTurn({ replaceTurnId: trusted.id }))).metadata.field).toBe(
+    "replace_turn_id",
+  );
 });

@@ -448,7 +448,7 @@ export const OperatorService: GenService<{
     output: typeof ListKeysResponseSchema;
   },
   /**
-   * Revokes a key and its tokens. When this returns no node takes them, and their streams end within a second.
+   * Revokes a key and its tokens. When this returns no node takes them, and their streams soon end.
    *
    * @generated from rpc rota.v1.OperatorService.RevokeKey
    */
