@@ -1,21 +1,19 @@
 // Shows that every checker can fail: runs the simulation once for each mutant, until its checker objects.
-import { spawnSync } from "node:child_process";
+import { execFile } from "node:child_process";
+import { promisify } from "node:util";
+import PQueue from "p-queue";
 import { mutants } from "./mutant-plugin.js";
 
-for (const [name, { without }] of Object.entries(mutants)) {
-  const { status, stdout, stderr } = spawnSync(
-    "npx",
-    ["vitest", "run", "--project", "simulation", "simulation"],
-    {
-      env: { ...process.env, ROTA_MUTANT: name, ROTA_SEEDS: "100" },
-      encoding: "utf8",
-    },
-  );
-  const verdict = /Caught at seed.*/.exec(stdout)?.[0];
-  if (status === 0 && verdict) {
-    console.log(`${name} without ${without}: ${verdict}`);
-  } else {
-    console.error(`${name} without ${without} was NOT caught:\n${stdout}${stderr}`);
-    process.exitCode = 1;
-  }
+async function check(name, without) {
+  const env = { ...process.env, ROTA_MUTANT: name, ROTA_SEEDS: "100" };
+  const run = promisify(execFile)("npx", ["vitest", "run", "--project", "simulation"], { env });
+  const outcome = await run.catch((error) => error);
+  const verdict = /Caught at seed.*/.exec(outcome.stdout)?.[0];
+  if (verdict && !(outcome instanceof Error)) return console.log(`${name} without ${without}: ${verdict}`);
+  console.error(`${name} without ${without} was NOT caught:\n${outcome.stdout}${outcome.stderr}`);
+  process.exitCode = 1;
 }
+
+const queue = new PQueue({ concurrency: 2 });
+for (const [name, { without }] of Object.entries(mutants)) void queue.add(() => check(name, without));
+await queue.onIdle();
