@@ -39,40 +39,24 @@ export type HeadRow = Pick<
   | "head"
 >;
 
-type StoredHead = Pick<
+type StoredFields = Pick<
   Head,
   "turn" | "queued" | "lastTurnId" | "grants" | "contextFrom" | "hasSetup" | "files" | "maxRunMs"
-> & {
-  format: number;
-};
+>;
+
+type StoredHead = StoredFields & { format: number };
+
+/** The part of a head that is kept as JSON. The rest has columns of its own. */
+function storedFields(head: StoredFields): StoredFields {
+  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs } = head;
+  return { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs };
+}
 
 export type Overview = Head["overview"] & { pending: number };
 
 export function headToRow(head: Head) {
-  const {
-    sessionId,
-    sequence,
-    epoch,
-    turn,
-    queued,
-    lastTurnId,
-    grants,
-    contextFrom,
-    hasSetup,
-    files,
-    maxRunMs,
-  } = head;
-  const stored: StoredHead = {
-    format: headFormat,
-    turn,
-    queued,
-    lastTurnId,
-    grants,
-    contextFrom,
-    hasSetup,
-    files,
-    maxRunMs,
-  };
+  const { sessionId, sequence, epoch, turn } = head;
+  const stored: StoredHead = { format: headFormat, ...storedFields(head) };
   const { turns, messages, preview } = head.overview;
   const overview: Overview = {
     turns,
@@ -134,24 +118,8 @@ export async function headFromRow(queries: Queries, row: HeadRow): Promise<Head>
     const message = "The session was written by a newer version of Rota. Retry, to reach a node that has it.";
     throw new Refusal(ErrorReason.NEWER_VERSION, message);
   }
-  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs } = stored;
   const { agent_id: agentId, last_sequence: sequence, epoch } = row;
-  const overview = JSON.parse(row.overview);
-  return {
-    ...empty,
-    agentId,
-    sequence,
-    epoch,
-    turn,
-    queued,
-    lastTurnId,
-    grants,
-    contextFrom,
-    hasSetup,
-    files,
-    maxRunMs,
-    overview,
-  };
+  return { ...empty, ...storedFields(stored), agentId, sequence, epoch, overview: JSON.parse(row.overview) };
 }
 
 function parse(text: string): StoredHead | undefined {
