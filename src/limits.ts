@@ -38,6 +38,8 @@ export const limits = {
   requestIdCharacters: 128,
   /** User, project and external ids, and actors. */
   nameCharacters: 256,
+  /** Another protocol's id for a conversation or a message. */
+  originCharacters: 4096,
   titleCharacters: 1024,
   labels: 64,
   labelKeyCharacters: 128,

@@ -1,7 +1,7 @@
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import type { SessionConfig } from "../config/session.js";
 import { toolMatcher } from "../config/tool-pattern.js";
-import type { CallerTool, Session, TurnSettings } from "../contract.js";
+import type { CallerTool, Session, ToolCall, TurnSettings } from "../contract.js";
 import type { ActiveTurn, Head } from "../session/head.js";
 import type { Queries } from "../store/database.js";
 import { skillFiles } from "../store/files.js";
@@ -23,6 +23,8 @@ export interface Assignment {
   readonly outputSchema?: Record<string, unknown>;
   readonly context?: Record<string, unknown>;
   readonly state?: Record<string, unknown>;
+  /** The one call that the turn makes, with no model. */
+  readonly directCall?: ToolCall;
   readonly userId: string;
   readonly projectId: string;
   /** Whether its children would still be within the root's `maxDepth`. */
@@ -71,6 +73,7 @@ export async function assign(
     temperature: overrides?.temperature,
     outputSchema: parse(settings?.outputSchemaJson) ?? definition.outputSchema,
     ...toolData(session, settings),
+    directCall: settings?.toolCall,
     userId: head.userId,
     projectId: session?.projectId ?? "",
     mayDelegate: ancestors.length < (ancestors[0] ?? agent).definition.maxDepth,

@@ -3,6 +3,11 @@ import type { Definition } from "./definition.js";
 
 const text = (description: string) => ({ type: "string", pattern: "\\S", description });
 
+/** Whether it is one of `builtinsOf`, which mean nothing without a model. */
+export function steersLoop(tool: ToolFacts): boolean {
+  return tool.origin === "builtin" && !("run" in tool);
+}
+
 /** The tools that the state machine carries out itself. `describe` says what another agent is for. */
 export function builtinsOf(
   definition: Definition,

@@ -6,6 +6,7 @@ import { clip, normalise } from "../text.js";
 import { checkArguments } from "../tools/arguments.js";
 import type { Tool } from "../tools/tool.js";
 import type { Assignment } from "./assignment.js";
+import { steersLoop } from "./builtins.js";
 import { assess } from "./policy.js";
 import { type Entry, outageOf, type Tools } from "./toolbox.js";
 
@@ -34,7 +35,7 @@ export interface Situation {
 export function judge(call: CallToJudge, situation: Situation): Judgement {
   const { assignment, tools, turn } = situation;
   const entry = tools.byName.get(call.name);
-  if (!entry) {
+  if (!entry || (assignment.directCall && steersLoop(entry.tool))) {
     const outage = outageOf(tools, call.name);
     return outage
       ? refuse(call, ToolOutcome.FAILED, outage)

@@ -6,6 +6,7 @@ import { within } from "../waiting.js";
 import { type Assignment, assign } from "./assignment.js";
 import { Calls } from "./calls.js";
 import type { Catalog } from "./catalog.js";
+import { takeDirectStep } from "./direct-call.js";
 import { mountSkills } from "./skills.js";
 import { Steps } from "./step.js";
 import { Transcript } from "./transcript.js";
@@ -46,9 +47,11 @@ export class Runner {
     const { agentId, calls, paused, steering } = lease.turn;
     if (lease.signal.aborted || lease.draining || (paused && calls.length === 0)) return this.#leave();
     if (this.#assigned?.agentId !== agentId) return this.#assign();
-    if (calls.length > 0) return this.#calls.advance(this.#assigned.assignment);
+    const { assignment } = this.#assigned;
+    if (calls.length > 0) return this.#calls.advance(assignment);
+    if (assignment.directCall) return takeDirectStep(lease, this.#transcript, assignment.directCall);
     if (steering?.length) return lease.send({ type: "takeSteering" });
-    return this.#steps.take(this.#assigned.assignment);
+    return this.#steps.take(assignment);
   }
 
   async #leave(): Promise<unknown> {

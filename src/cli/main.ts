@@ -1,6 +1,7 @@
 #!/usr/bin/env node
-import { createRequire } from "node:module";
 import { Command } from "commander";
+import { version } from "../version.js";
+import { addAcp } from "./acp.js";
 import { addAgents } from "./agents.js";
 import { addApprovals } from "./approvals.js";
 import { addArtifacts } from "./artifacts.js";
@@ -15,6 +16,7 @@ import { exitCodes, reportError } from "./exit.js";
 import { addGrants } from "./grants.js";
 import { addInit } from "./init.js";
 import { addKeys } from "./keys.js";
+import { addMcp } from "./mcp.js";
 import { addRecords } from "./records.js";
 import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
@@ -38,8 +40,6 @@ process.stderr.on("error", () => {});
 for (const [name, value] of Object.entries(process.env)) {
   if (name.startsWith("ROTA_") && value === "") delete process.env[name];
 }
-
-const { version }: { version: string } = createRequire(import.meta.url)("../../../package.json");
 
 const program = new Command("rota")
   .description("Runs AI agent conversations as durable work.")
@@ -71,6 +71,8 @@ for (const add of [
   addDoctor,
   addWebhooks,
   addBackup,
+  addAcp,
+  addMcp,
 ]) {
   add(program);
 }

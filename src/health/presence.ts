@@ -1,15 +1,11 @@
-import { createRequire } from "node:module";
 import type { NodeParts } from "../node-parts.js";
 import { type NodeFacts, removeNode, removeOtherNodes, reportNode } from "../store/nodes.js";
+import { version } from "../version.js";
 import { within } from "../waiting.js";
 import { configRevision } from "./config-revision.js";
 
 const missedReports = 3;
 const leaveMs = 1000;
-
-/** The build is one folder deeper than the source. */
-const manifest = import.meta.url.endsWith(".ts") ? "../../package.json" : "../../../package.json";
-const { version }: { version: string } = createRequire(import.meta.url)(manifest);
 
 /** This node's row in the list of nodes. */
 export class Presence {

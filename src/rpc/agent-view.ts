@@ -1,5 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { steersLoop } from "../agent/builtins.js";
 import type { Catalog, Current } from "../agent/catalog.js";
 import type { Entry } from "../agent/toolbox.js";
 import { type Agent, AgentSchema, type AgentTool, AgentToolSchema, ApprovalRule } from "../contract.js";
@@ -37,6 +38,8 @@ function describeTool({ tool, rule }: Entry): AgentTool {
   return create(AgentToolSchema, {
     name: tool.name,
     description: clip(tool.description, limits.noteBytes),
+    inputSchemaJson: JSON.stringify(tool.inputSchema),
+    steersLoop: steersLoop(tool),
     approval: approvalRules[rule.approval],
     askWhen,
     denyWhen,

@@ -16,6 +16,8 @@ import type { Route } from "./route.js";
 import type { Transfers } from "./transfers.js";
 import { invalid } from "./validate.js";
 
+type Serve = (path: string, request: HttpRequest, response: HttpResponse) => Promise<void>;
+
 interface Served {
   readonly routes: readonly Route[];
   readonly transfers: Transfers;
@@ -23,12 +25,14 @@ interface Served {
   readonly telemetry: Telemetry;
   readonly certificate: Certificate | undefined;
   readonly log: Logger;
+  /** What serves a path of another protocol's, if it is one. */
+  bridgeAt(path: string): Promise<Serve> | undefined;
 }
 
-/** Serves Connect and gRPC-Web, signed URLs, metrics, and the two health paths. */
+/** Serves Connect and gRPC-Web, signed URLs, the bridges, metrics, and the two health paths. */
 export async function listenHttp(
   config: Config["server"],
-  { routes, transfers, credentials, telemetry, certificate, log }: Served,
+  { routes, transfers, credentials, telemetry, certificate, log, bridgeAt }: Served,
   isReady: () => boolean,
 ): Promise<Listener> {
   const { host, httpPort, corsOrigins } = config;
@@ -52,7 +56,7 @@ export async function listenHttp(
       return void response.writeHead(200, { "content-type": contentType }).end(text);
     }
     const rpc = rpcs.get(path);
-    if (!rpc) return void response.writeHead(404).end();
+    if (!rpc) return (await bridgeAt(path))?.(path, request, response) ?? void response.writeHead(404).end();
     checkUse(rpc.kind, request);
     return rpc.serve(request, response);
   }

@@ -1,9 +1,17 @@
 import { blobOf } from "../artifacts/blobs.js";
-import { ErrorReason, type File, type Part } from "../contract.js";
+import {
+  BusyPolicy,
+  ErrorReason,
+  type File,
+  type Part,
+  type SubmitTurnRequest,
+  type TurnOrigin,
+} from "../contract.js";
 import { limits } from "../limits.js";
-import { textOf } from "../parts.js";
+import { textOf, textPart } from "../parts.js";
+import type { Plain } from "../session/head.js";
 import { Refusal } from "../session/refusal.js";
-import { checkBytes, checkName, invalid } from "./validate.js";
+import { checkBytes, checkLength, checkName, invalid } from "./validate.js";
 
 const mediaType = /^[\w.+-]+\/[\w.+-]+$/;
 
@@ -27,6 +35,26 @@ export function checkInput(input: readonly Part[]): void {
   const text = textOf(input);
   checkBytes("input", text, limits.inputBytes);
   if (!text.trim() && fileBytes === 0) throw invalid("input", 'needs some text, such as [{"text": "Hello"}]');
+}
+
+/** A turn that is one tool call has an input that says so, for guardrails, people and later turns' models to read. */
+export function withCallAsInput(request: Plain<SubmitTurnRequest>): Plain<SubmitTurnRequest> {
+  const { toolCall: given, input, ifBusy } = request;
+  if (!given) return request;
+  if (input.length > 0 || ifBusy === BusyPolicy.STEER)
+    throw invalid("tool_call", "cannot be given with input or BUSY_POLICY_STEER");
+  if (given.id) throw invalid("tool_call.id", "is chosen by the server");
+  if (!given.name) throw invalid("tool_call.name", "is required");
+  checkName("tool_call.name", given.name);
+  checkBytes("tool_call.arguments_json", given.argumentsJson, limits.editedArgumentsBytes);
+  const toolCall = { ...given, argumentsJson: given.argumentsJson.trim() || "{}" };
+  return { ...request, toolCall, input: [textPart(`Call ${toolCall.name} with ${toolCall.argumentsJson}`)] };
+}
+
+export function checkOrigin({ protocol, contextId, messageId }: TurnOrigin): void {
+  checkName("origin.protocol", protocol);
+  checkLength("origin.context_id", contextId, limits.originCharacters);
+  checkLength("origin.message_id", messageId, limits.originCharacters);
 }
 
 /** A checked input as it is stored: files that would take it past the limit of a message are to be blobs. */

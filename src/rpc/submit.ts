@@ -22,7 +22,7 @@ import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
 import { enqueue, type Queueing } from "./enqueue.js";
-import { checkInput, inputToStore } from "./input.js";
+import { checkInput, checkOrigin, inputToStore, withCallAsInput } from "./input.js";
 import { requestRecord } from "./request-id.js";
 import type { Call } from "./route.js";
 import { newSetup, type Setup, withoutSecrets } from "./session-setup.js";
@@ -50,13 +50,14 @@ export async function turnSubmission(
   const { tenant } = call;
   const { catalog, router, queries } = backend;
   const replaced = given.replaceTurnId ? await replacedTurn(backend, tenant, given) : undefined;
-  const regenerates = replaced !== undefined && given.input.length === 0;
+  const regenerates = replaced !== undefined && given.input.length === 0 && !given.toolCall;
   if (regenerates && call.caller.grant) checkRepeatable(replaced);
-  const request = regenerates ? repeating(replaced, given) : given;
+  const request = regenerates ? repeating(replaced, given) : withCallAsInput(given);
   const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId, newSession } = request;
   checkName("agent_id", requestedAgentId);
   checkLabels("labels", labels);
   checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
+  if (request.origin) checkOrigin(request.origin);
   if (request.sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
   if (newSession?.config?.prompt)
     throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");
@@ -98,6 +99,7 @@ export async function turnSubmission(
     turnId,
     agents: catalog.agentsFor(tenant),
     traceparent: traceparentOf(call),
+    origin: request.origin,
     routing,
     input,
     labels,
@@ -167,9 +169,9 @@ export async function submit(backend: Backend, submission: TurnSubmission): Prom
 
 /** Or a token could keep the standing of one turn of its backend's for ever, and steer it anywhere. */
 function checkRepeatable({ settings, priority }: Turn): void {
-  if (!settings?.contextJson && !settings?.overrides && !priority) return;
+  if (!settings?.contextJson && !settings?.overrides && !settings?.toolCall && !priority) return;
   throw notPermitted(
-    "The turn has context, overrides or a priority, so only a key may run it again.",
+    "The turn has context, overrides, a tool call or a priority, so only a key may run it again.",
     "replace_turn_id",
   );
 }
@@ -188,6 +190,7 @@ function repeating(
     contextJson: given.contextJson || (settings?.contextJson ?? ""),
     outputSchemaJson: given.outputSchemaJson || (settings?.outputSchemaJson ?? ""),
     overrides: given.overrides ?? settings?.overrides,
+    toolCall: settings?.toolCall,
   };
 }
 

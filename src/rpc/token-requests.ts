@@ -47,8 +47,15 @@ export async function confine(
   method: DescMethod,
   request: Request,
 ): Promise<void> {
-  const { contextJson, stateJson, priority, overrides, asset } = request;
-  refuseAny("", { context_json: contextJson, state_json: stateJson, priority, overrides, asset });
+  const { contextJson, stateJson, priority, overrides, toolCall, asset } = request;
+  refuseAny("", {
+    context_json: contextJson,
+    state_json: stateJson,
+    priority,
+    overrides,
+    tool_call: toolCall,
+    asset,
+  });
   await checkNamed(queries, call, grant, request);
 
   const startsSession =

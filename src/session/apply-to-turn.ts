@@ -117,6 +117,7 @@ function changeOf(
       const { agentId, agentRevision } = value;
       return { agentId, agentRevision, handedOver: true, fallbacks: undefined, planApproved: undefined };
     }
+    case "remoteTaskChanged":
     case "turnQueued":
     case "turnCompleted":
     case "turnFailed":

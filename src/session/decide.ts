@@ -13,7 +13,9 @@ import {
 import {
   abandonTurn,
   type CancelTurn,
+  type CompleteTurn,
   cancelTurn,
+  completeTurn,
   type FailTurn,
   type FinishCancel,
   failTurn,
@@ -64,6 +66,7 @@ export type RunnerCommand =
   | FinishCall
   | FinishCancel
   | ChangeFiles
+  | CompleteTurn
   | FailTurn
   | RenewLease
   | { type: "takeSteering" }
@@ -153,6 +156,10 @@ function perform(transition: Transition, command: Command): void {
       return finishCall(transition, command);
     case "finishCancel":
       return finishCancel(transition, command);
+    case "completeTurn": {
+      const { outputText, outputIncomplete } = command;
+      return completeTurn(transition, { outputText, outputIncomplete, outputJson: "" });
+    }
     case "failTurn":
       return failTurn(transition, command.failure);
     default:

@@ -26,6 +26,13 @@ export interface FinishCancel {
   shown: Part[];
 }
 
+/** For a turn whose answer is no model's message. */
+export interface CompleteTurn {
+  type: "completeTurn";
+  outputText: string;
+  outputIncomplete: boolean;
+}
+
 export interface FailTurn {
   type: "failTurn";
   failure: Plain<Failure>;

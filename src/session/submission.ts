@@ -5,6 +5,7 @@ import {
   type Part,
   type Routing,
   RoutingReason,
+  type TurnOrigin,
   type TurnSettings,
 } from "../contract.js";
 import { type Budget, toBudget, toLimits } from "./budget.js";
@@ -41,6 +42,7 @@ export interface SubmitTurn {
   replaceTurnId: string;
   restart?: boolean;
   traceparent?: string;
+  origin?: TurnOrigin;
   /** The first files of a session that is created with the turn. */
   changes?: readonly FileChange[];
 }
@@ -101,6 +103,7 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
     restart,
     interrupts,
     traceparent: command.traceparent,
+    origin: command.origin,
   };
   transition.emit({ case: "turnQueued", value }, turnId);
   changeFiles(transition, command.changes);

@@ -30,6 +30,7 @@ const types: Record<NonNullable<Event["payload"]["case"]>, string | undefined> =
   toolLapsed: "tool.lapsed",
   childStarted: "child.started",
   childSpent: "child.spent",
+  remoteTaskChanged: "remote_task.changed",
   approvalRequested: "approval.requested",
   approvalResolved: "approval.resolved",
   sessionUpdated: "session.updated",

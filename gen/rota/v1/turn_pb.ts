@@ -16,7 +16,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/turn.proto.
  */
 export const file_rota_v1_turn: GenFile = /*@__PURE__*/
-  fileDesc("ChJyb3RhL3YxL3R1cm4ucHJvdG8SB3JvdGEudjEi0QcKBFR1cm4SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIQCghhZ2VudF9pZBgDIAEoCRIWCg5hZ2VudF9yZXZpc2lvbhgEIAEoCRIhCgVzdGF0ZRgFIAEoDjISLnJvdGEudjEuVHVyblN0YXRlEigKC3dhaXRfcmVhc29uGAYgASgOMhMucm90YS52MS5XYWl0UmVhc29uEhwKBWlucHV0GAcgAygLMg0ucm90YS52MS5QYXJ0EhMKC291dHB1dF90ZXh0GAggASgJEiEKB2ZhaWx1cmUYCSABKAsyEC5yb3RhLnYxLkZhaWx1cmUSFQoNY2FuY2VsX3JlYXNvbhgKIAEoCRIdCgV1c2FnZRgLIAEoCzIOLnJvdGEudjEuVXNhZ2USEgoKc3RlcF9jb3VudBgMIAEoBRIsChFwZW5kaW5nX2FwcHJvdmFscxgNIAMoCzIRLnJvdGEudjEuQXBwcm92YWwSKQoGbGFiZWxzGA4gAygLMhkucm90YS52MS5UdXJuLkxhYmVsc0VudHJ5EhAKCHByaW9yaXR5GA8gASgFEhYKDmZpcnN0X3NlcXVlbmNlGBAgASgDEhUKDWxhc3Rfc2VxdWVuY2UYESABKAMSLwoLY3JlYXRlX3RpbWUYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZChFvdXRwdXRfaW5jb21wbGV0ZRgVIAEoCBITCgtvdXRwdXRfanNvbhgWIAEoCRIoCg1wZW5kaW5nX2NhbGxzGBcgAygLMhEucm90YS52MS5Ub29sQ2FsbBIhCgdyb3V0aW5nGBggASgLMhAucm90YS52MS5Sb3V0aW5nEh8KBmxpbWl0cxgZIAEoCzIPLnJvdGEudjEuTGltaXRzEicKCHNldHRpbmdzGBogASgLMhUucm90YS52MS5UdXJuU2V0dGluZ3MSFwoPcmVwbGFjZV90dXJuX2lkGBsgASgJEg8KB3Jlc3RhcnQYHCABKAgSJAoJYW5jZXN0b3JzGB0gAygLMhEucm90YS52MS5BbmNlc3RvchIOCgZwYXVzZWQYHiABKAgSEwoLdHJhY2VwYXJlbnQYHyABKAkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJVCgdGYWlsdXJlEiYKBnJlYXNvbhgBIAEoDjIWLnJvdGEudjEuRmFpbHVyZVJlYXNvbhIPCgdtZXNzYWdlGAIgASgJEhEKCXJldHJ5YWJsZRgDIAEoCCJyCgZMaW1pdHMSEQoJbWF4X3N0ZXBzGAEgASgFEhIKCm1heF90b2tlbnMYAiABKAMSEAoIbWF4X2Nvc3QYAyABKAESLwoMbWF4X3J1bl90aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInsKCU92ZXJyaWRlcxINCgVtb2RlbBgBIAEoCRIUCgxpbnN0cnVjdGlvbnMYAiABKAkSGAoLdGVtcGVyYXR1cmUYAyABKAFIAIgBARIfCgZsaW1pdHMYBCABKAsyDy5yb3RhLnYxLkxpbWl0c0IOCgxfdGVtcGVyYXR1cmUiewoMVHVyblNldHRpbmdzEhQKDGNvbnRleHRfanNvbhgBIAEoCRISCgpzdGF0ZV9qc29uGAIgASgJEiUKCW92ZXJyaWRlcxgDIAEoCzISLnJvdGEudjEuT3ZlcnJpZGVzEhoKEm91dHB1dF9zY2hlbWFfanNvbhgEIAEoCSJtCgdSb3V0aW5nEhoKEnJlcXVlc3RlZF9hZ2VudF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRImCgZyZWFzb24YAyABKA4yFi5yb3RhLnYxLlJvdXRpbmdSZWFzb24SDAoEcnVsZRgEIAEoCSJvCghBbmNlc3RvchISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFAoMdG9vbF9jYWxsX2lkGAMgASgJEhAKCGFnZW50X2lkGAQgASgJEhYKDmFnZW50X3JldmlzaW9uGAUgASgJKtQBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESFgoSVFVSTl9TVEFURV9SVU5OSU5HEAISFgoSVFVSTl9TVEFURV9XQUlUSU5HEAMSGQoVVFVSTl9TVEFURV9DQU5DRUxMSU5HEAQSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBRIVChFUVVJOX1NUQVRFX0ZBSUxFRBAGEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAcqjwEKCldhaXRSZWFzb24SGwoXV0FJVF9SRUFTT05fVU5TUEVDSUZJRUQQABIYChRXQUlUX1JFQVNPTl9BUFBST1ZBTBABEhsKF1dBSVRfUkVBU09OX1RPT0xfUkVTVUxUEAISFQoRV0FJVF9SRUFTT05fQ0hJTEQQAxIWChJXQUlUX1JFQVNPTl9QQVVTRUQQBCr2AgoNRmFpbHVyZVJlYXNvbhIeChpGQUlMVVJFX1JFQVNPTl9VTlNQRUNJRklFRBAAEh4KGkZBSUxVUkVfUkVBU09OX01PREVMX0VSUk9SEAESHQoZRkFJTFVSRV9SRUFTT05fU1RFUF9MSU1JVBACEh0KGUZBSUxVUkVfUkVBU09OX0FHRU5UX0dPTkUQAxIkCiBGQUlMVVJFX1JFQVNPTl9UT09fTUFOWV9BVFRFTVBUUxAEEhsKF0ZBSUxVUkVfUkVBU09OX0lOVEVSTkFMEAUSHgoaRkFJTFVSRV9SRUFTT05fVE9LRU5fTElNSVQQBhIdChlGQUlMVVJFX1JFQVNPTl9DT1NUX0xJTUlUEAcSHQoZRkFJTFVSRV9SRUFTT05fVElNRV9MSU1JVBAIEiMKH0ZBSUxVUkVfUkVBU09OX0NPTlRFWFRfT1ZFUkZMT1cQCRIhCh1GQUlMVVJFX1JFQVNPTl9JTlZBTElEX09VVFBVVBAKKowBCgpCdXN5UG9saWN5EhsKF0JVU1lfUE9MSUNZX1VOU1BFQ0lGSUVEEAASFwoTQlVTWV9QT0xJQ1lfRU5RVUVVRRABEhYKEkJVU1lfUE9MSUNZX1JFSkVDVBACEhkKFUJVU1lfUE9MSUNZX0lOVEVSUlVQVBADEhUKEUJVU1lfUE9MSUNZX1NURUVSEAQqngEKDVJvdXRpbmdSZWFzb24SHgoaUk9VVElOR19SRUFTT05fVU5TUEVDSUZJRUQQABIcChhST1VUSU5HX1JFQVNPTl9SRVFVRVNURUQQARIaChZST1VUSU5HX1JFQVNPTl9TRVNTSU9OEAISFwoTUk9VVElOR19SRUFTT05fUlVMRRADEhoKFlJPVVRJTkdfUkVBU09OX0RFRkFVTFQQBEIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message]);
+  fileDesc("ChJyb3RhL3YxL3R1cm4ucHJvdG8SB3JvdGEudjEioAgKBFR1cm4SCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIQCghhZ2VudF9pZBgDIAEoCRIWCg5hZ2VudF9yZXZpc2lvbhgEIAEoCRIhCgVzdGF0ZRgFIAEoDjISLnJvdGEudjEuVHVyblN0YXRlEigKC3dhaXRfcmVhc29uGAYgASgOMhMucm90YS52MS5XYWl0UmVhc29uEhwKBWlucHV0GAcgAygLMg0ucm90YS52MS5QYXJ0EhMKC291dHB1dF90ZXh0GAggASgJEiEKB2ZhaWx1cmUYCSABKAsyEC5yb3RhLnYxLkZhaWx1cmUSFQoNY2FuY2VsX3JlYXNvbhgKIAEoCRIdCgV1c2FnZRgLIAEoCzIOLnJvdGEudjEuVXNhZ2USEgoKc3RlcF9jb3VudBgMIAEoBRIsChFwZW5kaW5nX2FwcHJvdmFscxgNIAMoCzIRLnJvdGEudjEuQXBwcm92YWwSKQoGbGFiZWxzGA4gAygLMhkucm90YS52MS5UdXJuLkxhYmVsc0VudHJ5EhAKCHByaW9yaXR5GA8gASgFEhYKDmZpcnN0X3NlcXVlbmNlGBAgASgDEhUKDWxhc3Rfc2VxdWVuY2UYESABKAMSLwoLY3JlYXRlX3RpbWUYEiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEi4KCnN0YXJ0X3RpbWUYEyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEiwKCGVuZF90aW1lGBQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIZChFvdXRwdXRfaW5jb21wbGV0ZRgVIAEoCBITCgtvdXRwdXRfanNvbhgWIAEoCRIoCg1wZW5kaW5nX2NhbGxzGBcgAygLMhEucm90YS52MS5Ub29sQ2FsbBIhCgdyb3V0aW5nGBggASgLMhAucm90YS52MS5Sb3V0aW5nEh8KBmxpbWl0cxgZIAEoCzIPLnJvdGEudjEuTGltaXRzEicKCHNldHRpbmdzGBogASgLMhUucm90YS52MS5UdXJuU2V0dGluZ3MSFwoPcmVwbGFjZV90dXJuX2lkGBsgASgJEg8KB3Jlc3RhcnQYHCABKAgSJAoJYW5jZXN0b3JzGB0gAygLMhEucm90YS52MS5BbmNlc3RvchIOCgZwYXVzZWQYHiABKAgSEwoLdHJhY2VwYXJlbnQYHyABKAkSIwoGb3JpZ2luGCAgASgLMhMucm90YS52MS5UdXJuT3JpZ2luEigKC3JlbW90ZV90YXNrGCEgASgLMhMucm90YS52MS5SZW1vdGVUYXNrGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiRgoKVHVybk9yaWdpbhIQCghwcm90b2NvbBgBIAEoCRISCgpjb250ZXh0X2lkGAIgASgJEhIKCm1lc3NhZ2VfaWQYAyABKAkiaQoKUmVtb3RlVGFzaxISCgphZ2VudF9uYW1lGAEgASgJEhUKDWFnZW50X3ZlcnNpb24YAiABKAkSCwoDdXJsGAMgASgJEg8KB3Rhc2tfaWQYBCABKAkSEgoKY29udGV4dF9pZBgFIAEoCSJVCgdGYWlsdXJlEiYKBnJlYXNvbhgBIAEoDjIWLnJvdGEudjEuRmFpbHVyZVJlYXNvbhIPCgdtZXNzYWdlGAIgASgJEhEKCXJldHJ5YWJsZRgDIAEoCCJyCgZMaW1pdHMSEQoJbWF4X3N0ZXBzGAEgASgFEhIKCm1heF90b2tlbnMYAiABKAMSEAoIbWF4X2Nvc3QYAyABKAESLwoMbWF4X3J1bl90aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uInsKCU92ZXJyaWRlcxINCgVtb2RlbBgBIAEoCRIUCgxpbnN0cnVjdGlvbnMYAiABKAkSGAoLdGVtcGVyYXR1cmUYAyABKAFIAIgBARIfCgZsaW1pdHMYBCABKAsyDy5yb3RhLnYxLkxpbWl0c0IOCgxfdGVtcGVyYXR1cmUioQEKDFR1cm5TZXR0aW5ncxIUCgxjb250ZXh0X2pzb24YASABKAkSEgoKc3RhdGVfanNvbhgCIAEoCRIlCglvdmVycmlkZXMYAyABKAsyEi5yb3RhLnYxLk92ZXJyaWRlcxIaChJvdXRwdXRfc2NoZW1hX2pzb24YBCABKAkSJAoJdG9vbF9jYWxsGAUgASgLMhEucm90YS52MS5Ub29sQ2FsbCJtCgdSb3V0aW5nEhoKEnJlcXVlc3RlZF9hZ2VudF9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRImCgZyZWFzb24YAyABKA4yFi5yb3RhLnYxLlJvdXRpbmdSZWFzb24SDAoEcnVsZRgEIAEoCSJvCghBbmNlc3RvchISCgpzZXNzaW9uX2lkGAEgASgJEg8KB3R1cm5faWQYAiABKAkSFAoMdG9vbF9jYWxsX2lkGAMgASgJEhAKCGFnZW50X2lkGAQgASgJEhYKDmFnZW50X3JldmlzaW9uGAUgASgJKtQBCglUdXJuU3RhdGUSGgoWVFVSTl9TVEFURV9VTlNQRUNJRklFRBAAEhUKEVRVUk5fU1RBVEVfUVVFVUVEEAESFgoSVFVSTl9TVEFURV9SVU5OSU5HEAISFgoSVFVSTl9TVEFURV9XQUlUSU5HEAMSGQoVVFVSTl9TVEFURV9DQU5DRUxMSU5HEAQSGAoUVFVSTl9TVEFURV9DT01QTEVURUQQBRIVChFUVVJOX1NUQVRFX0ZBSUxFRBAGEhgKFFRVUk5fU1RBVEVfQ0FOQ0VMTEVEEAcqjwEKCldhaXRSZWFzb24SGwoXV0FJVF9SRUFTT05fVU5TUEVDSUZJRUQQABIYChRXQUlUX1JFQVNPTl9BUFBST1ZBTBABEhsKF1dBSVRfUkVBU09OX1RPT0xfUkVTVUxUEAISFQoRV0FJVF9SRUFTT05fQ0hJTEQQAxIWChJXQUlUX1JFQVNPTl9QQVVTRUQQBCq8AwoNRmFpbHVyZVJlYXNvbhIeChpGQUlMVVJFX1JFQVNPTl9VTlNQRUNJRklFRBAAEh4KGkZBSUxVUkVfUkVBU09OX01PREVMX0VSUk9SEAESHQoZRkFJTFVSRV9SRUFTT05fU1RFUF9MSU1JVBACEh0KGUZBSUxVUkVfUkVBU09OX0FHRU5UX0dPTkUQAxIkCiBGQUlMVVJFX1JFQVNPTl9UT09fTUFOWV9BVFRFTVBUUxAEEhsKF0ZBSUxVUkVfUkVBU09OX0lOVEVSTkFMEAUSHgoaRkFJTFVSRV9SRUFTT05fVE9LRU5fTElNSVQQBhIdChlGQUlMVVJFX1JFQVNPTl9DT1NUX0xJTUlUEAcSHQoZRkFJTFVSRV9SRUFTT05fVElNRV9MSU1JVBAIEiMKH0ZBSUxVUkVfUkVBU09OX0NPTlRFWFRfT1ZFUkZMT1cQCRIhCh1GQUlMVVJFX1JFQVNPTl9JTlZBTElEX09VVFBVVBAKEiMKH0ZBSUxVUkVfUkVBU09OX1RPT0xfQ0FMTF9GQUlMRUQQCxIfChtGQUlMVVJFX1JFQVNPTl9SRU1PVEVfRVJST1IQDCqMAQoKQnVzeVBvbGljeRIbChdCVVNZX1BPTElDWV9VTlNQRUNJRklFRBAAEhcKE0JVU1lfUE9MSUNZX0VOUVVFVUUQARIWChJCVVNZX1BPTElDWV9SRUpFQ1QQAhIZChVCVVNZX1BPTElDWV9JTlRFUlJVUFQQAxIVChFCVVNZX1BPTElDWV9TVEVFUhAEKp4BCg1Sb3V0aW5nUmVhc29uEh4KGlJPVVRJTkdfUkVBU09OX1VOU1BFQ0lGSUVEEAASHAoYUk9VVElOR19SRUFTT05fUkVRVUVTVEVEEAESGgoWUk9VVElOR19SRUFTT05fU0VTU0lPThACEhcKE1JPVVRJTkdfUkVBU09OX1JVTEUQAxIaChZST1VUSU5HX1JFQVNPTl9ERUZBVUxUEARCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_message]);
 
 /**
  * The work that answers one input.
@@ -240,6 +240,20 @@ export type Turn = Message<"rota.v1.Turn"> & {
    * @generated from field: string traceparent = 31;
    */
   traceparent: string;
+
+  /**
+   * Set if it came through another protocol.
+   *
+   * @generated from field: rota.v1.TurnOrigin origin = 32;
+   */
+  origin?: TurnOrigin | undefined;
+
+  /**
+   * Set once an agent in another service has taken it on.
+   *
+   * @generated from field: rota.v1.RemoteTask remote_task = 33;
+   */
+  remoteTask?: RemoteTask | undefined;
 };
 
 /**
@@ -248,6 +262,90 @@ export type Turn = Message<"rota.v1.Turn"> & {
  */
 export const TurnSchema: GenMessage<Turn> = /*@__PURE__*/
   messageDesc(file_rota_v1_turn, 0);
+
+/**
+ * What a turn is called in the protocol that it came through.
+ *
+ * @generated from message rota.v1.TurnOrigin
+ */
+export type TurnOrigin = Message<"rota.v1.TurnOrigin"> & {
+  /**
+   * Such as `a2a`, `acp` or `mcp`.
+   *
+   * @generated from field: string protocol = 1;
+   */
+  protocol: string;
+
+  /**
+   * The peer's id for the conversation, as the peer wrote it; up to 4,096 characters.
+   *
+   * @generated from field: string context_id = 2;
+   */
+  contextId: string;
+
+  /**
+   * The peer's id for the message; up to 4,096 characters.
+   *
+   * @generated from field: string message_id = 3;
+   */
+  messageId: string;
+};
+
+/**
+ * Describes the message rota.v1.TurnOrigin.
+ * Use `create(TurnOriginSchema)` to create a new message.
+ */
+export const TurnOriginSchema: GenMessage<TurnOrigin> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 1);
+
+/**
+ * A turn's work at an A2A peer.
+ *
+ * @generated from message rota.v1.RemoteTask
+ */
+export type RemoteTask = Message<"rota.v1.RemoteTask"> & {
+  /**
+   * The peer's name, from its card.
+   *
+   * @generated from field: string agent_name = 1;
+   */
+  agentName: string;
+
+  /**
+   * The peer's version, from its card.
+   *
+   * @generated from field: string agent_version = 2;
+   */
+  agentVersion: string;
+
+  /**
+   * The address that it was reached at, without any query.
+   *
+   * @generated from field: string url = 3;
+   */
+  url: string;
+
+  /**
+   * The peer's id for the task; empty if it answered with a message alone.
+   *
+   * @generated from field: string task_id = 4;
+   */
+  taskId: string;
+
+  /**
+   * The peer's id for the conversation. The session's later turns go on in it.
+   *
+   * @generated from field: string context_id = 5;
+   */
+  contextId: string;
+};
+
+/**
+ * Describes the message rota.v1.RemoteTask.
+ * Use `create(RemoteTaskSchema)` to create a new message.
+ */
+export const RemoteTaskSchema: GenMessage<RemoteTask> = /*@__PURE__*/
+  messageDesc(file_rota_v1_turn, 2);
 
 /**
  * Why a turn failed.
@@ -282,7 +380,7 @@ export type Failure = Message<"rota.v1.Failure"> & {
  * Use `create(FailureSchema)` to create a new message.
  */
 export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
-  messageDesc(file_rota_v1_turn, 1);
+  messageDesc(file_rota_v1_turn, 3);
 
 /**
  * A turn's budget. It is checked between model calls, so each call in flight may pass it once.
@@ -324,7 +422,7 @@ export type Limits = Message<"rota.v1.Limits"> & {
  * Use `create(LimitsSchema)` to create a new message.
  */
 export const LimitsSchema: GenMessage<Limits> = /*@__PURE__*/
-  messageDesc(file_rota_v1_turn, 2);
+  messageDesc(file_rota_v1_turn, 4);
 
 /**
  * Changes to the agent for one turn. Each needs the agent's leave.
@@ -366,7 +464,7 @@ export type Overrides = Message<"rota.v1.Overrides"> & {
  * Use `create(OverridesSchema)` to create a new message.
  */
 export const OverridesSchema: GenMessage<Overrides> = /*@__PURE__*/
-  messageDesc(file_rota_v1_turn, 3);
+  messageDesc(file_rota_v1_turn, 5);
 
 /**
  * What a caller set for one turn; SubmitTurnRequest describes each.
@@ -401,6 +499,13 @@ export type TurnSettings = Message<"rota.v1.TurnSettings"> & {
    * @generated from field: string output_schema_json = 4;
    */
   outputSchemaJson: string;
+
+  /**
+   * The call that the turn makes in place of asking a model.
+   *
+   * @generated from field: rota.v1.ToolCall tool_call = 5;
+   */
+  toolCall?: ToolCall | undefined;
 };
 
 /**
@@ -408,7 +513,7 @@ export type TurnSettings = Message<"rota.v1.TurnSettings"> & {
  * Use `create(TurnSettingsSchema)` to create a new message.
  */
 export const TurnSettingsSchema: GenMessage<TurnSettings> = /*@__PURE__*/
-  messageDesc(file_rota_v1_turn, 4);
+  messageDesc(file_rota_v1_turn, 6);
 
 /**
  * How an agent was chosen.
@@ -450,7 +555,7 @@ export type Routing = Message<"rota.v1.Routing"> & {
  * Use `create(RoutingSchema)` to create a new message.
  */
 export const RoutingSchema: GenMessage<Routing> = /*@__PURE__*/
-  messageDesc(file_rota_v1_turn, 5);
+  messageDesc(file_rota_v1_turn, 7);
 
 /**
  * A turn that has delegated work. Its descendants inherit its agent's rules and spend its budget.
@@ -499,7 +604,7 @@ export type Ancestor = Message<"rota.v1.Ancestor"> & {
  * Use `create(AncestorSchema)` to create a new message.
  */
 export const AncestorSchema: GenMessage<Ancestor> = /*@__PURE__*/
-  messageDesc(file_rota_v1_turn, 6);
+  messageDesc(file_rota_v1_turn, 8);
 
 /**
  * Where a turn stands. COMPLETED, FAILED and CANCELLED are final.
@@ -700,6 +805,20 @@ export enum FailureReason {
    * @generated from enum value: FAILURE_REASON_INVALID_OUTPUT = 10;
    */
   INVALID_OUTPUT = 10,
+
+  /**
+   * The turn's own `tool_call` did not succeed. Its result, in the transcript, has the outcome.
+   *
+   * @generated from enum value: FAILURE_REASON_TOOL_CALL_FAILED = 11;
+   */
+  TOOL_CALL_FAILED = 11,
+
+  /**
+   * The A2A peer that runs the agent refused the task, failed it, lost it or could not be reached.
+   *
+   * @generated from enum value: FAILURE_REASON_REMOTE_ERROR = 12;
+   */
+  REMOTE_ERROR = 12,
 }
 
 /**

@@ -1,0 +1,40 @@
+import type { Logger } from "pino";
+import type { Credentials } from "./auth/credentials.js";
+import type { BridgeHost } from "./bridges/host.js";
+import { createRota } from "./client/create-rota.js";
+import type { Config } from "./config/schema.js";
+import { toConnectError } from "./rpc/errors.js";
+import { inProcess } from "./rpc/in-process.js";
+import type { Route } from "./rpc/route.js";
+
+interface Served {
+  readonly routes: readonly Route[];
+  readonly credentials: Credentials;
+  readonly log: Logger;
+}
+
+/** Gives the bridges the public API and nothing else. */
+export function bridgeHost(
+  { server, agents }: Config,
+  { routes, credentials, log }: Served,
+  grpcPort: () => number,
+): BridgeHost {
+  const transportFor = inProcess(routes);
+  return {
+    clientFor: (requestHeader, url) => createRota({ transport: transportFor({ requestHeader, url }) }),
+    async screen(authorization) {
+      await credentials.authenticate(authorization).catch((error: unknown) => {
+        throw toConnectError(error);
+      });
+    },
+    needsKey: () => credentials.hasKeys(),
+    openAgents: Object.entries(agents).flatMap(([id, { tenants, description }]) =>
+      tenants ? [] : { id, description },
+    ),
+    publicUrl: server.publicUrl?.replace(/\/+$/, ""),
+    isTls: server.tls !== undefined,
+    grpcPort,
+    heartbeatMs: server.heartbeat,
+    log,
+  };
+}

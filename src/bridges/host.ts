@@ -1,0 +1,34 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
+import type { Logger } from "pino";
+import type { Rota } from "../client/index.js";
+
+/** All that a bridge has of the server that it is served by. */
+export interface BridgeHost {
+  /**
+   * The generated clients, acting as whoever sent these headers. `url` is the HTTP port as that caller knows it.
+   * What they return must not be changed.
+   */
+  clientFor(requestHeader: Pick<Headers, "get">, url: string): Rota;
+  /** Rejects with a `ConnectError` unless the header names a credential, so that a stranger's body need not be read. */
+  screen(authorization: string): Promise<void>;
+  /** Whether calls need a credential. */
+  needsKey(): Promise<boolean>;
+  /** The agents that every tenant may use, the default first. Only these are named to a stranger. */
+  readonly openAgents: readonly { readonly id: string; readonly description: string }[];
+  /** `server.publicUrl`, with no slash at its end. */
+  readonly publicUrl: string | undefined;
+  readonly isTls: boolean;
+  /** The port that gRPC is bound to. */
+  grpcPort(): number;
+  /** How long a stream may be silent. */
+  readonly heartbeatMs: number;
+  readonly log: Logger;
+}
+
+/** Serves one request. It has passed the guard on Host and Origin; a rejection is answered as a Connect error. */
+export type HttpBridge = (
+  path: string,
+  request: IncomingMessage | Http2ServerRequest,
+  response: ServerResponse | Http2ServerResponse,
+) => Promise<void>;
