@@ -34,7 +34,7 @@ import { checkEnum, checkId, checkName, checkTenant, invalid } from "./validate.
 
 export type CredentialHandlers = Pick<
   Handlers<typeof OperatorService>,
-  "createKey" | "listKeys" | "revokeKey" | "createToken" | "revokeToken"
+  "getCaller" | "createKey" | "listKeys" | "revokeKey" | "createToken" | "revokeToken"
 >;
 
 export function credentialHandlers(database: Database): CredentialHandlers {
@@ -44,6 +44,18 @@ export function credentialHandlers(database: Database): CredentialHandlers {
     await seenEverywhere();
   };
   return {
+    async getCaller(_, { tenant, caller: { credentialId, permissions, grant } }) {
+      return {
+        tenant,
+        credentialId,
+        canRun: permissions.has("run"),
+        canAnswer: permissions.has("answer"),
+        canApprove: permissions.has("approve"),
+        canOperate: permissions.has("operate"),
+        grant,
+      };
+    },
+
     async createKey(request, call) {
       const { role, name } = request;
       const tenant = checkTenant("tenant", request.tenant || call.tenant);

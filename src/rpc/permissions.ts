@@ -73,6 +73,7 @@ export const permissions: Record<string, Access> = {
   "OperatorService/WatchHealth": { needs: "operate", urgentFor: "operate" },
   "OperatorService/GetOverview": { needs: "read", urgentFor: "operate" },
   "OperatorService/ListUsage": { needs: "read" },
+  "OperatorService/GetCaller": { needs: "read", tokens: "any" },
   "OperatorService/CreateKey": { needs: "administer" },
   "OperatorService/ListKeys": { needs: "administer", urgentFor: "administer" },
   "OperatorService/RevokeKey": { needs: "administer", urgentFor: "administer" },

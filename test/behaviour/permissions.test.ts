@@ -60,7 +60,8 @@ const words = (text) => text.trim().split(/\s+/);
 const viewer =
   words(`GetSession ListSessions ListMessages ReadBlob GetTurn WaitTurn ListTurns ListApprovals GetApproval
   ListGrants StreamEvents ListEvents WatchSessions WatchActivity ListAgents GetAgent RouteAgent ListArtifacts ReadArtifact
-  ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage`);
+  ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage
+  GetCaller`);
 const approver = [...viewer, "ResolveApproval", "RevokeGrant"];
 const runner = approver.concat(
   words(`CreateSession UpdateSession ForkSession RestartSession DeleteSession SetMcpHeaders SubmitTurn

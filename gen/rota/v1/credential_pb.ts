@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/credential.proto.
  */
 export const file_rota_v1_credential: GenFile = /*@__PURE__*/
-  fileDesc("Chhyb3RhL3YxL2NyZWRlbnRpYWwucHJvdG8SB3JvdGEudjEisQEKA0tleRIKCgJpZBgBIAEoCRIOCgZ0ZW5hbnQYAiABKAkSHgoEcm9sZRgDIAEoDjIQLnJvdGEudjEuS2V5Um9sZRIMCgRuYW1lGAQgASgJEi8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXZva2VfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiZAoQQ3JlYXRlS2V5UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg4KBnRlbmFudBgCIAEoCRIeCgRyb2xlGAMgASgOMhAucm90YS52MS5LZXlSb2xlEgwKBG5hbWUYBCABKAkiPgoRQ3JlYXRlS2V5UmVzcG9uc2USGQoDa2V5GAEgASgLMgwucm90YS52MS5LZXkSDgoGc2VjcmV0GAIgASgJIk0KD0xpc3RLZXlzUmVxdWVzdBITCgthbGxfdGVuYW50cxgBIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJHChBMaXN0S2V5c1Jlc3BvbnNlEhoKBGtleXMYASADKAsyDC5yb3RhLnYxLktleRIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiIgoQUmV2b2tlS2V5UmVxdWVzdBIOCgZrZXlfaWQYASABKAkiLgoRUmV2b2tlS2V5UmVzcG9uc2USGQoDa2V5GAEgASgLMgwucm90YS52MS5LZXkipQEKClRva2VuR3JhbnQSDwoHdXNlcl9pZBgBIAEoCRITCgtzZXNzaW9uX2lkcxgCIAMoCRIRCglyZWFkX29ubHkYAyABKAgSEwoLY2FuX2FwcHJvdmUYBCABKAgSFgoOc2hvd19yZWFzb25pbmcYBSABKAgSGgoSc2hvd190b29sX3BheWxvYWRzGAYgASgIEhUKDWNhbl9ydW5fdG9vbHMYByABKAgieQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoFZ3JhbnQYAiABKAsyEy5yb3RhLnYxLlRva2VuR3JhbnQSKwoIbGlmZXRpbWUYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iaAoTQ3JlYXRlVG9rZW5SZXNwb25zZRIQCgh0b2tlbl9pZBgBIAEoCRIOCgZzZWNyZXQYAiABKAkSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIiYKElJldm9rZVRva2VuUmVxdWVzdBIQCgh0b2tlbl9pZBgBIAEoCSIVChNSZXZva2VUb2tlblJlc3BvbnNlKo8BCgdLZXlSb2xlEhgKFEtFWV9ST0xFX1VOU1BFQ0lGSUVEEAASEwoPS0VZX1JPTEVfVklFV0VSEAESFQoRS0VZX1JPTEVfQVBQUk9WRVIQAhITCg9LRVlfUk9MRV9SVU5ORVIQAxISCg5LRVlfUk9MRV9BRE1JThAEEhUKEUtFWV9ST0xFX09QRVJBVE9SEAVCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("Chhyb3RhL3YxL2NyZWRlbnRpYWwucHJvdG8SB3JvdGEudjEisQEKA0tleRIKCgJpZBgBIAEoCRIOCgZ0ZW5hbnQYAiABKAkSHgoEcm9sZRgDIAEoDjIQLnJvdGEudjEuS2V5Um9sZRIMCgRuYW1lGAQgASgJEi8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIvCgtyZXZva2VfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiZAoQQ3JlYXRlS2V5UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEg4KBnRlbmFudBgCIAEoCRIeCgRyb2xlGAMgASgOMhAucm90YS52MS5LZXlSb2xlEgwKBG5hbWUYBCABKAkiPgoRQ3JlYXRlS2V5UmVzcG9uc2USGQoDa2V5GAEgASgLMgwucm90YS52MS5LZXkSDgoGc2VjcmV0GAIgASgJIk0KD0xpc3RLZXlzUmVxdWVzdBITCgthbGxfdGVuYW50cxgBIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJHChBMaXN0S2V5c1Jlc3BvbnNlEhoKBGtleXMYASADKAsyDC5yb3RhLnYxLktleRIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiIgoQUmV2b2tlS2V5UmVxdWVzdBIOCgZrZXlfaWQYASABKAkiLgoRUmV2b2tlS2V5UmVzcG9uc2USGQoDa2V5GAEgASgLMgwucm90YS52MS5LZXkipQEKClRva2VuR3JhbnQSDwoHdXNlcl9pZBgBIAEoCRITCgtzZXNzaW9uX2lkcxgCIAMoCRIRCglyZWFkX29ubHkYAyABKAgSEwoLY2FuX2FwcHJvdmUYBCABKAgSFgoOc2hvd19yZWFzb25pbmcYBSABKAgSGgoSc2hvd190b29sX3BheWxvYWRzGAYgASgIEhUKDWNhbl9ydW5fdG9vbHMYByABKAgieQoSQ3JlYXRlVG9rZW5SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSIgoFZ3JhbnQYAiABKAsyEy5yb3RhLnYxLlRva2VuR3JhbnQSKwoIbGlmZXRpbWUYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iaAoTQ3JlYXRlVG9rZW5SZXNwb25zZRIQCgh0b2tlbl9pZBgBIAEoCRIOCgZzZWNyZXQYAiABKAkSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIiYKElJldm9rZVRva2VuUmVxdWVzdBIQCgh0b2tlbl9pZBgBIAEoCSIVChNSZXZva2VUb2tlblJlc3BvbnNlIhIKEEdldENhbGxlclJlcXVlc3QirQEKEUdldENhbGxlclJlc3BvbnNlEg4KBnRlbmFudBgBIAEoCRIVCg1jcmVkZW50aWFsX2lkGAIgASgJEg8KB2Nhbl9ydW4YAyABKAgSEgoKY2FuX2Fuc3dlchgEIAEoCBITCgtjYW5fYXBwcm92ZRgFIAEoCBITCgtjYW5fb3BlcmF0ZRgGIAEoCBIiCgVncmFudBgHIAEoCzITLnJvdGEudjEuVG9rZW5HcmFudCqPAQoHS2V5Um9sZRIYChRLRVlfUk9MRV9VTlNQRUNJRklFRBAAEhMKD0tFWV9ST0xFX1ZJRVdFUhABEhUKEUtFWV9ST0xFX0FQUFJPVkVSEAISEwoPS0VZX1JPTEVfUlVOTkVSEAMSEgoOS0VZX1JPTEVfQURNSU4QBBIVChFLRVlfUk9MRV9PUEVSQVRPUhAFQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
 
 /**
  * What is kept of an API key. The key itself is stored only as a hash.
@@ -413,6 +413,84 @@ export type RevokeTokenResponse = Message<"rota.v1.RevokeTokenResponse"> & {
  */
 export const RevokeTokenResponseSchema: GenMessage<RevokeTokenResponse> = /*@__PURE__*/
   messageDesc(file_rota_v1_credential, 11);
+
+/**
+ * Asks about the credential that the call is made with.
+ *
+ * @generated from message rota.v1.GetCallerRequest
+ */
+export type GetCallerRequest = Message<"rota.v1.GetCallerRequest"> & {
+};
+
+/**
+ * Describes the message rota.v1.GetCallerRequest.
+ * Use `create(GetCallerRequestSchema)` to create a new message.
+ */
+export const GetCallerRequestSchema: GenMessage<GetCallerRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_credential, 12);
+
+/**
+ * The caller.
+ *
+ * @generated from message rota.v1.GetCallerResponse
+ */
+export type GetCallerResponse = Message<"rota.v1.GetCallerResponse"> & {
+  /**
+   * The tenant that the call is for.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * The id of its key or token; empty while the server has no keys.
+   *
+   * @generated from field: string credential_id = 2;
+   */
+  credentialId: string;
+
+  /**
+   * Whether it may submit and cancel turns, and write files.
+   *
+   * @generated from field: bool can_run = 3;
+   */
+  canRun: boolean;
+
+  /**
+   * Whether it may answer an agent's questions.
+   *
+   * @generated from field: bool can_answer = 4;
+   */
+  canAnswer: boolean;
+
+  /**
+   * Whether it may decide every kind of approval.
+   *
+   * @generated from field: bool can_approve = 5;
+   */
+  canApprove: boolean;
+
+  /**
+   * Whether it may see the whole service, and act for any tenant.
+   *
+   * @generated from field: bool can_operate = 6;
+   */
+  canOperate: boolean;
+
+  /**
+   * Set for a token.
+   *
+   * @generated from field: rota.v1.TokenGrant grant = 7;
+   */
+  grant?: TokenGrant | undefined;
+};
+
+/**
+ * Describes the message rota.v1.GetCallerResponse.
+ * Use `create(GetCallerResponseSchema)` to create a new message.
+ */
+export const GetCallerResponseSchema: GenMessage<GetCallerResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_credential, 13);
 
 /**
  * What a key may do.
