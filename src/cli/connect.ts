@@ -20,11 +20,7 @@ export function clientCommand(program: Command, name: string, description: strin
         .default("http://127.0.0.1:7410")
         .argParser(httpUrl),
     )
-    .addOption(
-      new Option("--tenant <name>", "the tenant to act for (default: the key's own)")
-        .env("ROTA_TENANT")
-        .argParser(tenantName),
-    )
+    .addOption(tenantOption())
     .option("--json", "print protobuf JSON, for scripts", false)
     .option("--patience <seconds>", "how long to wait for a server that goes away", integer(0), 300);
 }
@@ -36,9 +32,19 @@ export function connect(command: Command): Connection {
     json: boolean;
     patience: number;
   }>();
+  return { rota: createRota({ url, apiKey: apiKeyFor(command), tenant }), json, patienceMs: patience * 1000 };
+}
+
+export function apiKeyFor(command: Command): string | undefined {
   const apiKey = process.env.ROTA_API_KEY?.trim();
   if (apiKey && /[^ -~]/.test(apiKey)) command.error("error: ROTA_API_KEY must be one line of ASCII");
-  return { rota: createRota({ url, apiKey, tenant }), json, patienceMs: patience * 1000 };
+  return apiKey;
+}
+
+export function tenantOption(): Option {
+  return new Option("--tenant <name>", "the tenant to act for (default: the key's own)")
+    .env("ROTA_TENANT")
+    .argParser(tenantName);
 }
 
 /** For a single request, so that a server that accepts and never answers cannot hang a script. */

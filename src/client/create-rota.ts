@@ -61,7 +61,7 @@ export function createRota(options: RotaOptions): Rota {
   };
 }
 
-function fetchTransport({ url, apiKey, tenant }: Address): Transport {
+export function fetchTransport({ url, apiKey, tenant }: Address): Transport {
   return createConnectTransport({
     baseUrl: url,
     useBinaryFormat: true,
