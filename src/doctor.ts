@@ -4,7 +4,7 @@ import { withDemo } from "./config/demo.js";
 import { check } from "./config/read.js";
 import { configSchema, type RotaConfig } from "./config/schema.js";
 import { type Health, HealthSchema, HealthStatus } from "./contract.js";
-import { tryModel, tryServer } from "./doctor/agents.js";
+import { tryModel, tryPeer, tryServer } from "./doctor/agents.js";
 import { tryPorts } from "./doctor/ports.js";
 import { trySandbox, trySecretKey, trySkills } from "./doctor/setup.js";
 import { tryBlobs, tryDatabase } from "./doctor/stores.js";
@@ -24,6 +24,7 @@ export async function diagnose(input: RotaConfig, source: string, timeoutMs: num
     ...trySandbox(config),
     ...trySkills(config),
     ...Object.entries(config.mcpServers).map(([name, server]) => tryServer(name, server)),
+    ...Object.entries(config.agents).flatMap(([id, { a2a }]) => (a2a ? tryPeer(id, a2a) : [])),
     ...Object.entries(config.models).map(([name, model]) => tryModel(name, model)),
   ];
   const checks = (await Promise.all(trials.map((trial) => attempt(trial, timeoutMs)))).flat();

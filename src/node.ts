@@ -16,6 +16,7 @@ import { Monitor } from "./health/monitor.js";
 import { AddressGuard } from "./net/address-guard.js";
 import { Records } from "./records/records.js";
 import { Sweeper } from "./records/sweeper.js";
+import { Canceller } from "./remote/canceller.js";
 import type { Backend } from "./rpc/backend.js";
 import { shuttingDown } from "./rpc/errors.js";
 import { QueueDepth } from "./rpc/queue-depth.js";
@@ -70,7 +71,8 @@ export async function assembleNode(resources: Resources, config: Config, onClose
   const sweeper = new Sweeper(config.retention, { ...tooling, committer });
   const parts = { ...tooling, config, catalog, committer, feed, sweeper };
   const [monitor, telemetry, courier] = [new Monitor(parts), new Telemetry(parts), new Courier(parts)];
-  for (const part of [sweeper, monitor, telemetry, courier]) onClose(() => part.close());
+  const canceller = new Canceller(parts);
+  for (const part of [sweeper, monitor, telemetry, courier, canceller]) onClose(() => part.close());
 
   /** Begins to run turns. What an earlier process of this name held, it takes back at once. */
   async function work(name: string): Promise<Scheduler> {
@@ -85,6 +87,7 @@ export async function assembleNode(resources: Resources, config: Config, onClose
     }
     onClose(() => scheduler.drain());
     sweeper.start();
+    canceller.start();
     await Promise.all([telemetry.start(scheduler), monitor.start(scheduler), courier.start()]);
     return scheduler;
   }

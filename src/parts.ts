@@ -1,8 +1,12 @@
 import { create } from "@bufbuild/protobuf";
-import { type File, type Part, PartSchema, type ToolCall } from "./contract.js";
+import { type File, type Part, PartSchema, type ToolCall, type ToolResult } from "./contract.js";
 
 export function textPart(text: string): Part {
   return create(PartSchema, { kind: { case: "text", value: text } });
+}
+
+export function callPart(id: string, name: string, argumentsJson: string): Part {
+  return create(PartSchema, { kind: { case: "toolCall", value: { id, name, argumentsJson } } });
 }
 
 /** The text parts, joined. */
@@ -16,4 +20,9 @@ export function callsOf(parts: readonly Part[]): ToolCall[] {
 
 export function filesOf(parts: readonly Part[]): File[] {
   return parts.flatMap(({ kind }) => (kind.case === "file" ? [kind.value] : []));
+}
+
+/** A tool's message has one part, which is its result. */
+export function resultOf([part]: readonly Part[]): ToolResult | undefined {
+  return part?.kind.case === "toolResult" ? part.kind.value : undefined;
 }

@@ -2,6 +2,7 @@ import { durationMs } from "@bufbuild/protobuf/wkt";
 import type { SessionConfig } from "../config/session.js";
 import { toolMatcher } from "../config/tool-pattern.js";
 import type { CallerTool, Session, ToolCall, TurnSettings } from "../contract.js";
+import type { Peer } from "../remote/peer.js";
 import type { ActiveTurn, Head } from "../session/head.js";
 import type { Queries } from "../store/database.js";
 import { skillFiles } from "../store/files.js";
@@ -19,6 +20,7 @@ export interface Assignment {
   readonly definition: Definition;
   readonly instructions: string;
   readonly models: readonly ConfiguredModel[];
+  readonly peer?: Peer;
   readonly temperature?: number;
   readonly outputSchema?: Record<string, unknown>;
   readonly context?: Record<string, unknown>;
@@ -70,6 +72,7 @@ export async function assign(
     definition,
     instructions: overrides?.instructions || (own?.system ?? definition.instructions),
     models: chosen ? [chosen, ...agent.models.slice(1)] : agent.models,
+    peer: agent.peer,
     temperature: overrides?.temperature,
     outputSchema: parse(settings?.outputSchemaJson) ?? definition.outputSchema,
     ...toolData(session, settings),

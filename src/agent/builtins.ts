@@ -3,9 +3,9 @@ import type { Definition } from "./definition.js";
 
 const text = (description: string) => ({ type: "string", pattern: "\\S", description });
 
-/** Whether it is one of `builtinsOf`, which mean nothing without a model. */
+/** Whether it is one of `builtinsOf`, or a message to a peer, which mean nothing outside an agent's loop. */
 export function steersLoop(tool: ToolFacts): boolean {
-  return tool.origin === "builtin" && !("run" in tool);
+  return tool.origin === "remote" || (tool.origin === "builtin" && !("run" in tool));
 }
 
 /** The tools that the state machine carries out itself. `describe` says what another agent is for. */

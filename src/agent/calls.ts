@@ -18,7 +18,8 @@ import { outageOf } from "./toolbox.js";
 const retryPauseMs = 1000;
 
 /** Answered calls count too, or a result that is stored whole would be cut in the request, with no file to read. */
-export function resultRoom({ models }: Assignment, turn: ActiveTurn): number {
+export function resultRoom({ models, peer }: Assignment, turn: ActiveTurn): number {
+  if (peer) return limits.toolResultBytes;
   return resultBytes(currentModel(models, turn).contextTokens, turn.stepCalls ?? turn.calls.length);
 }
 
@@ -140,7 +141,7 @@ export class Calls {
         isError: answer.isError,
         changes: answer.changes,
       }));
-      await this.lease.send({ type: "finishCall", callId, ...fitted });
+      await this.lease.send({ type: "finishCall", callId, ...fitted, remoteTask: answer.remoteTask });
     } catch (error) {
       clearTimeout(timer);
       this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));

@@ -6,11 +6,16 @@ import type { ModelConfig } from "../config/models.js";
 import { rulesForOthers, unpricedModels } from "../config/references.js";
 import type { Config } from "../config/schema.js";
 import { digest } from "../digest.js";
+import { limits } from "../limits.js";
 import type { Model } from "../models/model.js";
 import { openModel } from "../models/open.js";
+import { openPeer } from "../remote/open-peer.js";
+import type { Peer } from "../remote/peer.js";
+import { sendTool } from "../remote/send-tool.js";
 import type { AgentTerms } from "../session/submission.js";
 import type { Queries } from "../store/database.js";
 import { readRevision, storeRevisions } from "../store/revisions.js";
+import { clip } from "../text.js";
 import { functionTool } from "../tools/function-tool.js";
 import { openMcpServer } from "../tools/mcp-server.js";
 import type { Tool, ToolFacts, ToolServer } from "../tools/tool.js";
@@ -25,6 +30,8 @@ export interface Agent {
   readonly definition: Definition;
   /** Its model, and then its fallbacks. */
   readonly models: readonly ConfiguredModel[];
+  /** What runs it, if no model does. */
+  readonly peer?: Peer;
   readonly toolbox: Toolbox;
   /** A descendant's rule, tightened by this agent's. */
   inherit(rule: EffectiveRule, tool: ToolFacts): EffectiveRule;
@@ -61,6 +68,8 @@ export class Catalog {
     memoMethod: (tenant) => new Map([...this.current].filter(([, agent]) => serves(agent, tenant))),
   });
   readonly servers = new Map<string, ToolServer>();
+  /** By the agent that each runs. */
+  readonly peers = new Map<string, Peer>();
   readonly #pinned = new LRUCache<string, Agent>({ max: 1000 });
 
   constructor(
@@ -77,13 +86,14 @@ export class Catalog {
     for (const [name, server] of Object.entries(config.mcpServers)) {
       this.servers.set(name, openMcpServer(name, server, log));
     }
+    const cards = await this.#openPeers(config, log);
     for (const [id, agent] of Object.entries(config.agents)) {
-      const models = [agent.model, ...agent.fallbacks].flatMap((name) => this.models.get(name) ?? []);
+      const models = [agent.model ?? "", ...agent.fallbacks].flatMap((name) => this.models.get(name) ?? []);
       const definition = define(agent, models);
       this.#checkSkills(id, agent.skills);
       this.current.set(id, {
         id,
-        description: agent.description,
+        description: agent.description || (cards.get(id) ?? ""),
         tenants: agent.tenants,
         revision: digest(definition),
         definition,
@@ -124,6 +134,7 @@ export class Catalog {
       const pinned = isCurrent
         ? current.definition
         : JSON.parse(await readRevision(this.queries, agentRevision));
+      if (pinned.remote !== current.definition.remote) return undefined;
       agent = this.#build(pinned, current);
       this.#pinned.set(key, agent);
     }
@@ -132,6 +143,17 @@ export class Catalog {
 
   async close(): Promise<void> {
     await Promise.all([...this.servers.values()].map((server) => server.close()));
+  }
+
+  /** Gives what each peer's card says that it is for. */
+  async #openPeers({ agents }: Config, log: Logger): Promise<Map<string, string>> {
+    const opening = Object.entries(agents).map(async ([id, { a2a }]) => {
+      if (!a2a) return [];
+      const { peer, description } = await openPeer(id, a2a, log);
+      this.peers.set(id, peer);
+      return [[id, clip(description, limits.noteBytes)] as const];
+    });
+    return new Map((await Promise.all(opening)).flat());
   }
 
   #checkSkills(agentId: string, names: readonly string[]): void {
@@ -173,6 +195,8 @@ export class Catalog {
     const equipped = this.equipment.toolsFor(
       definition.builtins.filter((name) => current.definition.builtins.includes(name)),
     );
+    const peer = this.peers.get(current.id);
+    if (peer) equipped.push(sendTool(peer, this.equipment.parts));
     const models = definition.models.flatMap(({ name, provider, model }) => {
       const named = this.models.get(name);
       return named?.provider === provider ? { ...named, model } : [];
@@ -180,6 +204,7 @@ export class Catalog {
     return {
       definition,
       models: models.length > 0 ? models : current.models,
+      peer,
       toolbox: new Toolbox([...equipped, ...functions, ...builtins], servers, (tool) =>
         tightened(pinned.ruleFor(tool), present.ruleFor(tool)),
       ),

@@ -18,6 +18,7 @@ export interface Definition
   extends Omit<
     AgentConfig,
     | "model"
+    | "a2a"
     | "fallbacks"
     | "description"
     | "functions"
@@ -28,16 +29,29 @@ export interface Definition
   > {
   /** Its model, and then its fallbacks. */
   readonly models: readonly ModelReference[];
+  /** Set if a peer runs it, and it has no models. */
+  readonly remote?: true;
   readonly functions: readonly string[];
   /** Patterns and their rules, in the order of the configuration. */
   readonly rules: readonly (readonly [string, ToolRule])[];
 }
 
 export function define(agent: AgentConfig, models: readonly ModelReference[]): Definition {
-  const { model, fallbacks, description, functions, tools, allowOverrides, tenants, runningTurns, ...rest } =
-    agent;
+  const {
+    model,
+    a2a,
+    fallbacks,
+    description,
+    functions,
+    tools,
+    allowOverrides,
+    tenants,
+    runningTurns,
+    ...rest
+  } = agent;
   return {
     ...rest,
+    ...(a2a && { remote: true, builtins: ["ask_user"] }),
     models: models.map(({ name, provider, model }) => ({ name, provider, model })),
     functions: Object.keys(functions),
     rules: Object.entries(tools),

@@ -18,13 +18,16 @@ export function instructionsFor(assignment: Assignment, { unreachable }: Tools, 
     skills,
     definition.planMode &&
       "In each turn, before you use any tool that changes anything, call propose_plan and have the plan approved.",
-    outputSchema &&
-      `Your final answer must be only JSON that fits this JSON Schema:\n${JSON.stringify(outputSchema)}`,
+    outputSchema && schemaRequest(outputSchema),
     // A model that is not told would pretend to use the tools that its instructions mention.
     servers &&
       `These tool servers cannot be reached just now, so their tools are missing: ${servers}. Say so if you need them.`,
   ];
   return paragraphs.filter(Boolean).join("\n\n");
+}
+
+export function schemaRequest(schema: Record<string, unknown>): string {
+  return `Your final answer must be only JSON that fits this JSON Schema:\n${JSON.stringify(schema)}`;
 }
 
 /** What the output schema makes of an answer. Models like to put JSON in a code fence. */

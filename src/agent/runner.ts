@@ -7,6 +7,7 @@ import { type Assignment, assign } from "./assignment.js";
 import { Calls } from "./calls.js";
 import type { Catalog } from "./catalog.js";
 import { takeDirectStep } from "./direct-call.js";
+import { RemoteStep } from "./remote-step.js";
 import { mountSkills } from "./skills.js";
 import { Steps } from "./step.js";
 import { Transcript } from "./transcript.js";
@@ -49,7 +50,10 @@ export class Runner {
     if (this.#assigned?.agentId !== agentId) return this.#assign();
     const { assignment } = this.#assigned;
     if (calls.length > 0) return this.#calls.advance(assignment);
-    if (assignment.directCall) return takeDirectStep(lease, this.#transcript, assignment.directCall);
+    const { directCall, peer } = assignment;
+    const { parts } = this.catalog.equipment;
+    if (directCall) return takeDirectStep(lease, parts.queries, directCall);
+    if (peer) return new RemoteStep(lease, peer, assignment, parts).take();
     if (steering?.length) return lease.send({ type: "takeSteering" });
     return this.#steps.take(assignment);
   }

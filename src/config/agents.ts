@@ -5,6 +5,7 @@ import { condition } from "./condition.js";
 import { duration } from "./duration.js";
 import { inputSchema } from "./input-schema.js";
 import { tenantName } from "./limits.js";
+import { peerConfig } from "./peers.js";
 
 /** A tool that runs in the server's own process. */
 export interface FunctionTool {
@@ -56,7 +57,9 @@ const outputSchema = z.record(z.string(), z.json()).superRefine((schema, context
 });
 
 export const agentConfig = z.strictObject({
-  model: z.string(),
+  model: z.string().optional(),
+  /** In place of a model. */
+  a2a: peerConfig.optional(),
   fallbacks: z.array(z.string()).default([]),
   description: z.string().default(""),
   /** The tenants that may use it; all, if this is absent. */

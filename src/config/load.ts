@@ -84,6 +84,7 @@ function withModel(config: RotaConfig, choice: string, baseUrl: string | undefin
     : provider !== "openai-compatible" && { provider, model: name };
   if (!model) throw new ConfigError("--model: an openai-compatible model needs --base-url");
   const [agent] = Object.values(config.agents ?? {});
+  if (agent?.a2a) throw new ConfigError("--model: the default agent is run by a peer, and has no model");
   return {
     ...config,
     models: { ...config.models, [agent?.model ?? "main"]: model },

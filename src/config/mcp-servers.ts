@@ -12,9 +12,9 @@ export const serverName = z
     "expected a letter, then up to 31 letters, digits, - or single inner _",
   );
 
-const httpUrl = z.url({ protocol: /^https?$/, error: "expected an http or https URL", abort: true });
+export const httpUrl = z.url({ protocol: /^https?$/, error: "expected an http or https URL", abort: true });
 
-const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "expected an HTTP header name");
+export const headerName = z.string().regex(/^[\w!#$%&'*+.^`|~-]+$/, "expected an HTTP header name");
 
 const remote = z.object({
   url: httpUrl,

@@ -18,7 +18,18 @@ interface Config {
 export function* crossCheck(config: Config): Generator<Mistake> {
   for (const [id, agent] of Object.entries(config.agents)) {
     const at = ["agents", id];
-    yield* refer(config, "models", agent.model, [...at, "model"]);
+    if (agent.a2a) yield* checkRemote(agent, at);
+    else if (agent.model !== undefined) yield* refer(config, "models", agent.model, [...at, "model"]);
+    else
+      yield {
+        path: [...at, "model"],
+        message: "expected a name from models, or a2a for an agent that a peer runs",
+      };
+    for (const [index, id] of agent.handoffs.entries()) {
+      if (!named(config.agents, [id])[0]?.a2a) continue;
+      const message = `expected an agent with a model, since a peer would see none of the conversation; delegate to "${id}"`;
+      yield { path: [...at, "handoffs", index], message };
+    }
     for (const [key, section] of lists) {
       for (const [index, name] of agent[key].entries())
         yield* refer(config, section, name, [...at, key, index]);
@@ -37,6 +48,29 @@ export function* crossCheck(config: Config): Generator<Mistake> {
       yield { path: [section, index, "name"], message: `expected a name of its own, got "${name}" again` };
     }
   }
+}
+
+const needModel = [
+  "model",
+  "fallbacks",
+  "instructions",
+  "mcpServers",
+  "functions",
+  "builtins",
+  "skills",
+  "planMode",
+  "callerTools",
+  "delegates",
+  "handoffs",
+  "maxTokens",
+  "maxCost",
+] as const;
+
+function checkRemote(agent: AgentConfig, at: Path): Mistake[] {
+  const isSet = (value: unknown) => (typeof value === "object" ? Object.keys(value ?? {}).length > 0 : value);
+  return needModel
+    .filter((key) => isSet(agent[key]))
+    .map((key) => ({ path: [...at, key], message: `expected no ${key} on an agent that a peer runs` }));
 }
 
 const lists = [
@@ -59,7 +93,9 @@ function refer(
 
 /** The models that an agent's turns can come to use, and that would spend nothing as far as a limit could tell. */
 export function unpricedModels({ agents, models }: Config, agent: AgentConfig): string[] {
-  const used = new Set(reach(agents, [agent]).flatMap(({ model, fallbacks }) => [model, ...fallbacks]));
+  const used = new Set(
+    reach(agents, [agent]).flatMap(({ model, fallbacks }) => (model ? [model, ...fallbacks] : [])),
+  );
   return [...used].filter((name) => Object.hasOwn(models, name) && !models[name]?.prices);
 }
 
@@ -120,9 +156,10 @@ export function rulesForOthers(agents: Agents, agent: AgentConfig): string[] {
 
 const fileTools = ["read_file", "list_files", "search_files", "write_file", "edit_file"];
 
-function builtinsOf({ builtins, planMode, delegates, handoffs }: AgentConfig): string[] {
+function builtinsOf({ a2a, builtins, planMode, delegates, handoffs }: AgentConfig): string[] {
   return [
     ...builtins.flatMap((name) => (name === "files" ? fileTools : name)),
+    ...(a2a ? ["send_message", "ask_user"] : []),
     ...(planMode ? ["propose_plan"] : []),
     ...(delegates.length > 0 ? ["delegate"] : []),
     ...(handoffs.length > 0 ? ["handoff"] : []),

@@ -2,8 +2,10 @@ import { create } from "@bufbuild/protobuf";
 import { pino } from "pino";
 import type { McpServerConfig } from "../config/mcp-servers.js";
 import type { ModelConfig } from "../config/models.js";
+import type { PeerConfig } from "../config/peers.js";
 import { MessageSchema, Role } from "../contract.js";
 import { failing, latencyOf, ok, span } from "../health/checks.js";
+import { peerCheck } from "../health/peer-check.js";
 import { serverCheck } from "../health/server-check.js";
 import { ModelError } from "../models/model.js";
 import { openModel } from "../models/open.js";
@@ -61,6 +63,22 @@ export function tryServer(name: string, config: McpServerConfig): Trial {
       } finally {
         await server.close();
       }
+    },
+  };
+}
+
+export function tryPeer(agentId: string, config: PeerConfig): Trial {
+  return {
+    name: `agents.${agentId}.a2a`,
+    remedy: `Check that it speaks A2A, and agents.${agentId}.a2a.`,
+    async run(signal) {
+      const { Peer } = await import("../remote/peer.js");
+      const peer = new Peer(agentId, config);
+      const startMs = performance.now();
+      return peer.check(signal).then(
+        (value) => peerCheck(agentId, { kind: "answered", value, elapsedMs: performance.now() - startMs }, 0),
+        (error: unknown) => peerCheck(agentId, { kind: "failed", error }, 0),
+      );
     },
   };
 }

@@ -13,7 +13,12 @@ export function configRevision(config: Config, skillRevisions: readonly string[]
     scheduler: { ...scheduler, slots: undefined },
     sandbox: { ...sandbox, bwrap: undefined },
     // As lists, because the first agent is the default and the first rule that matches wins.
-    agents: Object.entries(agents).map(([id, agent]) => [id, agent, Object.keys(agent.tools)]),
+    agents: Object.entries(agents).map(([id, { a2a, ...agent }]) => [
+      id,
+      agent,
+      Object.keys(agent.tools),
+      a2a && { ...a2a, url: originOf(a2a.url), headers: namesOf(a2a.headers) },
+    ]),
     models: mapValues(models, (model) =>
       model.provider === "scripted"
         ? { ...model, file: undefined }

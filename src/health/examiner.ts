@@ -4,6 +4,7 @@ import type { Scheduler } from "../scheduler/scheduler.js";
 import { type Backlog, readBacklog, readStuck, type Stuck } from "../store/workload.js";
 import type { Tool } from "../tools/tool.js";
 import { blobCheck, roundTrip } from "./blob-check.js";
+import { peerCheck } from "./peer-check.js";
 import type { Presence } from "./presence.js";
 import { Probe } from "./probe.js";
 import { serverCheck } from "./server-check.js";
@@ -17,6 +18,7 @@ export class Examiner {
   readonly #database: Probe<{ backlog: Backlog; stuck: Stuck }>;
   readonly #blobs: Probe<void>;
   readonly #servers: [name: string, probe: Probe<readonly Tool[]>][];
+  readonly #peers: [agentId: string, probe: Probe<unknown>][];
 
   constructor(
     private readonly parts: NodeParts,
@@ -39,6 +41,10 @@ export class Examiner {
       name,
       new Probe(() => server.relist?.() ?? server.list(), timeout, reuseMs),
     ]);
+    this.#peers = [...catalog.peers].map(([id, peer]) => [
+      id,
+      new Probe(() => peer.check(AbortSignal.timeout(2 * timeout)), timeout, reuseMs),
+    ]);
   }
 
   async examine(): Promise<HealthCheck[]> {
@@ -48,6 +54,7 @@ export class Examiner {
       this.#database.ask(),
       this.#blobs.ask(),
       ...this.#servers.map(async ([name, probe]) => serverCheck(name, await probe.ask(), health.timeout)),
+      ...this.#peers.map(async ([id, probe]) => peerCheck(id, await probe.ask(), health.timeout)),
     ]);
     const work = database.kind === "answered" ? database.value : undefined;
     return [

@@ -20,7 +20,7 @@ export async function describeAgent(catalog: Catalog, tenant: string, current: C
     description,
     revision,
     isDefault: id === catalog.defaultFor(tenant),
-    provider: models[0]?.provider,
+    provider: definition.remote ? "a2a" : models[0]?.provider,
     model: models[0]?.model,
     modelNames: models.map(({ name }) => name),
     tools: [...(tools?.byName.values() ?? [])].map(describeTool),

@@ -117,7 +117,11 @@ function changeOf(
       const { agentId, agentRevision } = value;
       return { agentId, agentRevision, handedOver: true, fallbacks: undefined, planApproved: undefined };
     }
-    case "remoteTaskChanged":
+    case "remoteTaskChanged": {
+      if (!value.task) return {};
+      const { $typeName, $unknown, ...task } = value.task;
+      return { remote: { callId: value.toolCallId, task } };
+    }
     case "turnQueued":
     case "turnCompleted":
     case "turnFailed":

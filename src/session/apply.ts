@@ -25,6 +25,13 @@ export function apply(before: Head, event: Event): Head {
       return { ...head, contextFrom: Math.max(head.contextFrom, Number(payload.value.throughSequence)) };
     case "agentChanged":
       return { ...head, agentId: payload.value.agentId };
+    case "remoteTaskChanged":
+      return {
+        ...head,
+        remoteContext: { agentId: head.turn?.agentId ?? "", id: payload.value.task?.contextId ?? "" },
+      };
+    case "turnStarted":
+      return head.turn?.restart ? { ...head, remoteContext: undefined } : head;
     case "checkpointCreated": {
       const { fileCount: count = 0, totalBytes = 0 } = payload.value.checkpoint ?? {};
       return { ...head, files: { count, bytes: Number(totalBytes) } };

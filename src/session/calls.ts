@@ -47,6 +47,8 @@ export function dispatchCalls(transition: Transition, verdicts: readonly Verdict
 export function finishCall(transition: Transition, answer: FinishCall): void {
   const call = transition.turn.calls.find(({ id }) => id === answer.callId);
   if (!call?.started) return;
+  if (answer.remoteTask)
+    transition.emit({ case: "remoteTaskChanged", value: { toolCallId: call.id, task: answer.remoteTask } });
   const doubt =
     answer.isError && call.attempts > 1
       ? "\nAn earlier attempt got no answer, and may have had its effect."

@@ -1,5 +1,5 @@
 import type { JsonValue } from "@bufbuild/protobuf";
-import type { Ancestor, ApprovalKind, Failure, TurnState, WaitReason } from "../contract.js";
+import type { Ancestor, ApprovalKind, Failure, RemoteTask, TurnState, WaitReason } from "../contract.js";
 import type { Budget } from "./budget.js";
 import type { Tokens } from "./tokens.js";
 
@@ -38,6 +38,8 @@ export interface Head {
   readonly files?: { readonly count: number; readonly bytes: number };
   /** The `timeout` of its config. */
   readonly maxRunMs?: number;
+  /** The conversation at the peer that last ran one of its turns. */
+  readonly remoteContext?: { readonly agentId: string; readonly id: string };
   readonly overview: { readonly turns: number; readonly messages: number; readonly preview: string };
 }
 
@@ -91,6 +93,8 @@ export interface ActiveTurn {
   readonly planApproved?: true;
   readonly repairs?: number;
   readonly children?: number;
+  /** The last call that a peer took, and what took it. */
+  readonly remote?: { readonly callId: string; readonly task: Plain<RemoteTask> };
   /** How many of the agent's models it has given up, and how often in a row the present one has failed. */
   readonly fallbacks?: number;
   readonly failures?: number;

@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { PartSchema, Role, ToolOutcome } from "../contract.js";
+import { PartSchema, type RemoteTask, Role, ToolOutcome } from "../contract.js";
 import { textPart } from "../parts.js";
 import { changeFiles, type FileChange, refusalOf } from "./files.js";
 import type { OpenCall } from "./head.js";
@@ -14,6 +14,8 @@ export interface Answer {
   readonly changes?: readonly FileChange[];
   /** The file that has the whole of a text of which `text` is a preview. */
   readonly overflow?: FileChange;
+  /** For a message to a peer, what took it. */
+  readonly remoteTask?: RemoteTask;
 }
 
 /** Stores the intent to run a call; with a timeout, offers it to the session's caller. */

@@ -56,6 +56,7 @@ export function completeStep(
   transition: Transition,
   { deltas, message, verdicts, output }: CompleteStep,
 ): void {
+  if (transition.turn.draft?.messageId !== message.id) withdrawDraft(transition);
   appendDeltas(transition, { messageId: message.id, deltas });
   transition.addMessage(Role.ASSISTANT, message.parts, message);
   const { turn } = transition;

@@ -5,6 +5,7 @@ import {
   ApprovalSchema,
   ApprovalState,
   type Event,
+  RemoteTaskSchema,
   ToolCallSchema,
   type Turn,
   TurnSchema,
@@ -66,6 +67,7 @@ export function turnStatus(active: ActiveTurn | undefined, last: Event): Turn {
   status.usage = toUsage(active?.tokens ?? noTokens);
   if (active?.handedOver)
     Object.assign(status, { agentId: active.agentId, agentRevision: active.agentRevision });
+  if (active?.remote) status.remoteTask = create(RemoteTaskSchema, active.remote.task);
   if (active?.startMs !== undefined) status.startTime = timestampFromMs(active.startMs);
   return Object.assign(status, ending(last) ?? standing(last.sessionId, active));
 }

@@ -15,10 +15,12 @@ import type { Write } from "./database.js";
 import { eventToRow, type SizedEvent, sized } from "./events.js";
 import { FileChanges } from "./file-changes.js";
 import { ancestorLabel, labelRows } from "./labels.js";
+import { cancelRow } from "./remote-cancels.js";
 import type {
   ApprovalRow,
   EventRow,
   LabelRow,
+  RemoteCancelRow,
   RequestRow,
   SecretRow,
   SessionRow,
@@ -39,13 +41,17 @@ export class Changes {
   readonly #events: EventRow[] = [];
   readonly #turns = new Map<string, { queued?: Event; status: Turn; tenant: string }>();
   readonly #approvals = new Map<string, ApprovalRow>();
+  readonly #cancels = new Map<string, RemoteCancelRow>();
   readonly #labels = new Map<string, LabelRow[]>();
   readonly #relabelled = new Set<string>();
 
   record(before: Head, { events, statuses }: Decision): SizedEvent[] {
     const { tenant } = before;
-    for (const [id, status] of statuses)
+    for (const [id, status] of statuses) {
       this.#turns.set(id, { queued: this.#turns.get(id)?.queued, status, tenant });
+      const cancel = before.turn && cancelRow(before.turn, status);
+      if (cancel) this.#cancels.set(id, cancel);
+    }
     return events.map((event) => {
       const row = eventToRow(tenant, event);
       this.#events.push(row);
@@ -94,6 +100,7 @@ export class Changes {
       { action: "insert", table: "requests", rows: this.requests },
       { action: "insert", table: "usage_outbox", rows: this.#usage },
       { action: "upsert", table: "secrets", rows: [...this.secrets.values()] },
+      { action: "upsert", table: "remote_cancels", rows: [...this.#cancels.values()] },
       ...this.files.take(),
     ];
   }

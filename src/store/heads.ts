@@ -41,15 +41,23 @@ export type HeadRow = Pick<
 
 type StoredFields = Pick<
   Head,
-  "turn" | "queued" | "lastTurnId" | "grants" | "contextFrom" | "hasSetup" | "files" | "maxRunMs"
+  | "turn"
+  | "queued"
+  | "lastTurnId"
+  | "grants"
+  | "contextFrom"
+  | "hasSetup"
+  | "files"
+  | "maxRunMs"
+  | "remoteContext"
 >;
 
 type StoredHead = StoredFields & { format: number };
 
 /** The part of a head that is kept as JSON. The rest has columns of its own. */
 function storedFields(head: StoredFields): StoredFields {
-  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs } = head;
-  return { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs };
+  const { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs, remoteContext } = head;
+  return { turn, queued, lastTurnId, grants, contextFrom, hasSetup, files, maxRunMs, remoteContext };
 }
 
 export type Overview = Head["overview"] & { pending: number };

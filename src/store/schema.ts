@@ -146,6 +146,11 @@ export const migrations: readonly Migration[] = [
       sql`create table garbage (id ${key} not null primary key, due_time bigint not null) ${clustered}`,
       sql`create index garbage_due on garbage (due_time)`,
 
+      sql`create table remote_cancels (
+        id ${key} not null primary key, agent_id text not null, task_id text not null, attempts integer not null,
+        due_time bigint not null
+      ) ${clustered}`,
+
       sql`create table credentials (
         id ${key} not null primary key, tenant text not null, role smallint not null, name text not null,
         hash text not null unique, key_id ${key}, token_grant text, create_time bigint not null, expire_time bigint,

@@ -23,6 +23,7 @@ export interface Tables extends WebhookTables, OperationTables {
   usage_outbox: UsageRow;
   /** The keys of objects to delete, and when. */
   garbage: { id: string; due_time: number };
+  remote_cancels: RemoteCancelRow;
   credentials: CredentialRow;
   settings: { id: string; value: string };
   agent_revisions: { id: string; definition: string };
@@ -270,4 +271,13 @@ export interface CredentialRow {
   create_time: number;
   expire_time: number | null;
   revoke_time: number | null;
+}
+
+/** A task that a peer has yet to be told to cancel. Its id is the turn's. */
+export interface RemoteCancelRow {
+  id: string;
+  agent_id: string;
+  task_id: string;
+  attempts: number;
+  due_time: number;
 }

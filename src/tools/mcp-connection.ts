@@ -7,12 +7,12 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
+import type { Endpoint } from "../net/endpoint.js";
+import { MessageTooLarge } from "../net/message-size.js";
 import { within } from "./deadline.js";
-import type { Endpoint } from "./mcp-endpoint.js";
 import { answerIn, isSessionRefused, reasonOf, wasNotRun } from "./mcp-failure.js";
 import { firstHandshake, type Handshake } from "./mcp-handshake.js";
 import { StreamableTransport } from "./mcp-http.js";
-import { MessageTooLarge } from "./mcp-message-size.js";
 import { answerOf } from "./mcp-result.js";
 import type { ToolAnswer, ToolContext } from "./tool.js";
 

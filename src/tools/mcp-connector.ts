@@ -1,8 +1,8 @@
 import { EventEmitter } from "node:events";
 import type { Logger } from "pino";
+import type { Endpoint } from "../net/endpoint.js";
 import { within } from "./deadline.js";
 import type { McpConnection } from "./mcp-connection.js";
-import type { Endpoint } from "./mcp-endpoint.js";
 
 const connectTimeoutMs = 10_000;
 

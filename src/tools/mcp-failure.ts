@@ -1,7 +1,6 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError } from "@modelcontextprotocol/client";
-import { AddressRefused } from "../net/address-guard.js";
-import { messageOf } from "../text.js";
-import { MessageTooLarge } from "./mcp-message-size.js";
+import { causeOf, neverConnected } from "../net/fetch-failure.js";
+import { MessageTooLarge } from "../net/message-size.js";
 import type { ToolAnswer } from "./tool.js";
 
 /*
@@ -39,21 +38,6 @@ export function answerIn(error: unknown): ToolAnswer | undefined {
   return undefined;
 }
 
-/** The error as one phrase, uncut so that a secret in it can be found; fetch keeps it in the innermost cause. */
 export function reasonOf(error: unknown): string {
-  if (error instanceof SdkHttpError) return `HTTP ${error.status} (${error.message})`;
-  // The parser quotes a few characters of its input, which may be part of a secret.
-  if (error instanceof SyntaxError) return "the server's message is not valid JSON";
-  if (error instanceof AggregateError) return error.errors.map(reasonOf).join(", ");
-  return error instanceof Error && error.cause instanceof Error ? reasonOf(error.cause) : messageOf(error);
-}
-
-/** By the step that failed, because a code such as ETIMEDOUT can also come after the request was sent. */
-function neverConnected(error: unknown): boolean {
-  if (error instanceof AggregateError) return error.errors.every(neverConnected);
-  if (error instanceof AddressRefused) return true;
-  if (!(error instanceof Error)) return false;
-  const { syscall, code }: NodeJS.ErrnoException = error;
-  if (syscall === "connect" || syscall === "getaddrinfo" || code === "UND_ERR_CONNECT_TIMEOUT") return true;
-  return neverConnected(error.cause);
+  return error instanceof SdkHttpError ? `HTTP ${error.status} (${error.message})` : causeOf(error);
 }

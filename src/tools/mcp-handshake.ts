@@ -1,6 +1,6 @@
 import { ProtocolError, SdkHttpError, type Transport } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
-import type { Endpoint } from "./mcp-endpoint.js";
+import type { Endpoint } from "../net/endpoint.js";
 import { StreamableTransport, sseTransport } from "./mcp-http.js";
 import { stdioTransport } from "./mcp-stdio.js";
 

@@ -8,9 +8,9 @@ import {
   StreamableHTTPClientTransport,
   type TransportSendOptions,
 } from "@modelcontextprotocol/client";
-import type { RemoteEndpoint } from "./mcp-endpoint.js";
-import { fetchFrom } from "./mcp-fetch.js";
-import { MessageTooLarge } from "./mcp-message-size.js";
+import { fetchFrom } from "../net/bounded-fetch.js";
+import type { RemoteEndpoint } from "../net/endpoint.js";
+import { MessageTooLarge } from "../net/message-size.js";
 
 /** How often a caller's server has a stream reopened after the last request, with no call waiting. */
 const idleReopenings = 3;

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import type { Tool as McpTool } from "@modelcontextprotocol/client";
 import type { Logger } from "pino";
 import type { McpServerConfig } from "../config/mcp-servers.js";
+import { type Access, resolveEndpoint } from "../net/endpoint.js";
 import { clip, messageOf } from "../text.js";
 import { until } from "./deadline.js";
 import { Listing } from "./listing.js";
 import type { CallOutcome } from "./mcp-connection.js";
 import { McpConnector } from "./mcp-connector.js";
-import { type Access, resolveEndpoint } from "./mcp-endpoint.js";
 import { qualifiedName } from "./mcp-names.js";
 import type { Tool, ToolAnswer, ToolContext, ToolServer } from "./tool.js";
 
@@ -22,7 +22,12 @@ type Trust = "none" | "listing" | "hints";
 
 /** Starts connecting in the background. Throws only if the environment lacks a variable. */
 export function openMcpServer(name: string, config: McpServerConfig, log: Logger): ToolServer {
-  return new McpServer(name, resolveEndpoint(name, config), config.trustHints ? "hints" : "listing", log);
+  return new McpServer(
+    name,
+    resolveEndpoint(`mcpServers.${name}`, config),
+    config.trustHints ? "hints" : "listing",
+    log,
+  );
 }
 
 interface Catalogue {

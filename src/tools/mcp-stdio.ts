@@ -10,9 +10,9 @@ import {
 } from "@modelcontextprotocol/client";
 import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import type { Logger } from "pino";
+import type { LocalEndpoint } from "../net/endpoint.js";
+import { MessageTooLarge, messageBytes } from "../net/message-size.js";
 import { within } from "./deadline.js";
-import type { LocalEndpoint } from "./mcp-endpoint.js";
-import { MessageTooLarge, messageBytes } from "./mcp-message-size.js";
 
 /** How long a child gets to leave after its input ends, and again after each signal. */
 const farewellMs = 2000;

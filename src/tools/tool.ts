@@ -14,8 +14,8 @@ export interface ToolFacts extends ToolDefinition {
   originalName?: string;
   /** What a trusted server, or the caller, says of its own tool; it stands in for a rule that the agent lacks. */
   hints?: { readOnly: boolean; idempotent: boolean; timeoutMs?: number };
-  /** Set for a tool of Rota's own that needs no approval by default, and for one that the session's caller runs. */
-  origin?: "builtin" | "caller";
+  /** Set for those that need no approval by default: Rota's own, the session's caller's, and a message to a peer. */
+  origin?: "builtin" | "caller" | "remote";
 }
 
 export interface Tool extends ToolFacts {

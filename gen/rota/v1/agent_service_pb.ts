@@ -48,7 +48,7 @@ export type Agent = Message<"rota.v1.Agent"> & {
   isDefault: boolean;
 
   /**
-   * Its model's provider.
+   * Its model's provider; `a2a` if a peer runs it.
    *
    * @generated from field: string provider = 4;
    */

@@ -41,8 +41,8 @@ export function callersEndpoint({ url, transport, headers }: CallersServer, guar
   return { endpoint, redact: redactor([...secrets, ...secretsInQuery(endpoint.url)]) };
 }
 
-/** An operator's server, with `${VAR}` filled in. */
-export function resolveEndpoint(name: string, config: McpServerConfig): Access {
+/** An operator's server, with `${VAR}` filled in. `at` is its place in the configuration. */
+export function resolveEndpoint(at: string, config: Partial<McpServerConfig>): Access {
   const secrets: string[] = [];
 
   function expand(section: "headers" | "env"): Record<string, string> {
@@ -50,7 +50,7 @@ export function resolveEndpoint(name: string, config: McpServerConfig): Access {
       const value = template.replace(/\$\{(\w+)\}/g, (_, variable: string) => {
         const found = process.env[variable];
         if (found === undefined) {
-          const path = `mcpServers.${name}.${section}.${key}`;
+          const path = `${at}.${section}.${key}`;
           throw new ConfigError(`${path}: the environment variable ${variable} is not set`);
         }
         secrets.push(found);

@@ -1,6 +1,6 @@
 import { Agent, fetch, type RequestInit as UndiciInit } from "undici";
-import type { RemoteEndpoint } from "./mcp-endpoint.js";
-import { sizeCheck } from "./mcp-message-size.js";
+import type { RemoteEndpoint } from "./endpoint.js";
+import { sizeCheck } from "./message-size.js";
 
 // Node's own fetch gives up after five silent minutes, and a call may be allowed hours.
 export const patience = { headersTimeout: 0, bodyTimeout: 0 };

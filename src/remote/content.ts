@@ -1,0 +1,72 @@
+import { type Part, type Task, TaskState } from "@a2a-js/sdk";
+import { digest } from "../digest.js";
+import { limits } from "../limits.js";
+import { artifactText, separator } from "./preview.js";
+
+export interface PeerFile {
+  readonly name: string;
+  readonly mediaType: string;
+  readonly content: Uint8Array;
+}
+
+/** What a peer has produced. */
+export interface Output {
+  readonly text: string;
+  readonly files: readonly PeerFile[];
+}
+
+/** Where a task stands. A `mark` tells one question from the next, and from the same one seen again. */
+export type Standing =
+  | { readonly state: "working" }
+  | { readonly state: "asks"; readonly mark: string; readonly question: string; readonly output: Output }
+  | { readonly state: "done"; readonly output: Output }
+  | { readonly state: "failed"; readonly why: string };
+
+const endings: Partial<Record<TaskState, string>> = {
+  [TaskState.TASK_STATE_FAILED]: "failed the task",
+  [TaskState.TASK_STATE_REJECTED]: "rejected the task",
+  [TaskState.TASK_STATE_CANCELED]: "cancelled the task",
+};
+
+export function isWorking(state = TaskState.TASK_STATE_UNSPECIFIED): boolean {
+  return state <= TaskState.TASK_STATE_WORKING;
+}
+
+export function standingOf({ status, artifacts }: Task): Standing {
+  if (!status || isWorking(status.state)) return { state: "working" };
+  const said = outputOf([{ parts: status.message?.parts ?? [] }]);
+  const ending = endings[status.state];
+  if (ending) return { state: "failed", why: said.text ? `${ending}: ${said.text}` : `${ending}.` };
+  if (status.state === TaskState.TASK_STATE_COMPLETED) {
+    // Some peers put their whole answer in the last status.
+    return { state: "done", output: outputOf(artifacts, said.text) };
+  }
+  const needs = status.state === TaskState.TASK_STATE_AUTH_REQUIRED ? "authorization" : "input";
+  return {
+    state: "asks",
+    mark: digest([status.message?.messageId ?? status.timestamp, said.text]),
+    question: said.text.trim() || `The agent needs ${needs}, and does not say what.`,
+    output: { text: artifactText(artifacts), files: [] },
+  };
+}
+
+/** The text, and after it any links, which are never fetched. Data is a file, unless it is all that there is to show. */
+export function outputOf(artifacts: readonly { name?: string; parts: Part[] }[], otherwise = ""): Output {
+  const text = artifactText(artifacts) || otherwise;
+  const lines: string[] = [];
+  const files: PeerFile[] = [];
+  for (const { name: title = "", parts } of artifacts) {
+    for (const { content, filename, mediaType } of parts) {
+      const name = filename || title;
+      if (content?.$case === "raw") files.push({ name, mediaType, content: content.value });
+      if (content?.$case === "url") lines.push(name ? `${name}: ${content.value}` : content.value);
+      if (content?.$case !== "data") continue;
+      const json = JSON.stringify(content.value ?? null);
+      if (text) files.push({ name, mediaType: "application/json", content: Buffer.from(json) });
+      else lines.push(json);
+    }
+  }
+  const dropped = files.splice(limits.peerFiles).length;
+  if (dropped > 0) lines.push(`[${dropped} more files were not kept; the limit is ${limits.peerFiles}]`);
+  return { text: [text, lines.join("\n")].filter(Boolean).join(separator), files };
+}

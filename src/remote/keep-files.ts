@@ -1,0 +1,31 @@
+import mime from "mime";
+import type { Files } from "../artifacts/files.js";
+import { pathProblem } from "../artifacts/paths.js";
+import { limits } from "../limits.js";
+import type { FileChange } from "../session/files.js";
+import type { Tree } from "../store/files.js";
+import { prefix } from "../text.js";
+import type { PeerFile } from "./content.js";
+
+const mediaTypeForm = /^[\w.+-]{1,100}\/[\w.+-]{1,100}$/;
+
+/** The changes that put a peer's files in a folder of their own, whatever the peer has named them. */
+export async function keepFiles(
+  files: Files,
+  { tenant, sessionId }: Tree,
+  callId: string,
+  given: readonly PeerFile[],
+): Promise<FileChange[]> {
+  const changes = new Map<string, FileChange>();
+  for (const [index, { name: asGiven, mediaType, content }] of given.entries()) {
+    const own = prefix(asGiven.normalize("NFC").replace(/[/\\]/g, "_"), limits.fileNameBytes - 32);
+    const stem = own === "." || pathProblem(own) ? "file" : own;
+    const extension = !stem.includes(".") && mime.getExtension(mediaType);
+    const name = extension ? `${stem}.${extension}` : stem;
+    const path = `remote/${callId}/${changes.has(name) ? `${index}-${name}` : name}`;
+    const contentType = mediaTypeForm.test(mediaType) ? mediaType : undefined;
+    const blob = await files.blobs.put(tenant, content);
+    changes.set(changes.has(name) ? path : name, files.writing(sessionId, path, blob, { contentType }));
+  }
+  return [...changes.values()];
+}
