@@ -97,3 +97,23 @@ export const webhookLimits = {
   attemptsInFlight: 8,
   retryAfterMs: 24 * 3_600_000,
 } as const;
+
+export const mcpLimits = {
+  /** One message from a host. It holds the largest input, however that is escaped. */
+  messageBytes: 8 * MiB,
+  /** A list or a record as JSON: about 8,000 tokens, which every common host passes to its model whole. */
+  resultBytes: 32 * KiB,
+  /** One part of a file, an answer or a tool's result. */
+  textBytes: 24 * KiB,
+  imageBytes: MiB,
+  defaultPageSize: 20,
+  pageSize: 100,
+  /** Pages of the log that one call reads in search of events that are not deltas. */
+  eventPages: 10,
+  /** Below the minute after which the SDKs' clients give up. */
+  defaultWaitMs: 45_000,
+  /** Times that one call asks the person; the SDK fails a call at 8. */
+  askRounds: 6,
+  /** What a person is shown in one form. */
+  formBytes: 16 * KiB,
+} as const;

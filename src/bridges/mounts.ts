@@ -5,7 +5,7 @@ export function httpBridges(host: BridgeHost): (path: string) => Promise<HttpBri
   let a2a: Promise<HttpBridge> | undefined;
   let mcp: Promise<HttpBridge> | undefined;
   return (path) => {
-    if (path === "/mcp") {
+    if (path === "/mcp" || path.startsWith("/mcp/")) {
       mcp ??= import("./mcp/http.js").then(({ mcpOverHttp }) => mcpOverHttp(host));
       return mcp;
     }

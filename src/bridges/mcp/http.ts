@@ -1,5 +1,81 @@
+import { codeToHttpStatus } from "@connectrpc/connect/protocol-connect";
+import { type NodeServerResponseLike, toNodeHandler } from "@modelcontextprotocol/node";
+import { createMcpHandler } from "@modelcontextprotocol/server";
+import { Code, ConnectError } from "../../client/index.js";
+import { mcpLimits } from "../../limits.js";
 import type { BridgeHost, HttpBridge } from "../host.js";
+import { agentToolset, type Placement } from "./agent-toolset.js";
+import { mcpServer } from "./mcp-server.js";
+import { runtimeToolset } from "./runtime-toolset.js";
 
-export function mcpOverHttp(_host: BridgeHost): HttpBridge {
-  return async (_path, _request, response) => void response.writeHead(404).end();
+/** JSON-RPC's first code for a server's own errors, as the SDK's transport uses for a refused request. */
+const refusedCode = -32000;
+
+/** Streamable HTTP with no sessions, in either revision: each request stands alone, so any node can take it. */
+export function mcpOverHttp(host: BridgeHost): HttpBridge {
+  const onFault = (err: unknown) => host.log.error({ err }, "An MCP request failed unexpectedly");
+  const maxRequestBodySize = mcpLimits.messageBytes;
+
+  function serverFor({ url, headers }: Request) {
+    const address = new URL(url);
+    const placement = placementAt(address);
+    const origin = `${host.isTls ? "https" : "http"}://${address.host}`;
+    const clientFor = (traceparent: string | undefined) =>
+      host.clientFor({ get: (name) => (name === "traceparent" && traceparent) || headers.get(name) }, origin);
+    // An outage is not sat out: a node that is stopping must let go, and the host can reach another.
+    return mcpServer(placement ? agentToolset(placement) : runtimeToolset, {
+      clientFor,
+      patienceMs: 0,
+      onFault,
+    });
+  }
+
+  const handler = createMcpHandler(({ requestInfo }) => serverFor(requestInfo as Request), {
+    maxRequestBodySize,
+    // Only a stream has heartbeats, without which a proxy would end a long wait.
+    responseMode: "sse",
+    keepAliveMs: host.heartbeatMs,
+    onerror: (err) => host.log.debug({ err }, "An MCP request was refused"),
+  });
+  const serve = toNodeHandler(handler, { maxRequestBodySize, onerror: onFault });
+
+  return async (_path, request, response) => {
+    try {
+      await host.screen(request.headers.authorization ?? "");
+      const address = new URL(request.url ?? "", "http://localhost");
+      const placement = placementAt(address);
+      const get = (name: string) => request.headers[name]?.toString() ?? null;
+      if (placement)
+        await host.clientFor({ get }, address.origin).agents.getAgent({ agentId: placement.agentId });
+    } catch (error) {
+      if (!(error instanceof ConnectError)) throw error;
+      const body = { jsonrpc: "2.0", id: null, error: { code: refusedCode, message: error.rawMessage } };
+      const headers = { ...Object.fromEntries(error.metadata), "content-type": "application/json" };
+      response.writeHead(codeToHttpStatus(error.code), headers).end(JSON.stringify(body));
+      return void request.resume();
+    }
+    return serve(request, withoutConnectionHeader(response));
+  };
+}
+
+/** The agent and session that an address names; nothing, for the runtime's own. */
+function placementAt({ pathname, searchParams }: URL): Placement | undefined {
+  const agentId = pathname.slice("/mcp/".length).replace(/\/$/, "");
+  const session = searchParams.get("session") || undefined;
+  if (agentId) return { agentId, session };
+  if (session)
+    throw new ConnectError("?session goes with an agent's tools, at /mcp/<agent>.", Code.InvalidArgument);
+  return undefined;
+}
+
+/** The SDK writes a `connection` header, which HTTP/2 forbids. */
+function withoutConnectionHeader(response: Parameters<HttpBridge>[2]): NodeServerResponseLike {
+  if (!("stream" in response)) return response;
+  return {
+    writeHead: (status, { connection: _, ...headers } = {}) => response.writeHead(status, headers),
+    write: (chunk) => response.write(chunk),
+    end: () => response.end(),
+    on: (event, listener) => response.on(event, listener),
+    destroyed: response.stream.destroyed,
+  };
 }

@@ -1,0 +1,92 @@
+/** Approvals as forms for the host's user. A form's answer comes from the host, and no model can write it. */
+import type { ElicitRequestFormParams, InputResponseView } from "@modelcontextprotocol/server";
+import { z } from "zod";
+import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
+
+type Fields = ElicitRequestFormParams["requestedSchema"]["properties"];
+
+const filledIn = z.object({ decision: z.string().default(""), text: z.string().trim().default("") });
+
+interface Form {
+  message(approval: Approval): string;
+  readonly fields: Fields;
+  readonly required: string;
+  decision(filled: z.output<typeof filledIn>): Decision | undefined;
+  /** Whether declining the form is a decision. */
+  readonly declineRejects: boolean;
+}
+
+const reject = (feedback: string): Decision => ({ case: "reject", value: { feedback } });
+const answer = (text: string): Decision => ({ case: "answer", value: { text } });
+const callOf = ({ toolCall }: Approval) => `${toolCall?.name} with ${toolCall?.argumentsJson}`;
+
+// No choice has a default, so a host that accepts forms unread approves nothing.
+const approveOrReject: Omit<Form, "message"> = {
+  fields: {
+    decision: { type: "string", title: "Decision", enum: ["approve", "reject"] },
+    text: { type: "string", title: "If you reject it, why" },
+  },
+  required: "decision",
+  decision({ decision, text }) {
+    if (decision === "approve") return { case: "approve", value: {} };
+    return decision === "reject" ? reject(text) : undefined;
+  },
+  declineRejects: true,
+};
+
+const forms: Record<ApprovalKind, Form | undefined> = {
+  [ApprovalKind.UNSPECIFIED]: undefined,
+  [ApprovalKind.TOOL_CALL]: {
+    ...approveOrReject,
+    message: (approval) => `${approval.reason}\n\nRun ${callOf(approval)}?`,
+  },
+  [ApprovalKind.PLAN]: {
+    ...approveOrReject,
+    message: ({ prompt }) => `Go ahead with this plan?\n\n${prompt}`,
+  },
+  [ApprovalKind.QUESTION]: {
+    message: ({ prompt, choices }) => [prompt, ...choices.map((choice) => `- ${choice}`)].join("\n"),
+    fields: { text: { type: "string", title: "Answer", minLength: 1 } },
+    required: "text",
+    decision: ({ text }) => (text ? answer(text) : undefined),
+    declineRejects: true,
+  },
+  [ApprovalKind.UNKNOWN_OUTCOME]: {
+    message: (approval) => `${approval.reason}\n\nWhat became of ${callOf(approval)}?`,
+    fields: {
+      decision: {
+        type: "string",
+        title: "Outcome",
+        enum: ["it happened", "it did not happen", "run it again"],
+      },
+      text: { type: "string", title: "What you found" },
+    },
+    required: "decision",
+    decision({ decision, text }) {
+      if (decision === "it happened") return answer(text || "A person says that the call took effect.");
+      if (decision === "it did not happen") return reject(text);
+      return decision === "run it again" ? { case: "retry", value: {} } : undefined;
+    },
+    // To reject is to say that it did not happen, which someone who declines has not said.
+    declineRejects: false,
+  },
+};
+
+export function formFor(approval: Approval): ElicitRequestFormParams | undefined {
+  const form = forms[approval.kind];
+  return (
+    form && {
+      message: form.message(approval),
+      requestedSchema: { type: "object", properties: form.fields, required: [form.required] },
+    }
+  );
+}
+
+/** Nothing, if the form was dismissed or not filled in. */
+export function decisionIn(response: InputResponseView, { kind }: Approval): Decision | undefined {
+  const form = forms[kind];
+  if (!form || response.kind !== "elicit") return undefined;
+  if (response.action === "decline" && form.declineRejects) return reject("");
+  const { data } = filledIn.safeParse(response.content);
+  return response.action === "accept" && data ? form.decision(data) : undefined;
+}

@@ -1,0 +1,97 @@
+import {
+  CLIENT_CAPABILITIES_META_KEY,
+  type ClientCapabilities,
+  ProtocolError,
+  ProtocolErrorCode,
+  Server,
+  type ServerContext,
+} from "@modelcontextprotocol/server";
+import { ConnectError, ErrorReason, errorDetail, isTransient, type Rota } from "../../client/index.js";
+import { limits } from "../../limits.js";
+import { clip } from "../../text.js";
+import { version } from "../../version.js";
+import { type Exchange, failure, type Reply, type ServedTool, type Toolset } from "./tool.js";
+
+/** What differs between the transports. */
+export interface Backing {
+  /** Clients with the host's credential, for a request that is part of this trace. */
+  clientFor(traceparent: string | undefined): Rota;
+  /** How long an outage is sat out. */
+  readonly patienceMs: number;
+  onFault(error: unknown): void;
+}
+
+/** The SDK's low-level server, as the tools depend on the credential and are looked up for each request. */
+export function mcpServer(toolset: Toolset, { clientFor, patienceMs, onFault }: Backing): Server {
+  const { title, instructions } = toolset;
+  const server = new Server({ name: "rota", title, version }, { capabilities: { tools: {} }, instructions });
+
+  async function begin({ mcpReq: request }: ServerContext): Promise<Exchange> {
+    const { traceparent } = request._meta ?? {};
+    const rota = clientFor(typeof traceparent === "string" ? traceparent : undefined);
+    const call = { signal: request.signal, patienceMs };
+    // Revision 2026-07-28 gives them with each request, and the one before it once, in `initialize`.
+    const envelope: { [CLIENT_CAPABILITIES_META_KEY]?: ClientCapabilities } = request.envelope ?? {};
+    const { elicitation } = envelope[CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities() ?? {};
+    const hasForms = elicitation !== undefined && (elicitation.form !== undefined || !elicitation.url);
+    return { rota, request, call, hasForms, caller: await rota.operator.getCaller({}, call) };
+  }
+
+  /** The SDK would send any error's own text to the host. */
+  function rethrow(error: unknown, { mcpReq }: ServerContext): never {
+    if (error instanceof ProtocolError || mcpReq.signal.aborted) throw error;
+    if (error instanceof ConnectError)
+      throw new ProtocolError(ProtocolErrorCode.InternalError, error.rawMessage);
+    onFault(error);
+    throw new ProtocolError(
+      ProtocolErrorCode.InternalError,
+      "The server met a fault, and its log has the cause.",
+    );
+  }
+
+  server.setRequestHandler("tools/list", async ({ params }, context) => {
+    if (params?.cursor) throw invalidParams("The list has one page, and no cursor is from it.");
+    try {
+      const exchange = await begin(context);
+      const { tools } = await toolset.tools(exchange);
+      return { tools: tools.filter((tool) => mayUse(exchange, tool)).map(({ listing }) => listing) };
+    } catch (error) {
+      return rethrow(error, context);
+    }
+  });
+
+  server.setRequestHandler("tools/call", async ({ params: { name, arguments: args = {} } }, context) => {
+    try {
+      const exchange = await begin(context);
+      const { tools, absence = "" } = await toolset.tools(exchange);
+      const tool = tools.find(({ listing }) => listing.name === name);
+      if (!tool)
+        throw invalidParams(`There is no tool named ${clip(name, limits.nameCharacters)}. ${absence}`);
+      if (!mayUse(exchange, tool)) throw invalidParams(`This credential may not use ${name}.`);
+      return await tool.run(args, exchange);
+    } catch (error) {
+      return error instanceof ConnectError ? refusal(error) : rethrow(error, context);
+    }
+  });
+  return server;
+}
+
+function mayUse({ caller }: Exchange, { needs }: ServedTool): boolean {
+  return needs === undefined || caller[needs];
+}
+
+function invalidParams(message: string): ProtocolError {
+  return new ProtocolError(ProtocolErrorCode.InvalidParams, message.trim());
+}
+
+/** A result and not a protocol error, so that the model reads it and can do better. */
+function refusal(error: ConnectError): Reply {
+  const reason = errorDetail(error)?.reason;
+  const caution = isTransient(error)
+    ? " If this was to start work, it may have: look before you repeat it."
+    : "";
+  return {
+    ...failure(error.rawMessage + caution),
+    _meta: reason ? { "rota/reason": ErrorReason[reason] } : undefined,
+  };
+}

@@ -1,0 +1,62 @@
+import { resolve } from "node:path";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { expect, onTestFinished } from "vitest";
+
+export const [older, newer] = ["2025-11-25", "2026-07-28"];
+export const revisions = [older, newer];
+
+/** The SDK's client. With `onForm` it offers elicitation, and `forms` has those that it was shown. */
+async function connect(transport, { revision = newer, onForm }) {
+  const client = new Client(
+    { name: "test-host", version: "1.0.0" },
+    {
+      capabilities: onForm ? { elicitation: { form: {} } } : {},
+      versionNegotiation: revision === newer ? { mode: { pin: newer } } : undefined,
+    },
+  );
+  const forms = [];
+  if (onForm) {
+    client.setRequestHandler("elicitation/create", ({ params }) => {
+      forms.push(params);
+      return onForm(params);
+    });
+  }
+  await client.connect(transport);
+  onTestFinished(() => client.close());
+  expect(client.getNegotiatedProtocolVersion()).toBe(revision);
+  // Once it has the list, the client holds each result to its tool's output schema.
+  const { tools } = await client.listTools();
+  const call = (name, args = {}, { _meta, ...options } = {}) =>
+    client.callTool({ name, arguments: args, _meta }, options);
+  return {
+    client,
+    forms,
+    tools,
+    names: tools.map(({ name }) => name),
+    call,
+    /** The structured result of a call that must succeed. */
+    async use(name, args, options) {
+      const result = await call(name, args, options);
+      expect(result.isError, said(result)).toBeFalsy();
+      return result.structuredContent;
+    },
+  };
+}
+
+export function hostAt({ url }, { path = "/mcp", key, ...options } = {}) {
+  const headers = key ? { authorization: `Bearer ${key}` } : {};
+  return connect(
+    new StreamableHTTPClientTransport(new URL(path, url), { requestInit: { headers } }),
+    options,
+  );
+}
+
+/** A host that starts the built `rota mcp`. */
+export function hostOf(args, { cwd, env, ...options } = {}) {
+  const command = { command: process.execPath, args: [resolve("dist/src/cli/main.js"), "mcp", ...args] };
+  return connect(new StdioClientTransport({ ...command, cwd, env, stderr: "ignore" }), options);
+}
+
+export const said = ({ content }) => content.map(({ text }) => text ?? "").join("\n");
+export const accept = (content) => ({ action: "accept", content });
