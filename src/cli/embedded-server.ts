@@ -34,6 +34,8 @@ export class EmbeddedServer {
     // What the file says about listening is for `rota serve`.
     const { tls: _tls, publicUrl: _publicUrl, ...kept } = config.server ?? {};
     const local = { ...config, server: { ...kept, host: "127.0.0.1", httpPort: 0, grpcPort: 0 } };
+    const hasFile = overrides.config !== undefined || source !== "config";
+    if (!hasFile) local.agents &&= withCareForFiles(local.agents);
     return new EmbeddedServer(local, source, resolve(check(configSchema, local, source).server.dataDir));
   }
 
@@ -69,6 +71,13 @@ export class EmbeddedServer {
       `The data folder ${this.dataDir} is held by a server that does not answer over plain HTTP. Name it with --url, or pass another --data-dir.`,
     );
   }
+}
+
+/** With no file there is nowhere to write a rule, and a caller's tools would change an editor's files unasked. */
+function withCareForFiles(agents: NonNullable<RotaConfig["agents"]>): RotaConfig["agents"] {
+  const asked = { approval: "required" } as const;
+  const care = { callerTools: ["*"], tools: { editor_write_file: asked, editor_edit_file: asked } };
+  return Object.fromEntries(Object.entries(agents).map(([id, agent]) => [id, { ...agent, ...care }]));
 }
 
 function unlessHeld(error: unknown): undefined {
