@@ -1,0 +1,67 @@
+import { expect, onTestFinished, test } from "vitest";
+import { EmbeddedServer } from "../../src/cli/embedded-server.js";
+import { call, startModelDouble } from "../support/model-double.js";
+import { callsThenDone, openShop } from "../support/shop.js";
+import { freshStorage } from "../support/storage.js";
+import { cwd, openEditor, selected } from "./acp-editor.js";
+
+const edit = (old_text, new_text) => call("editor_edit_file", { path: "a.txt", old_text, new_text });
+
+test("the agent reads, writes and edits through the editor, within the project's folder", async () => {
+  const calls = [
+    call("editor_read_file", { path: "a.txt", start_line: 2, max_lines: 1 }),
+    call("editor_write_file", { path: `${cwd}/b.txt`, content: "new" }),
+    edit("one", "$&"),
+    edit("three", "3"),
+    edit("absent", "x"),
+    call("editor_read_file", { path: "missing.txt" }),
+    call("editor_write_file", { path: "../shop2/c.txt", content: "no" }),
+  ];
+  const { rota, model } = await openShop(callsThenDone(...calls), { agent: { builtins: ["files"] } });
+  const files = new Map([[`${cwd}/a.txt`, "one\ntwo\nthree"]]);
+  const editor = await openEditor(rota, { files });
+  await editor.prompt("go");
+
+  expect(Object.fromEntries(files)).toEqual({ [`${cwd}/a.txt`]: "$&\ntwo\n3", [`${cwd}/b.txt`]: "new" });
+  const expected = [/^two$/, /Wrote/, /Wrote/, /Wrote/, /occurs 0 times/, /not found/, /outside the project/];
+  expect(model.requests[1].results).toEqual(expected.map((pattern) => expect.stringMatching(pattern)));
+  expect(editor.updates("tool_call")[1].content.at(-1).content.text).toBe("```\nnew\n```");
+  expect(editor.calls()[3]).toMatchObject({
+    title: "Edit a.txt",
+    kind: "edit",
+    status: "completed",
+    content: [{ type: "diff", path: `${cwd}/a.txt`, oldText: "three", newText: "3" }],
+  });
+});
+
+test("an embedded agent that has no configuration file asks before it changes a file", async () => {
+  const { baseUrl } = (await startModelDouble(callsThenDone(edit("one", "1")))).config;
+  const { dataDir } = await freshStorage();
+  const server = await EmbeddedServer.configure({
+    model: "openai-compatible/double",
+    baseUrl,
+    dataDir,
+    logLevel: "silent",
+  });
+  onTestFinished(() => server.close());
+  const rota = { url: await server.url() };
+  const files = new Map([[`${cwd}/a.txt`, "one"]]);
+  const editor = await openEditor(rota, { files });
+  const prompt = editor.prompt("go");
+  const question = await editor.asked();
+  expect([...files.values(), question.toolCall.content.at(-1).type]).toEqual(["one", "diff"]);
+  question.answer(selected("allow_once"));
+  await prompt;
+  expect([...files.values()]).toEqual(["1"]);
+});
+
+test("a session and an editor that disagree about files say so, and nothing hangs", async () => {
+  const { rota, model } = await openShop(callsThenDone(call("editor_read_file", { path: "a.txt" })));
+  const [rich, poor] = [await openEditor(rota, { files: new Map() }), await openEditor(rota)];
+  const [withFiles, without] = [await rich.start(), await poor.start()];
+  await poor.load(withFiles.sessionId);
+  await poor.prompt("go");
+  expect(model.requests[1].results[0]).toContain("does not offer");
+  await rich.load(without.sessionId);
+  await rich.sees("cannot reach yours");
+});
