@@ -23,7 +23,7 @@ export function* crossCheck(config: Config): Generator<Mistake> {
     else
       yield {
         path: [...at, "model"],
-        message: "expected a name from models, or a2a for an agent that a peer runs",
+        message: "is required, or a2a for an agent that a peer runs",
       };
     for (const [index, id] of agent.handoffs.entries()) {
       if (!named(config.agents, [id])[0]?.a2a) continue;
