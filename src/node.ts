@@ -3,6 +3,7 @@ import { Catalog } from "./agent/catalog.js";
 import { Equipment } from "./agent/equipment.js";
 import { Router } from "./agent/routing.js";
 import { Runner } from "./agent/runner.js";
+import { Toolsets } from "./agent/toolsets.js";
 import { Blobs } from "./artifacts/blobs.js";
 import { Files } from "./artifacts/files.js";
 import { Library } from "./artifacts/library.js";
@@ -59,7 +60,8 @@ export async function assembleNode(resources: Resources, config: Config, onClose
   const records = new Records(database, store, log);
   onClose(() => records.close());
   const [guard, probes] = [new AddressGuard(config.network), new Probes()];
-  const tooling = { ...resources, queries, files, library, records, guard, probes };
+  const toolsets = new Toolsets(queries);
+  const tooling = { ...resources, toolsets, queries, files, library, records, guard, probes };
 
   const catalog = new Catalog(queries, new Equipment(config, tooling));
   onClose(() => catalog.close());

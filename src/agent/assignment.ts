@@ -1,7 +1,7 @@
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import type { SessionConfig } from "../config/session.js";
 import { toolMatcher } from "../config/tool-pattern.js";
-import type { CallerTool, Session, ToolCall, TurnSettings } from "../contract.js";
+import type { CallerTool, Memory, Session, ToolCall, TurnSettings } from "../contract.js";
 import type { Peer } from "../remote/peer.js";
 import type { ActiveTurn, Head } from "../session/head.js";
 import type { Queries } from "../store/database.js";
@@ -27,6 +27,8 @@ export interface Assignment {
   readonly state?: Record<string, unknown>;
   /** The one call that the turn makes, with no model. */
   readonly directCall?: ToolCall;
+  /** Set for a replay: it is given these in place of a recall, and nothing is remembered of it. */
+  readonly replayedMemories?: readonly Memory[];
   readonly userId: string;
   readonly projectId: string;
   /** Whether its children would still be within the root's `maxDepth`. */

@@ -13,12 +13,14 @@ import { shell } from "../tools/files/shell.js";
 import type { Tool } from "../tools/tool.js";
 import type { Definition } from "./definition.js";
 import { OwnServers, type Reach } from "./own-servers.js";
+import type { Toolsets } from "./toolsets.js";
 
 interface Parts extends Reach {
   readonly files: Files;
   readonly library: Library;
   readonly records: Records;
   readonly probes: Probes;
+  readonly toolsets: Toolsets;
   readonly sandbox?: Sandbox;
 }
 

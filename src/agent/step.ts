@@ -77,6 +77,7 @@ export class Steps {
       lease.head.tenant,
       lease.turn,
     );
+    const toolsetRevision = await this.parts.toolsets.revisionOf(tools);
     const draft = new Draft(lease);
     const { parts, usage, truncated } = await this.#call(model, { ...request, messages }, draft);
     const deltas = draft.close();
@@ -100,6 +101,7 @@ export class Steps {
         provider: model.provider,
         model: model.model,
         usage,
+        toolsetRevision,
       },
       // A node that is stopping leaves the calls for the next, which has time to see them through.
       verdicts: lease.draining ? [] : judgements.map(({ verdict }) => verdict),

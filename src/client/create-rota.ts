@@ -5,7 +5,9 @@ import {
   ApprovalService,
   ArtifactService,
   EventService,
+  EvidenceService,
   LibraryService,
+  MemoryService,
   OperatorService,
   SessionService,
   TurnService,
@@ -30,6 +32,8 @@ export interface Rota {
   readonly agents: Client<typeof AgentService>;
   readonly artifacts: Client<typeof ArtifactService>;
   readonly library: Client<typeof LibraryService>;
+  readonly memory: Client<typeof MemoryService>;
+  readonly evidence: Client<typeof EvidenceService>;
   readonly operator: Client<typeof OperatorService>;
   /** Whether a call has ever succeeded. Until one has, an outage is taken for a wrong address. */
   readonly reached: boolean;
@@ -54,6 +58,8 @@ export function createRota(options: RotaOptions): Rota {
     agents: createClient(AgentService, transport),
     artifacts: createClient(ArtifactService, transport),
     library: createClient(LibraryService, transport),
+    memory: createClient(MemoryService, transport),
+    evidence: createClient(EvidenceService, transport),
     operator: createClient(OperatorService, transport),
     get reached() {
       return reached;

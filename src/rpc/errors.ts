@@ -46,6 +46,7 @@ const codes: Record<ErrorReason, Code> = {
   [ErrorReason.TOO_MANY_STREAMS]: Code.ResourceExhausted,
   [ErrorReason.QUEUE_FULL]: Code.ResourceExhausted,
   [ErrorReason.WEBHOOK_NOT_FOUND]: Code.NotFound,
+  [ErrorReason.MEMORY_NOT_FOUND]: Code.NotFound,
   [ErrorReason.INTERNAL]: Code.Internal,
 };
 

@@ -3,6 +3,7 @@ import {
   ApprovalService,
   ArtifactService,
   EventService,
+  EvidenceService,
   LibraryService,
   OperatorService,
   SessionService,
@@ -13,6 +14,7 @@ import { approvalService } from "./approval-service.js";
 import { artifactService } from "./artifact-service.js";
 import type { Backend } from "./backend.js";
 import { eventService } from "./event-service.js";
+import { evidenceService } from "./evidence-service.js";
 import { Gate } from "./gate.js";
 import { libraryService } from "./library-service.js";
 import { operatorService } from "./operator-service.js";
@@ -30,6 +32,7 @@ export function allRoutes(backend: Backend): Route[] {
     ...routesOf(AgentService, agentService(backend), wrapping),
     ...routesOf(ArtifactService, artifactService(backend), wrapping),
     ...routesOf(LibraryService, libraryService(backend), wrapping),
+    ...routesOf(EvidenceService, evidenceService(backend), wrapping),
     ...routesOf(OperatorService, operatorService(backend), wrapping),
   ];
 }

@@ -90,6 +90,8 @@ function changeOf(
       return value.usage ? { ...spend(turn, 1, value.usage), failures: undefined } : {};
     case "outputRejected":
       return { repairs: (turn.repairs ?? 0) + 1 };
+    case "memoriesRecalled":
+      return { recalled: { sequence: Number(sequence), forms: value.forms, ingests: value.ingests } };
     case "toolStarted":
       return changeCall(turn, value.toolCall?.id, start(value));
     case "toolClaimed": {
@@ -115,7 +117,14 @@ function changeOf(
       return value.approval ? answer(turn, value.approval) : {};
     case "agentChanged": {
       const { agentId, agentRevision } = value;
-      return { agentId, agentRevision, handedOver: true, fallbacks: undefined, planApproved: undefined };
+      return {
+        agentId,
+        agentRevision,
+        handedOver: true,
+        fallbacks: undefined,
+        planApproved: undefined,
+        recalled: undefined,
+      };
     }
     case "remoteTaskChanged": {
       if (!value.task) return {};

@@ -91,6 +91,8 @@ export interface ActiveTurn {
   readonly unanswered?: true;
   readonly paused?: true;
   readonly planApproved?: true;
+  /** Its agent's `memories_recalled` event, and what that said is to follow the turn. */
+  readonly recalled?: { readonly sequence: number; readonly forms: boolean; readonly ingests: boolean };
   readonly repairs?: number;
   readonly children?: number;
   /** The last call that a peer took, and what took it. */

@@ -23,7 +23,8 @@ export interface CompleteStep {
   type: "completeStep";
   /** The deltas not yet sent. */
   deltas: readonly TextRun[];
-  message: Pick<Message, "id" | "parts" | "incomplete" | "provider" | "model" | "usage">;
+  message: Pick<Message, "id" | "parts" | "incomplete" | "provider" | "model" | "usage"> &
+    Partial<Pick<Message, "toolsetRevision">>;
   /** For the message's calls, so that starting them takes no commit of its own. */
   verdicts: readonly Verdict[];
   /** What the output schema, if there is one, makes of the message as an answer. */

@@ -14,6 +14,7 @@ const reasons = {
   token: ErrorReason.CREDENTIAL_NOT_FOUND,
   webhook: ErrorReason.WEBHOOK_NOT_FOUND,
   delivery: ErrorReason.WEBHOOK_NOT_FOUND,
+  memory: ErrorReason.MEMORY_NOT_FOUND,
   record: ErrorReason.RECORD_NOT_FOUND,
 };
 

@@ -24,6 +24,7 @@ const types: Record<NonNullable<Event["payload"]["case"]>, string | undefined> =
   modelFellBack: "model.fell_back",
   contextCompacted: "context.compacted",
   outputRejected: "output.rejected",
+  memoriesRecalled: "memories.recalled",
   toolStarted: "tool.started",
   toolFinished: "tool.finished",
   toolClaimed: "tool.claimed",

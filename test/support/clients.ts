@@ -5,7 +5,9 @@ import {
   ApprovalService,
   ArtifactService,
   EventService,
+  EvidenceService,
   LibraryService,
+  MemoryService,
   OperatorService,
   SessionService,
   TurnService,
@@ -20,6 +22,8 @@ export function clientsOver(transport) {
     agents: createClient(AgentService, transport),
     artifacts: createClient(ArtifactService, transport),
     library: createClient(LibraryService, transport),
+    memory: createClient(MemoryService, transport),
+    evidence: createClient(EvidenceService, transport),
     operator: createClient(OperatorService, transport),
   };
 }

@@ -6,7 +6,9 @@ import {
   ApprovalService,
   ArtifactService,
   EventService,
+  EvidenceService,
   LibraryService,
+  MemoryService,
   OperatorService,
   SessionService,
   TurnService,
@@ -42,6 +44,8 @@ export function plainGrpc(address) {
     agents: clientOf(AgentService),
     artifacts: clientOf(ArtifactService),
     library: clientOf(LibraryService),
+    memory: clientOf(MemoryService),
+    evidence: clientOf(EvidenceService),
     operator: clientOf(OperatorService),
   };
 }

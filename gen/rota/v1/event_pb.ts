@@ -10,6 +10,8 @@ import type { Approval } from "./approval_pb.js";
 import { file_rota_v1_approval } from "./approval_pb.js";
 import type { Artifact, Checkpoint } from "./artifact_pb.js";
 import { file_rota_v1_artifact } from "./artifact_pb.js";
+import type { Memory, MemoryOffer } from "./memory_pb.js";
+import { file_rota_v1_memory } from "./memory_pb.js";
 import type { Message as Message$1, Part, ToolCall, ToolOutcome, Usage } from "./message_pb.js";
 import { file_rota_v1_message } from "./message_pb.js";
 import type { Ancestor, Failure, Limits, RemoteTask, Routing, TurnOrigin, TurnSettings, WaitReason } from "./turn_pb.js";
@@ -20,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/event.proto.
  */
 export const file_rota_v1_event: GenFile = /*@__PURE__*/
-  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxIp0PCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiwKDHR1cm5fc3RlZXJlZBgUIAEoCzIULnJvdGEudjEuVHVyblN0ZWVyZWRIABIqCgt0dXJuX3BhdXNlZBgVIAEoCzITLnJvdGEudjEuVHVyblBhdXNlZEgAEi4KDXR1cm5fdW5wYXVzZWQYFiABKAsyFS5yb3RhLnYxLlR1cm5VbnBhdXNlZEgAEjAKDmlucHV0X2V4Y2x1ZGVkGBcgASgLMhYucm90YS52MS5JbnB1dEV4Y2x1ZGVkSAASJAoKdGV4dF9kZWx0YRgeIAEoCzIOLnJvdGEudjEuRGVsdGFIABIpCg9yZWFzb25pbmdfZGVsdGEYHyABKAsyDi5yb3RhLnYxLkRlbHRhSAASNgoRbWVzc2FnZV9jb21wbGV0ZWQYICABKAsyGS5yb3RhLnYxLk1lc3NhZ2VDb21wbGV0ZWRIABI2ChFtZXNzYWdlX3dpdGhkcmF3bhghIAEoCzIZLnJvdGEudjEuTWVzc2FnZVdpdGhkcmF3bkgAEjAKDm1vZGVsX3JldHJ5aW5nGCIgASgLMhYucm90YS52MS5Nb2RlbFJldHJ5aW5nSAASMQoPbW9kZWxfZmVsbF9iYWNrGCMgASgLMhYucm90YS52MS5Nb2RlbEZlbGxCYWNrSAASNgoRY29udGV4dF9jb21wYWN0ZWQYJCABKAsyGS5yb3RhLnYxLkNvbnRleHRDb21wYWN0ZWRIABIyCg9vdXRwdXRfcmVqZWN0ZWQYJSABKAsyFy5yb3RhLnYxLk91dHB1dFJlamVjdGVkSAASLAoMdG9vbF9zdGFydGVkGCggASgLMhQucm90YS52MS5Ub29sU3RhcnRlZEgAEi4KDXRvb2xfZmluaXNoZWQYKSABKAsyFS5yb3RhLnYxLlRvb2xGaW5pc2hlZEgAEiwKDHRvb2xfY2xhaW1lZBgqIAEoCzIULnJvdGEudjEuVG9vbENsYWltZWRIABIqCgt0b29sX2xhcHNlZBgrIAEoCzITLnJvdGEudjEuVG9vbExhcHNlZEgAEi4KDWNoaWxkX3N0YXJ0ZWQYLCABKAsyFS5yb3RhLnYxLkNoaWxkU3RhcnRlZEgAEioKC2NoaWxkX3NwZW50GC0gASgLMhMucm90YS52MS5DaGlsZFNwZW50SAASOQoTcmVtb3RlX3Rhc2tfY2hhbmdlZBguIAEoCzIaLnJvdGEudjEuUmVtb3RlVGFza0NoYW5nZWRIABI4ChJhcHByb3ZhbF9yZXF1ZXN0ZWQYMiABKAsyGi5yb3RhLnYxLkFwcHJvdmFsUmVxdWVzdGVkSAASNgoRYXBwcm92YWxfcmVzb2x2ZWQYMyABKAsyGS5yb3RhLnYxLkFwcHJvdmFsUmVzb2x2ZWRIABIyCg9zZXNzaW9uX3VwZGF0ZWQYPCABKAsyFy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkSAASLgoNZ3JhbnRfcmV2b2tlZBg9IAEoCzIVLnJvdGEudjEuR3JhbnRSZXZva2VkSAASLgoNYWdlbnRfY2hhbmdlZBg+IAEoCzIVLnJvdGEudjEuQWdlbnRDaGFuZ2VkSAASNAoQYXJ0aWZhY3Rfd3JpdHRlbhhGIAEoCzIYLnJvdGEudjEuQXJ0aWZhY3RXcml0dGVuSAASNAoQYXJ0aWZhY3RfZGVsZXRlZBhHIAEoCzIYLnJvdGEudjEuQXJ0aWZhY3REZWxldGVkSAASOAoSY2hlY2twb2ludF9jcmVhdGVkGEggASgLMhoucm90YS52MS5DaGVja3BvaW50Q3JlYXRlZEgAQgkKB3BheWxvYWQi0QMKClR1cm5RdWV1ZWQSEAoIYWdlbnRfaWQYASABKAkSFgoOYWdlbnRfcmV2aXNpb24YAiABKAkSHAoFaW5wdXQYAyADKAsyDS5yb3RhLnYxLlBhcnQSEAoIcHJpb3JpdHkYBCABKAUSLwoGbGFiZWxzGAUgAygLMh8ucm90YS52MS5UdXJuUXVldWVkLkxhYmVsc0VudHJ5EiEKB3JvdXRpbmcYBiABKAsyEC5yb3RhLnYxLlJvdXRpbmcSHwoGbGltaXRzGAcgASgLMg8ucm90YS52MS5MaW1pdHMSJwoIc2V0dGluZ3MYCCABKAsyFS5yb3RhLnYxLlR1cm5TZXR0aW5ncxIXCg9yZXBsYWNlX3R1cm5faWQYCSABKAkSDwoHcmVzdGFydBgKIAEoCBIkCglhbmNlc3RvcnMYCyADKAsyES5yb3RhLnYxLkFuY2VzdG9yEhIKCmludGVycnVwdHMYDCABKAgSEwoLdHJhY2VwYXJlbnQYDSABKAkSIwoGb3JpZ2luGA4gASgLMhMucm90YS52MS5UdXJuT3JpZ2luGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiDQoLVHVyblN0YXJ0ZWQiMgoLVHVybldhaXRpbmcSIwoGcmVhc29uGAEgASgOMhMucm90YS52MS5XYWl0UmVhc29uIg4KDFR1cm5SZXF1ZXVlZCIgCgtUdXJuUmVzdW1lZBIRCglyZWNvdmVyZWQYASABKAgiQwoOVHVybkNhbmNlbGxpbmcSDgoGcmVhc29uGAEgASgJEiEKB2ZhaWx1cmUYAiABKAsyEC5yb3RhLnYxLkZhaWx1cmUicwoNVHVybkNvbXBsZXRlZBITCgtvdXRwdXRfdGV4dBgBIAEoCRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2USGQoRb3V0cHV0X2luY29tcGxldGUYAyABKAgSEwoLb3V0cHV0X2pzb24YBCABKAkiTgoKVHVybkZhaWxlZBIhCgdmYWlsdXJlGAEgASgLMhAucm90YS52MS5GYWlsdXJlEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZSI+Cg1UdXJuQ2FuY2VsbGVkEg4KBnJlYXNvbhgBIAEoCRIdCgV1c2FnZRgCIAEoCzIOLnJvdGEudjEuVXNhZ2UiDwoNSW5wdXRFeGNsdWRlZCIfCgxUdXJuRXhjbHVkZWQSDwoHdHVybl9pZBgBIAEoCSIpCgVEZWx0YRISCgptZXNzYWdlX2lkGAEgASgJEgwKBHRleHQYAiABKAkiNQoQTWVzc2FnZUNvbXBsZXRlZBIhCgdtZXNzYWdlGAEgASgLMhAucm90YS52MS5NZXNzYWdlIiYKEE1lc3NhZ2VXaXRoZHJhd24SEgoKbWVzc2FnZV9pZBgBIAEoCSJ1CgtUb29sU3RhcnRlZBIkCgl0b29sX2NhbGwYASABKAsyES5yb3RhLnYxLlRvb2xDYWxsEg8KB2F0dGVtcHQYAiABKAUSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIlkKDFRvb2xGaW5pc2hlZBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIlCgdvdXRjb21lGAMgASgOMhQucm90YS52MS5Ub29sT3V0Y29tZSI4ChFBcHByb3ZhbFJlcXVlc3RlZBIjCghhcHByb3ZhbBgBIAEoCzIRLnJvdGEudjEuQXBwcm92YWwiNwoQQXBwcm92YWxSZXNvbHZlZBIjCghhcHByb3ZhbBgBIAEoCzIRLnJvdGEudjEuQXBwcm92YWwitAEKDlNlc3Npb25VcGRhdGVkEg0KBXRpdGxlGAEgASgJEjMKBmxhYmVscxgCIAMoCzIjLnJvdGEudjEuU2Vzc2lvblVwZGF0ZWQuTGFiZWxzRW50cnkSLwoLdXBkYXRlX21hc2sYAyABKAsyGi5nb29nbGUucHJvdG9idWYuRmllbGRNYXNrGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiKwoLVHVyblN0ZWVyZWQSHAoFaW5wdXQYASADKAsyDS5yb3RhLnYxLlBhcnQiDAoKVHVyblBhdXNlZCIOCgxUdXJuVW5wYXVzZWQidgoNTW9kZWxSZXRyeWluZxINCgVtb2RlbBgBIAEoCRINCgVlcnJvchgCIAEoCRIoCgVkZWxheRgDIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIdCgV1c2FnZRgEIAEoCzIOLnJvdGEudjEuVXNhZ2UiYwoNTW9kZWxGZWxsQmFjaxISCgpmcm9tX21vZGVsGAEgASgJEhAKCHRvX21vZGVsGAIgASgJEg0KBWVycm9yGAMgASgJEh0KBXVzYWdlGAQgASgLMg4ucm90YS52MS5Vc2FnZSKGAQoQQ29udGV4dENvbXBhY3RlZBIYChB0aHJvdWdoX3NlcXVlbmNlGAEgASgDEg8KB3N1bW1hcnkYAiABKAkSKAogcmVzdWx0c19jbGVhcmVkX3Rocm91Z2hfc2VxdWVuY2UYAyABKAMSHQoFdXNhZ2UYBCABKAsyDi5yb3RhLnYxLlVzYWdlIiEKDk91dHB1dFJlamVjdGVkEg8KB3Byb2JsZW0YASABKAkiVAoLVG9vbENsYWltZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEi8KC2V4cGlyZV90aW1lGAIgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCIiCgpUb29sTGFwc2VkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCSJbCgxDaGlsZFN0YXJ0ZWQSFAoMdG9vbF9jYWxsX2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIQCghhZ2VudF9pZBgEIAEoCSJ9CgpDaGlsZFNwZW50EhQKDHRvb2xfY2FsbF9pZBgBIAEoCRINCgVzdGVwcxgCIAEoBRIdCgV1c2FnZRgDIAEoCzIOLnJvdGEudjEuVXNhZ2USKwoIcnVuX3RpbWUYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24iTAoRUmVtb3RlVGFza0NoYW5nZWQSIQoEdGFzaxgBIAEoCzITLnJvdGEudjEuUmVtb3RlVGFzaxIUCgx0b29sX2NhbGxfaWQYAiABKAkiIQoMR3JhbnRSZXZva2VkEhEKCXRvb2xfbmFtZRgBIAEoCSI4CgxBZ2VudENoYW5nZWQSEAoIYWdlbnRfaWQYASABKAkSFgoOYWdlbnRfcmV2aXNpb24YAiABKAkiUQoPQXJ0aWZhY3RXcml0dGVuEiMKCGFydGlmYWN0GAEgASgLMhEucm90YS52MS5BcnRpZmFjdBIZChFyZXBsYWNlZF9zZXF1ZW5jZRgCIAEoAyI2Cg9BcnRpZmFjdERlbGV0ZWQSIwoIYXJ0aWZhY3QYASABKAsyES5yb3RhLnYxLkFydGlmYWN0IjwKEUNoZWNrcG9pbnRDcmVhdGVkEicKCmNoZWNrcG9pbnQYASABKAsyEy5yb3RhLnYxLkNoZWNrcG9pbnRCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_artifact, file_rota_v1_message, file_rota_v1_turn]);
+  fileDesc("ChNyb3RhL3YxL2V2ZW50LnByb3RvEgdyb3RhLnYxItUPCgVFdmVudBISCgpzZXNzaW9uX2lkGAEgASgJEhAKCHNlcXVlbmNlGAIgASgDEg8KB3R1cm5faWQYAyABKAkSLwoLY3JlYXRlX3RpbWUYBCABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEioKC3R1cm5fcXVldWVkGAogASgLMhMucm90YS52MS5UdXJuUXVldWVkSAASLAoMdHVybl9zdGFydGVkGAsgASgLMhQucm90YS52MS5UdXJuU3RhcnRlZEgAEiwKDHR1cm5fd2FpdGluZxgMIAEoCzIULnJvdGEudjEuVHVybldhaXRpbmdIABIuCg10dXJuX3JlcXVldWVkGA0gASgLMhUucm90YS52MS5UdXJuUmVxdWV1ZWRIABIsCgx0dXJuX3Jlc3VtZWQYDiABKAsyFC5yb3RhLnYxLlR1cm5SZXN1bWVkSAASMgoPdHVybl9jYW5jZWxsaW5nGA8gASgLMhcucm90YS52MS5UdXJuQ2FuY2VsbGluZ0gAEjAKDnR1cm5fY29tcGxldGVkGBAgASgLMhYucm90YS52MS5UdXJuQ29tcGxldGVkSAASKgoLdHVybl9mYWlsZWQYESABKAsyEy5yb3RhLnYxLlR1cm5GYWlsZWRIABIwCg50dXJuX2NhbmNlbGxlZBgSIAEoCzIWLnJvdGEudjEuVHVybkNhbmNlbGxlZEgAEi4KDXR1cm5fZXhjbHVkZWQYEyABKAsyFS5yb3RhLnYxLlR1cm5FeGNsdWRlZEgAEiwKDHR1cm5fc3RlZXJlZBgUIAEoCzIULnJvdGEudjEuVHVyblN0ZWVyZWRIABIqCgt0dXJuX3BhdXNlZBgVIAEoCzITLnJvdGEudjEuVHVyblBhdXNlZEgAEi4KDXR1cm5fdW5wYXVzZWQYFiABKAsyFS5yb3RhLnYxLlR1cm5VbnBhdXNlZEgAEjAKDmlucHV0X2V4Y2x1ZGVkGBcgASgLMhYucm90YS52MS5JbnB1dEV4Y2x1ZGVkSAASJAoKdGV4dF9kZWx0YRgeIAEoCzIOLnJvdGEudjEuRGVsdGFIABIpCg9yZWFzb25pbmdfZGVsdGEYHyABKAsyDi5yb3RhLnYxLkRlbHRhSAASNgoRbWVzc2FnZV9jb21wbGV0ZWQYICABKAsyGS5yb3RhLnYxLk1lc3NhZ2VDb21wbGV0ZWRIABI2ChFtZXNzYWdlX3dpdGhkcmF3bhghIAEoCzIZLnJvdGEudjEuTWVzc2FnZVdpdGhkcmF3bkgAEjAKDm1vZGVsX3JldHJ5aW5nGCIgASgLMhYucm90YS52MS5Nb2RlbFJldHJ5aW5nSAASMQoPbW9kZWxfZmVsbF9iYWNrGCMgASgLMhYucm90YS52MS5Nb2RlbEZlbGxCYWNrSAASNgoRY29udGV4dF9jb21wYWN0ZWQYJCABKAsyGS5yb3RhLnYxLkNvbnRleHRDb21wYWN0ZWRIABIyCg9vdXRwdXRfcmVqZWN0ZWQYJSABKAsyFy5yb3RhLnYxLk91dHB1dFJlamVjdGVkSAASNgoRbWVtb3JpZXNfcmVjYWxsZWQYJiABKAsyGS5yb3RhLnYxLk1lbW9yaWVzUmVjYWxsZWRIABIsCgx0b29sX3N0YXJ0ZWQYKCABKAsyFC5yb3RhLnYxLlRvb2xTdGFydGVkSAASLgoNdG9vbF9maW5pc2hlZBgpIAEoCzIVLnJvdGEudjEuVG9vbEZpbmlzaGVkSAASLAoMdG9vbF9jbGFpbWVkGCogASgLMhQucm90YS52MS5Ub29sQ2xhaW1lZEgAEioKC3Rvb2xfbGFwc2VkGCsgASgLMhMucm90YS52MS5Ub29sTGFwc2VkSAASLgoNY2hpbGRfc3RhcnRlZBgsIAEoCzIVLnJvdGEudjEuQ2hpbGRTdGFydGVkSAASKgoLY2hpbGRfc3BlbnQYLSABKAsyEy5yb3RhLnYxLkNoaWxkU3BlbnRIABI5ChNyZW1vdGVfdGFza19jaGFuZ2VkGC4gASgLMhoucm90YS52MS5SZW1vdGVUYXNrQ2hhbmdlZEgAEjgKEmFwcHJvdmFsX3JlcXVlc3RlZBgyIAEoCzIaLnJvdGEudjEuQXBwcm92YWxSZXF1ZXN0ZWRIABI2ChFhcHByb3ZhbF9yZXNvbHZlZBgzIAEoCzIZLnJvdGEudjEuQXBwcm92YWxSZXNvbHZlZEgAEjIKD3Nlc3Npb25fdXBkYXRlZBg8IAEoCzIXLnJvdGEudjEuU2Vzc2lvblVwZGF0ZWRIABIuCg1ncmFudF9yZXZva2VkGD0gASgLMhUucm90YS52MS5HcmFudFJldm9rZWRIABIuCg1hZ2VudF9jaGFuZ2VkGD4gASgLMhUucm90YS52MS5BZ2VudENoYW5nZWRIABI0ChBhcnRpZmFjdF93cml0dGVuGEYgASgLMhgucm90YS52MS5BcnRpZmFjdFdyaXR0ZW5IABI0ChBhcnRpZmFjdF9kZWxldGVkGEcgASgLMhgucm90YS52MS5BcnRpZmFjdERlbGV0ZWRIABI4ChJjaGVja3BvaW50X2NyZWF0ZWQYSCABKAsyGi5yb3RhLnYxLkNoZWNrcG9pbnRDcmVhdGVkSABCCQoHcGF5bG9hZCLRAwoKVHVyblF1ZXVlZBIQCghhZ2VudF9pZBgBIAEoCRIWCg5hZ2VudF9yZXZpc2lvbhgCIAEoCRIcCgVpbnB1dBgDIAMoCzINLnJvdGEudjEuUGFydBIQCghwcmlvcml0eRgEIAEoBRIvCgZsYWJlbHMYBSADKAsyHy5yb3RhLnYxLlR1cm5RdWV1ZWQuTGFiZWxzRW50cnkSIQoHcm91dGluZxgGIAEoCzIQLnJvdGEudjEuUm91dGluZxIfCgZsaW1pdHMYByABKAsyDy5yb3RhLnYxLkxpbWl0cxInCghzZXR0aW5ncxgIIAEoCzIVLnJvdGEudjEuVHVyblNldHRpbmdzEhcKD3JlcGxhY2VfdHVybl9pZBgJIAEoCRIPCgdyZXN0YXJ0GAogASgIEiQKCWFuY2VzdG9ycxgLIAMoCzIRLnJvdGEudjEuQW5jZXN0b3ISEgoKaW50ZXJydXB0cxgMIAEoCBITCgt0cmFjZXBhcmVudBgNIAEoCRIjCgZvcmlnaW4YDiABKAsyEy5yb3RhLnYxLlR1cm5PcmlnaW4aLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASINCgtUdXJuU3RhcnRlZCIyCgtUdXJuV2FpdGluZxIjCgZyZWFzb24YASABKA4yEy5yb3RhLnYxLldhaXRSZWFzb24iDgoMVHVyblJlcXVldWVkIiAKC1R1cm5SZXN1bWVkEhEKCXJlY292ZXJlZBgBIAEoCCJDCg5UdXJuQ2FuY2VsbGluZxIOCgZyZWFzb24YASABKAkSIQoHZmFpbHVyZRgCIAEoCzIQLnJvdGEudjEuRmFpbHVyZSJzCg1UdXJuQ29tcGxldGVkEhMKC291dHB1dF90ZXh0GAEgASgJEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZRIZChFvdXRwdXRfaW5jb21wbGV0ZRgDIAEoCBITCgtvdXRwdXRfanNvbhgEIAEoCSJOCgpUdXJuRmFpbGVkEiEKB2ZhaWx1cmUYASABKAsyEC5yb3RhLnYxLkZhaWx1cmUSHQoFdXNhZ2UYAiABKAsyDi5yb3RhLnYxLlVzYWdlIj4KDVR1cm5DYW5jZWxsZWQSDgoGcmVhc29uGAEgASgJEh0KBXVzYWdlGAIgASgLMg4ucm90YS52MS5Vc2FnZSIPCg1JbnB1dEV4Y2x1ZGVkIh8KDFR1cm5FeGNsdWRlZBIPCgd0dXJuX2lkGAEgASgJIikKBURlbHRhEhIKCm1lc3NhZ2VfaWQYASABKAkSDAoEdGV4dBgCIAEoCSI1ChBNZXNzYWdlQ29tcGxldGVkEiEKB21lc3NhZ2UYASABKAsyEC5yb3RhLnYxLk1lc3NhZ2UiJgoQTWVzc2FnZVdpdGhkcmF3bhISCgptZXNzYWdlX2lkGAEgASgJInUKC1Rvb2xTdGFydGVkEiQKCXRvb2xfY2FsbBgBIAEoCzIRLnJvdGEudjEuVG9vbENhbGwSDwoHYXR0ZW1wdBgCIAEoBRIvCgtleHBpcmVfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAigQEKDFRvb2xGaW5pc2hlZBIUCgx0b29sX2NhbGxfaWQYASABKAkSDAoEbmFtZRgCIAEoCRIlCgdvdXRjb21lGAMgASgOMhQucm90YS52MS5Ub29sT3V0Y29tZRImCghtZW1vcmllcxgEIAMoCzIULnJvdGEudjEuTWVtb3J5T2ZmZXIiOAoRQXBwcm92YWxSZXF1ZXN0ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIjcKEEFwcHJvdmFsUmVzb2x2ZWQSIwoIYXBwcm92YWwYASABKAsyES5yb3RhLnYxLkFwcHJvdmFsIrQBCg5TZXNzaW9uVXBkYXRlZBINCgV0aXRsZRgBIAEoCRIzCgZsYWJlbHMYAiADKAsyIy5yb3RhLnYxLlNlc3Npb25VcGRhdGVkLkxhYmVsc0VudHJ5Ei8KC3VwZGF0ZV9tYXNrGAMgASgLMhouZ29vZ2xlLnByb3RvYnVmLkZpZWxkTWFzaxotCgtMYWJlbHNFbnRyeRILCgNrZXkYASABKAkSDQoFdmFsdWUYAiABKAk6AjgBIisKC1R1cm5TdGVlcmVkEhwKBWlucHV0GAEgAygLMg0ucm90YS52MS5QYXJ0IgwKClR1cm5QYXVzZWQiDgoMVHVyblVucGF1c2VkInYKDU1vZGVsUmV0cnlpbmcSDQoFbW9kZWwYASABKAkSDQoFZXJyb3IYAiABKAkSKAoFZGVsYXkYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SHQoFdXNhZ2UYBCABKAsyDi5yb3RhLnYxLlVzYWdlImMKDU1vZGVsRmVsbEJhY2sSEgoKZnJvbV9tb2RlbBgBIAEoCRIQCgh0b19tb2RlbBgCIAEoCRINCgVlcnJvchgDIAEoCRIdCgV1c2FnZRgEIAEoCzIOLnJvdGEudjEuVXNhZ2UihgEKEENvbnRleHRDb21wYWN0ZWQSGAoQdGhyb3VnaF9zZXF1ZW5jZRgBIAEoAxIPCgdzdW1tYXJ5GAIgASgJEigKIHJlc3VsdHNfY2xlYXJlZF90aHJvdWdoX3NlcXVlbmNlGAMgASgDEh0KBXVzYWdlGAQgASgLMg4ucm90YS52MS5Vc2FnZSIhCg5PdXRwdXRSZWplY3RlZBIPCgdwcm9ibGVtGAEgASgJImoKEE1lbW9yaWVzUmVjYWxsZWQSIQoIbWVtb3JpZXMYASADKAsyDy5yb3RhLnYxLk1lbW9yeRITCgt1bmF2YWlsYWJsZRgCIAMoCRINCgVmb3JtcxgDIAEoCBIPCgdpbmdlc3RzGAQgASgIIlQKC1Rvb2xDbGFpbWVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRIvCgtleHBpcmVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiIgoKVG9vbExhcHNlZBIUCgx0b29sX2NhbGxfaWQYASABKAkiWwoMQ2hpbGRTdGFydGVkEhQKDHRvb2xfY2FsbF9pZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEg8KB3R1cm5faWQYAyABKAkSEAoIYWdlbnRfaWQYBCABKAkifQoKQ2hpbGRTcGVudBIUCgx0b29sX2NhbGxfaWQYASABKAkSDQoFc3RlcHMYAiABKAUSHQoFdXNhZ2UYAyABKAsyDi5yb3RhLnYxLlVzYWdlEisKCHJ1bl90aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIkwKEVJlbW90ZVRhc2tDaGFuZ2VkEiEKBHRhc2sYASABKAsyEy5yb3RhLnYxLlJlbW90ZVRhc2sSFAoMdG9vbF9jYWxsX2lkGAIgASgJIiEKDEdyYW50UmV2b2tlZBIRCgl0b29sX25hbWUYASABKAkiOAoMQWdlbnRDaGFuZ2VkEhAKCGFnZW50X2lkGAEgASgJEhYKDmFnZW50X3JldmlzaW9uGAIgASgJIlEKD0FydGlmYWN0V3JpdHRlbhIjCghhcnRpZmFjdBgBIAEoCzIRLnJvdGEudjEuQXJ0aWZhY3QSGQoRcmVwbGFjZWRfc2VxdWVuY2UYAiABKAMiNgoPQXJ0aWZhY3REZWxldGVkEiMKCGFydGlmYWN0GAEgASgLMhEucm90YS52MS5BcnRpZmFjdCI8ChFDaGVja3BvaW50Q3JlYXRlZBInCgpjaGVja3BvaW50GAEgASgLMhMucm90YS52MS5DaGVja3BvaW50QiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_field_mask, file_google_protobuf_timestamp, file_rota_v1_approval, file_rota_v1_artifact, file_rota_v1_memory, file_rota_v1_message, file_rota_v1_turn]);
 
 /**
  * One fact in a session's log. It is stored before anyone sees it.
@@ -237,6 +239,14 @@ export type Event = Message<"rota.v1.Event"> & {
      */
     value: OutputRejected;
     case: "outputRejected";
+  } | {
+    /**
+     * The agent was given these memories, for the rest of its part in the turn.
+     *
+     * @generated from field: rota.v1.MemoriesRecalled memories_recalled = 38;
+     */
+    value: MemoriesRecalled;
+    case: "memoriesRecalled";
   } | {
     /**
      * A tool call is about to be sent, or offered to the caller.
@@ -845,6 +855,13 @@ export type ToolFinished = Message<"rota.v1.ToolFinished"> & {
    * @generated from field: rota.v1.ToolOutcome outcome = 3;
    */
   outcome: ToolOutcome;
+
+  /**
+   * What its result offered to an agent that has memory. ListFormations says what became of them.
+   *
+   * @generated from field: repeated rota.v1.MemoryOffer memories = 4;
+   */
+  memories: MemoryOffer[];
 };
 
 /**
@@ -1130,6 +1147,48 @@ export const OutputRejectedSchema: GenMessage<OutputRejected> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 26);
 
 /**
+ * Memories were recalled for a turn's input.
+ *
+ * @generated from message rota.v1.MemoriesRecalled
+ */
+export type MemoriesRecalled = Message<"rota.v1.MemoriesRecalled"> & {
+  /**
+   * Best first, as they then stood.
+   *
+   * @generated from field: repeated rota.v1.Memory memories = 1;
+   */
+  memories: Memory[];
+
+  /**
+   * What could not be asked, of `embedding` and `mem0`.
+   *
+   * @generated from field: repeated string unavailable = 2;
+   */
+  unavailable: string[];
+
+  /**
+   * Whether memories will be formed from the turn if it completes.
+   *
+   * @generated from field: bool forms = 3;
+   */
+  forms: boolean;
+
+  /**
+   * Whether the turn will be given to mem0 if it completes.
+   *
+   * @generated from field: bool ingests = 4;
+   */
+  ingests: boolean;
+};
+
+/**
+ * Describes the message rota.v1.MemoriesRecalled.
+ * Use `create(MemoriesRecalledSchema)` to create a new message.
+ */
+export const MemoriesRecalledSchema: GenMessage<MemoriesRecalled> = /*@__PURE__*/
+  messageDesc(file_rota_v1_event, 27);
+
+/**
  * A call to a caller's tool was leased.
  *
  * @generated from message rota.v1.ToolClaimed
@@ -1155,7 +1214,7 @@ export type ToolClaimed = Message<"rota.v1.ToolClaimed"> & {
  * Use `create(ToolClaimedSchema)` to create a new message.
  */
 export const ToolClaimedSchema: GenMessage<ToolClaimed> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 27);
+  messageDesc(file_rota_v1_event, 28);
 
 /**
  * A call to a caller's tool got no answer in time, so its outcome is unknown.
@@ -1176,7 +1235,7 @@ export type ToolLapsed = Message<"rota.v1.ToolLapsed"> & {
  * Use `create(ToolLapsedSchema)` to create a new message.
  */
 export const ToolLapsedSchema: GenMessage<ToolLapsed> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 28);
+  messageDesc(file_rota_v1_event, 29);
 
 /**
  * A child began.
@@ -1218,7 +1277,7 @@ export type ChildStarted = Message<"rota.v1.ChildStarted"> & {
  * Use `create(ChildStartedSchema)` to create a new message.
  */
 export const ChildStartedSchema: GenMessage<ChildStarted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 29);
+  messageDesc(file_rota_v1_event, 30);
 
 /**
  * A child, or one of its own, spent from the budget.
@@ -1260,7 +1319,7 @@ export type ChildSpent = Message<"rota.v1.ChildSpent"> & {
  * Use `create(ChildSpentSchema)` to create a new message.
  */
 export const ChildSpentSchema: GenMessage<ChildSpent> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 30);
+  messageDesc(file_rota_v1_event, 31);
 
 /**
  * An A2A peer has taken a message.
@@ -1288,7 +1347,7 @@ export type RemoteTaskChanged = Message<"rota.v1.RemoteTaskChanged"> & {
  * Use `create(RemoteTaskChangedSchema)` to create a new message.
  */
 export const RemoteTaskChangedSchema: GenMessage<RemoteTaskChanged> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 31);
+  messageDesc(file_rota_v1_event, 32);
 
 /**
  * A tool's calls are asked about again.
@@ -1309,7 +1368,7 @@ export type GrantRevoked = Message<"rota.v1.GrantRevoked"> & {
  * Use `create(GrantRevokedSchema)` to create a new message.
  */
 export const GrantRevokedSchema: GenMessage<GrantRevoked> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 32);
+  messageDesc(file_rota_v1_event, 33);
 
 /**
  * A session was handed over.
@@ -1337,7 +1396,7 @@ export type AgentChanged = Message<"rota.v1.AgentChanged"> & {
  * Use `create(AgentChangedSchema)` to create a new message.
  */
 export const AgentChangedSchema: GenMessage<AgentChanged> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 33);
+  messageDesc(file_rota_v1_event, 34);
 
 /**
  * A file was written.
@@ -1365,7 +1424,7 @@ export type ArtifactWritten = Message<"rota.v1.ArtifactWritten"> & {
  * Use `create(ArtifactWrittenSchema)` to create a new message.
  */
 export const ArtifactWrittenSchema: GenMessage<ArtifactWritten> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 34);
+  messageDesc(file_rota_v1_event, 35);
 
 /**
  * A file was removed.
@@ -1386,7 +1445,7 @@ export type ArtifactDeleted = Message<"rota.v1.ArtifactDeleted"> & {
  * Use `create(ArtifactDeletedSchema)` to create a new message.
  */
 export const ArtifactDeletedSchema: GenMessage<ArtifactDeleted> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 35);
+  messageDesc(file_rota_v1_event, 36);
 
 /**
  * A checkpoint was made.
@@ -1407,5 +1466,5 @@ export type CheckpointCreated = Message<"rota.v1.CheckpointCreated"> & {
  * Use `create(CheckpointCreatedSchema)` to create a new message.
  */
 export const CheckpointCreatedSchema: GenMessage<CheckpointCreated> = /*@__PURE__*/
-  messageDesc(file_rota_v1_event, 36);
+  messageDesc(file_rota_v1_event, 37);
 

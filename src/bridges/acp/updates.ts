@@ -74,6 +74,7 @@ const table: Table = {
   artifactWritten: null,
   artifactDeleted: null,
   checkpointCreated: null,
+  memoriesRecalled: null,
 };
 
 /** All that is shown of a child: what it does, and not what it says. */

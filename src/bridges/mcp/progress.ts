@@ -38,6 +38,7 @@ const table: Table = {
   modelFellBack: ({ toModel }) => `Falling back to the model ${toModel}`,
   contextCompacted: null,
   outputRejected: () => "Repairing the answer",
+  memoriesRecalled: null,
   toolStarted: ({ toolCall, attempt }) => `Calling ${toolCall?.name}${attempt > 1 ? " again" : ""}`,
   toolFinished: ({ name, outcome }) => `${name}: ${nameOf(ToolOutcome, outcome)}`,
   toolClaimed: null,

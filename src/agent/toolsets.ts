@@ -1,0 +1,38 @@
+import { LRUCache } from "lru-cache";
+import { digest } from "../digest.js";
+import type { Queries } from "../store/database.js";
+import { storeRevisions } from "../store/revisions.js";
+import type { ToolDefinition } from "../tools/tool.js";
+import type { EffectiveRule } from "./policy.js";
+import type { Tools } from "./toolbox.js";
+
+/** What is stored under a `toolset_revision`: the tools of one step, denied ones included. */
+export type Toolset = (ToolDefinition & { rule: EffectiveRule })[];
+
+/** A server's tools can change at any time, so what each step was offered is kept, once, under its digest. */
+export class Toolsets {
+  readonly #known = new WeakMap<Tools, string>();
+  readonly #stored = new LRUCache<string, true>({ max: 10_000 });
+
+  constructor(private readonly queries: Queries) {}
+
+  /** Empty for no tools. */
+  async revisionOf(tools: Tools): Promise<string> {
+    const known = tools.byName.size === 0 ? "" : this.#known.get(tools);
+    if (known !== undefined) return known;
+    const entries = [...tools.byName.values()];
+    const id = digest(entries.map(({ revision, rule }) => [revision, rule]));
+    if (!this.#stored.get(id)) {
+      const toolset: Toolset = entries.map(({ tool: { name, description, inputSchema }, rule }) => ({
+        name,
+        description,
+        inputSchema,
+        rule,
+      }));
+      await storeRevisions(this.queries, [{ id, definition: JSON.stringify(toolset) }]);
+      this.#stored.set(id, true);
+    }
+    this.#known.set(tools, id);
+    return id;
+  }
+}
