@@ -179,6 +179,14 @@ test("a wait that a stopping node cuts short still names its turn", async () => 
   expect((await ended(rota, { id: turn_id })).state).toBe(TurnState.COMPLETED);
 });
 
+test("a wait for a turn whose session is deleted says that it is gone", async () => {
+  const { rota } = await openShop(refund);
+  const { id, sessionId } = await ask(rota, "Refund");
+  const onprogress = () => rota.sessions.deleteSession({ sessionId });
+  const result = await (await hostAt(rota)).call("wait_turn", { turn_id: id }, { onprogress });
+  expect(result._meta["rota/reason"]).toMatch(/NOT_FOUND/);
+});
+
 test("long answers, lists and logs come in parts that fit, and nothing is skipped", async () => {
   const long = `a${"€".repeat(20_000)}`;
   const { rota } = await openShop(({ input }) => (input === "Long" ? [long] : ["x".repeat(3000)]));

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { attach, ConnectError, type Event, type Turn, WaitReason } from "../../client/index.js";
+import { attach, Code, ConnectError, type Event, type Turn, WaitReason } from "../../client/index.js";
 import { limits, mcpLimits } from "../../limits.js";
 import { ask, deliverAnswers, earlierRound, foreignState } from "./asking.js";
 import { progressSender } from "./progress.js";
@@ -38,7 +38,7 @@ export async function attend(exchange: Exchange, turn: Turn, attendance: Attenda
       standing = await standingOf(exchange, await readTurn(exchange, turn.id));
     }
   } catch (error) {
-    if (!(error instanceof ConnectError)) throw error;
+    if (!(error instanceof ConnectError) || error.code === Code.NotFound) throw error;
     // A bare error would leave the host without the turn's id, and with nothing to do but send it again.
     return report({ ...standing, interruption: error.rawMessage });
   }

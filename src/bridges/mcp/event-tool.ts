@@ -14,16 +14,14 @@ const eventShape = z.object({
   data: z.looseObject({}).describe("The event's payload, as Rota's API gives it in JSON."),
 });
 
-/** A provider's signatures and a file's bytes mean nothing to a model. */
-const opaque = new Set(["provider_state", "data"]);
-
 function eventView(event: Event, cut: Cut): z.input<typeof eventShape> {
   const type =
     EventSchema.fields.find(({ localName }) => localName === event.payload.case)?.name ?? "unknown";
   const { [type]: payload = {} } = toJson(EventSchema, event, { useProtoFieldName: true }) as JsonObject;
-  const data = JSON.parse(JSON.stringify(payload), (key, value: unknown) => {
-    if (typeof value !== "string") return value;
-    return opaque.has(key) ? undefined : cut(value);
+  const data = JSON.parse(JSON.stringify(payload), function (this: object, key, value: unknown) {
+    // A provider's signatures and a file's bytes mean nothing to a model.
+    if (key === "provider_state" || (key === "data" && "media_type" in this)) return undefined;
+    return typeof value === "string" ? cut(value) : value;
   });
   const sequence = Number(event.sequence);
   return { sequence, turn_id: event.turnId || undefined, time: timeOf(event.createTime), type, data };

@@ -6,7 +6,14 @@ import {
   Server,
   type ServerContext,
 } from "@modelcontextprotocol/server";
-import { ConnectError, ErrorReason, errorDetail, isTransient, type Rota } from "../../client/index.js";
+import {
+  ConnectError,
+  ErrorReason,
+  errorDetail,
+  isTransient,
+  persist,
+  type Rota,
+} from "../../client/index.js";
 import { limits } from "../../limits.js";
 import { clip } from "../../text.js";
 import { version } from "../../version.js";
@@ -34,7 +41,8 @@ export function mcpServer(toolset: Toolset, { clientFor, patienceMs, onFault }: 
     const envelope: { [CLIENT_CAPABILITIES_META_KEY]?: ClientCapabilities } = request.envelope ?? {};
     const { elicitation } = envelope[CLIENT_CAPABILITIES_META_KEY] ?? server.getClientCapabilities() ?? {};
     const hasForms = elicitation !== undefined && (elicitation.form !== undefined || !elicitation.url);
-    return { rota, request, call, hasForms, caller: await rota.operator.getCaller({}, call) };
+    const caller = await persist(rota, (options) => rota.operator.getCaller({}, options), call);
+    return { rota, caller, request, call, hasForms };
   }
 
   /** The SDK would send any error's own text to the host. */
