@@ -1,7 +1,7 @@
 import { hostname } from "node:os";
 import type { Logger } from "pino";
 import { bridgeHost } from "./bridge-host.js";
-import { httpBridges } from "./bridges/mounts.js";
+import { grpcBridges, httpBridges } from "./bridges/mounts.js";
 import { ConfigError } from "./config/config-error.js";
 import { withDemo } from "./config/demo.js";
 import { check } from "./config/read.js";
@@ -73,7 +73,7 @@ async function start(config: Config, log: Logger, onClose: OnClose) {
   const http = await listenHttp(config.server, served, () => ready && node.monitor.isReady);
   onClose(() => http.close());
   const url = `${certificate ? "https" : "http"}://${http.address}`;
-  const grpc = await listenGrpc(config.server, served, url);
+  const grpc = await listenGrpc(config.server, { ...served, mounts: grpcBridges(bridges) }, url);
   onClose(() => grpc.close());
   grpcPort = Number(grpc.address.split(":").at(-1));
   // Holding the port shows that no earlier process of this name is still at work.

@@ -32,3 +32,27 @@ export type HttpBridge = (
   request: IncomingMessage | Http2ServerRequest,
   response: ServerResponse | Http2ServerResponse,
 ) => Promise<void>;
+
+/** What a listener knows of a call. */
+export interface Incoming {
+  readonly requestHeader: Pick<Headers, "get">;
+  /** The HTTP port as the caller knows it. */
+  readonly url: string;
+  /** Aborted when the caller leaves. */
+  readonly signal: AbortSignal;
+}
+
+/** Serves one call: encoded responses for an encoded request. It fails only with a `ConnectError` that is fit to send. */
+export type GrpcBridge = (
+  localName: string,
+  request: Uint8Array,
+  incoming: Incoming,
+) => AsyncIterable<Uint8Array>;
+
+/** Another protocol's gRPC service. Its callers are screened as Rota's own are. */
+export interface GrpcMount {
+  readonly typeName: string;
+  readonly methods: Readonly<Record<string, "unary" | "stream">>;
+  screen(authorization: string): Promise<void>;
+  load(): Promise<GrpcBridge>;
+}

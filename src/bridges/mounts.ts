@@ -1,4 +1,4 @@
-import type { BridgeHost, HttpBridge } from "./host.js";
+import type { BridgeHost, GrpcBridge, GrpcMount, HttpBridge } from "./host.js";
 
 /** The bridge, if any, that serves a path. Each is loaded by its first request, so start-up pays for none. */
 export function httpBridges(host: BridgeHost): (path: string) => Promise<HttpBridge> | undefined {
@@ -13,4 +13,32 @@ export function httpBridges(host: BridgeHost): (path: string) => Promise<HttpBri
     a2a ??= import("./a2a/http.js").then(({ a2aOverHttp }) => a2aOverHttp(host));
     return a2a;
   };
+}
+
+/** The bridges on the gRPC port. Their methods are named here so that they too are loaded by their first call. */
+export function grpcBridges(host: BridgeHost): GrpcMount[] {
+  let a2a: Promise<GrpcBridge> | undefined;
+  return [
+    {
+      typeName: "lf.a2a.v1.A2AService",
+      methods: {
+        SendMessage: "unary",
+        SendStreamingMessage: "stream",
+        GetTask: "unary",
+        ListTasks: "unary",
+        CancelTask: "unary",
+        SubscribeToTask: "stream",
+        GetExtendedAgentCard: "unary",
+        CreateTaskPushNotificationConfig: "unary",
+        GetTaskPushNotificationConfig: "unary",
+        ListTaskPushNotificationConfigs: "unary",
+        DeleteTaskPushNotificationConfig: "unary",
+      },
+      screen: host.screen,
+      load() {
+        a2a ??= import("./a2a/grpc.js").then(({ a2aOverGrpc }) => a2aOverGrpc(host));
+        return a2a;
+      },
+    },
+  ];
 }

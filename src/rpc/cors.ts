@@ -4,6 +4,7 @@ import type { HttpRequest, HttpResponse } from "./http-answer.js";
 
 const allowedHeaders = ["authorization", "rota-tenant", "traceparent", "tracestate", "baggage"];
 const mcpHeaders = ["mcp-protocol-version", "mcp-method", "mcp-name"];
+const a2aHeaders = ["a2a-version", "a2a-extensions"];
 const exposedHeaders = ["retry-after", "grpc-retry-pushback-ms", "www-authenticate"];
 
 /** Lets pages on these origins read every answer. `next` is not called for a preflight, which is answered here. */
@@ -11,7 +12,7 @@ export function corsFor(origins: readonly string[]) {
   const allow = cors({
     origin: true,
     methods: [...protocol.allowedMethods],
-    allowedHeaders: [...protocol.allowedHeaders, ...allowedHeaders, ...mcpHeaders],
+    allowedHeaders: [...protocol.allowedHeaders, ...allowedHeaders, ...mcpHeaders, ...a2aHeaders],
     exposedHeaders: [...protocol.exposedHeaders, ...exposedHeaders],
     // The most that Chromium honours.
     maxAge: 7200,

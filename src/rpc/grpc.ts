@@ -1,12 +1,14 @@
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
 import { HealthImplementation } from "grpc-health-check";
+import type { GrpcMount } from "../bridges/host.js";
 import type { Config } from "../config/schema.js";
 import { file_rota_v1_error } from "../contract.js";
 import { limits } from "../limits.js";
 import { within } from "../waiting.js";
 import type { Certificate } from "./certificate.js";
 import { addRoute } from "./grpc-adapter.js";
+import { mountedRoutes } from "./grpc-mount.js";
 import { screen } from "./grpc-screen.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
 import { reflection } from "./reflection.js";
@@ -18,6 +20,7 @@ export interface GrpcListener extends Listener {
 
 interface Served {
   readonly routes: readonly Route[];
+  readonly mounts: readonly GrpcMount[];
   readonly certificate: Certificate | undefined;
 }
 
@@ -33,20 +36,21 @@ class RenewedCredentials extends ServerCredentials {
   }
 }
 
-/** Serves gRPC, with reflection and `grpc.health.v1`. */
+/** Serves gRPC, with the bridges, reflection and `grpc.health.v1`. */
 export async function listenGrpc(
   { host, grpcPort }: Config["server"],
-  { routes, certificate }: Served,
+  { routes, mounts, certificate }: Served,
   httpUrl: string,
 ): Promise<GrpcListener> {
   // grpc-js would print a failed bind itself, beside the one line that says what to do.
   if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+  const served = [...routes, ...mounts.flatMap(mountedRoutes)];
   const server = new Server({
     "grpc.max_receive_message_length": limits.requestBytes,
     "grpc.enable_channelz": 0,
-    interceptors: [screen(routes)],
+    interceptors: [screen(served)],
   });
-  for (const route of routes) addRoute(server, route, httpUrl);
+  for (const route of served) addRoute(server, route, httpUrl);
 
   const services = [...new Set(routes.map(({ method }) => method.parent))];
   const health = new HealthImplementation();
@@ -64,7 +68,7 @@ export async function listenGrpc(
   return {
     address: addressOf(host, port),
     setServing(serving) {
-      for (const name of ["", ...services.map(({ typeName }) => typeName)]) {
+      for (const name of ["", ...[...services, ...mounts].map(({ typeName }) => typeName)]) {
         health.setStatus(name, serving ? "SERVING" : "NOT_SERVING");
       }
     },

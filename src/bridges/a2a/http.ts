@@ -1,5 +1,90 @@
-import type { BridgeHost, HttpBridge } from "../host.js";
+import { formatSSEErrorEvent } from "@a2a-js/sdk";
+import { ContentTypeNotSupportedError } from "@a2a-js/sdk/errors";
+import { codeToHttpStatus } from "@connectrpc/connect/protocol-connect";
+import { Code, ConnectError } from "../../client/index.js";
+import { limits } from "../../limits.js";
+import type { BridgeHost, HttpBridge, Incoming } from "../host.js";
+import { jsonRpcVersions } from "./card.js";
+import { fitToSend, invalid, versionOf } from "./errors.js";
+import { Handler } from "./handler.js";
+import { type Call, dispatch, errorResponse, parseCall } from "./json-rpc.js";
+import { peerOf } from "./peer.js";
+import { serveCard } from "./serve-card.js";
+import { sendEvents } from "./sse.js";
 
-export function a2aOverHttp(_host: BridgeHost): HttpBridge {
-  return async (_path, _request, response) => void response.writeHead(404).end();
+type Request = Parameters<HttpBridge>[1];
+type Response = Parameters<HttpBridge>[2];
+
+const paths = /^(?:\/a2a\/(?<agentId>[^/]+))?\/?(?<card>\.well-known\/agent-card\.json)?$/;
+
+/** Serves each agent's card, and its JSON-RPC interface. */
+export function a2aOverHttp(host: BridgeHost): HttpBridge {
+  return async (path, request, response) => {
+    const incoming = incomingOf(host, request, response);
+    const { requestHeader: header, signal } = incoming;
+    let [id, version]: [Call["id"], string] = [null, "1.0"];
+    try {
+      const { agentId = "", card } = paths.exec(path)?.groups ?? {};
+      if (!agentId && !card) {
+        const message =
+          "An agent is at /a2a/<agent>/, and its card at .well-known/agent-card.json under that.";
+        throw new ConnectError(message, Code.NotFound);
+      }
+      const peer = peerOf(host, incoming, agentId);
+      const methods = card ? ["GET", "HEAD"] : ["POST"];
+      if (!methods.includes(request.method ?? ""))
+        return void response.writeHead(405, { allow: methods.join(", ") }).end();
+      if (card) return await serveCard(host, peer, header, response);
+
+      await host.screen(header.get("authorization") ?? "");
+      const call = parseCall(await bodyOf(request));
+      id = call.id;
+      version = versionOf(header.get("a2a-version"), jsonRpcVersions);
+      const answer = await dispatch(new Handler(host, peer), call, version);
+      if (!(Symbol.asyncIterator in answer)) return send(response, 200, answer);
+      await sendEvents(response, answer, host.heartbeatMs, signal);
+      response.end();
+    } catch (thrown) {
+      if (signal.aborted || request.errored) return;
+      const error = fitToSend(thrown, host.log);
+      const body = errorResponse(id, error, version);
+      if (response.headersSent) return void response.end(formatSSEErrorEvent(body));
+      if (error instanceof ConnectError)
+        for (const [name, value] of error.metadata) response.setHeader(name, value);
+      send(response, error instanceof ConnectError ? codeToHttpStatus(error.code) : 200, body);
+      // Some clients read no answer until they have sent the whole body.
+      request.resume();
+    }
+  };
+}
+
+function incomingOf(host: BridgeHost, { headers, url = "" }: Request, response: Response): Incoming {
+  const left = new AbortController();
+  response.once("close", () => left.abort(new ConnectError("The peer has left.", Code.Canceled)));
+  // A2A lets the version be a parameter too.
+  const version = new URLSearchParams(url.split("?")[1]).get("A2A-Version");
+  return {
+    requestHeader: { get: (name) => headers[name]?.toString() ?? (name === "a2a-version" ? version : null) },
+    url: `${host.isTls ? "https" : "http"}://${headers[":authority"] ?? headers.host}`,
+    signal: left.signal,
+  };
+}
+
+async function bodyOf(request: Request): Promise<string> {
+  if (!/^application\/(a2a\+)?json\s*(;|$)/i.test(request.headers["content-type"] ?? ""))
+    throw new ContentTypeNotSupportedError("The request's content-type must be application/json.");
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+    bytes += chunk.length;
+    if (bytes > limits.requestBytes)
+      throw invalid("The request", `is larger than ${limits.requestBytes} bytes`);
+    chunks.push(chunk);
+  }
+  return new TextDecoder().decode(Buffer.concat(chunks));
+}
+
+function send(response: Response, status: number, body: object): void {
+  const text = JSON.stringify(body);
+  response.writeHead(status, { "content-type": "application/json" }).end(text);
 }

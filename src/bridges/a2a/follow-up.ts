@@ -1,0 +1,92 @@
+import type { Message } from "@a2a-js/sdk";
+import { UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import {
+  type Approval,
+  ApprovalKind,
+  ApprovalState,
+  ErrorReason,
+  errorDetail,
+  type Rota,
+  type Turn,
+  TurnState,
+} from "../../client/index.js";
+import { digest } from "../../digest.js";
+import { limits } from "../../limits.js";
+import { findContext } from "./contexts.js";
+import { invalid, unless } from "./errors.js";
+import { pendingOf } from "./questions.js";
+import { decisionOf, type Reply, repliesIn, replyOf } from "./replies.js";
+import { contextIdOf } from "./status.js";
+import { hasEnded } from "./task-feed.js";
+
+/** Carries out a message that names a task, one decision after another. Rota checks that the sender may. */
+export async function answerTask(rota: Rota, turn: Turn, message: Message): Promise<void> {
+  const { contextId, messageId, parts } = message;
+  if (
+    contextId &&
+    contextId !== contextIdOf(turn) &&
+    (await findContext(rota, contextId))?.id !== turn.sessionId
+  )
+    throw invalid("message.contextId", "is not that of the task");
+  for (const [index, reply] of repliesIn(parts).entries())
+    await deliver(rota, turn, reply, `a2a:${digest([turn.id, messageId, index])}`);
+}
+
+async function deliver(rota: Rota, turn: Turn, given: Reply | string, requestId: string): Promise<void> {
+  // In this order, so that a copy of the message that is carried out meanwhile is seen by one or the other.
+  const pending = await pendingOf(rota, turn.id);
+  if (await wasDelivered(rota, turn, requestId)) return;
+  if (hasEnded(turn)) {
+    throw new UnsupportedOperationError(
+      `The task has ${turn.state === TurnState.CANCELLED ? "been cancelled" : "ended"}. Leave out taskId to start another in its context.`,
+    );
+  }
+  const [first] = pending;
+  const resumes = typeof given !== "string" && given.decision === "resume";
+  if (!first && !turn.paused && !resumes)
+    throw new UnsupportedOperationError(
+      "The task is working and asks for nothing. Wait for it, or cancel it.",
+    );
+
+  const reply = typeof given === "string" ? replyOf(given, first) : given;
+  if (reply.decision === "resume") return void (await rota.turns.resumeTurn({ turnId: turn.id }));
+  const approval = reply.id ? await approvalOf(rota, turn, reply.id, pending) : first;
+  if (!approval) throw invalid("message.parts", "has a decision for no request of this task's");
+  await rota.approvals
+    .resolveApproval({ requestId, approvalId: approval.id, decision: decisionOf(reply) })
+    .catch(unless(ErrorReason.REQUEST_ID_REUSED));
+}
+
+/** A closed one is found too, so that the peer learns how it was decided. */
+async function approvalOf(rota: Rota, turn: Turn, id: string, pending: readonly Approval[]) {
+  const isIt = (approval: Approval) => approval.id === id;
+  const all = () => rota.approvals.listApprovals({ turnId: turn.id, pageSize: limits.pageSize });
+  return pending.find(isIt) ?? (await all()).approvals.find(isIt);
+}
+
+/**
+ * A repeated "approve" must not approve the next request. Rota knows a request id before it looks at the
+ * approval, so deciding one that is already closed changes nothing, and tells whether the id has been used.
+ */
+async function wasDelivered(rota: Rota, turn: Turn, requestId: string): Promise<boolean> {
+  const states = [ApprovalState.APPROVED, ApprovalState.REJECTED, ApprovalState.ANSWERED];
+  const { approvals } = await rota.approvals.listApprovals({
+    turnId: turn.id,
+    states,
+    pageSize: limits.pageSize,
+  });
+  // A sender may be allowed to answer questions and nothing else.
+  const closed = approvals.find(({ kind }) => kind === ApprovalKind.QUESTION) ?? approvals[0];
+  if (!closed) return false;
+  try {
+    await rota.approvals.resolveApproval({
+      requestId,
+      approvalId: closed.id,
+      decision: { case: "reject", value: {} },
+    });
+    return true;
+  } catch (error) {
+    if (errorDetail(error)?.reason === ErrorReason.REQUEST_ID_REUSED) return true;
+    return unless(ErrorReason.APPROVAL_CLOSED, ErrorReason.NOT_PERMITTED)(error) ?? false;
+  }
+}

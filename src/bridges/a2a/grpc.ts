@@ -1,0 +1,78 @@
+import { A2AError } from "@a2a-js/sdk/errors";
+import { decodeStatus, encodeGrpcStatusDetails, grpcStatusFor } from "@a2a-js/sdk/errors/grpc";
+import { A2AService } from "@a2a-js/sdk/server/grpc";
+import type { MethodDefinition } from "@grpc/grpc-js";
+import { ConnectError } from "../../client/index.js";
+import type { BridgeHost, GrpcBridge } from "../host.js";
+import { grpcVersions } from "./card.js";
+import { fitToSend, invalid, versionOf } from "./errors.js";
+import { Handler } from "./handler.js";
+import { peerOf } from "./peer.js";
+
+type Service = typeof A2AService;
+
+type Operations = {
+  [Name in keyof Service]: (
+    handler: Handler,
+    request: ReturnType<Service[Name]["requestDeserialize"]>,
+  ) => Promise<ResponseOf<Name>> | AsyncIterable<ResponseOf<Name>>;
+};
+type ResponseOf<Name extends keyof Service> = Parameters<Service[Name]["responseSerialize"]>[0];
+
+const operations: Operations = {
+  sendMessage: async (handler, request) => ({
+    payload: { $case: "task", value: await handler.sendMessage(request) },
+  }),
+  sendStreamingMessage: (handler, request) => handler.sendMessageStream(request),
+  getTask: (handler, request) => handler.getTask(request),
+  listTasks: (handler, request) => handler.listTasks(request),
+  cancelTask: (handler, request) => handler.cancelTask(request),
+  subscribeToTask: (handler, request) => handler.resubscribe(request),
+  getExtendedAgentCard: (handler) => handler.getAuthenticatedExtendedAgentCard(),
+  createTaskPushNotificationConfig: (handler) => handler.createTaskPushNotificationConfig(),
+  getTaskPushNotificationConfig: (handler) => handler.getTaskPushNotificationConfig(),
+  listTaskPushNotificationConfigs: (handler) => handler.listTaskPushNotificationConfigs(),
+  deleteTaskPushNotificationConfig: (handler) => handler.deleteTaskPushNotificationConfig(),
+};
+
+type Addressed = { tenant: string };
+
+/**
+ * Serves the gRPC binding with the SDK's codecs. The SDK's own service would buffer without bound for a slow
+ * reader, go on after one has left, and call a missing permission UNKNOWN.
+ */
+export function a2aOverGrpc(host: BridgeHost): GrpcBridge {
+  return async function* (localName, bytes, incoming) {
+    const name = localName as keyof Service;
+    const codec = A2AService[name] as unknown as MethodDefinition<Addressed, unknown>;
+    try {
+      versionOf(incoming.requestHeader.get("a2a-version"), grpcVersions);
+      const request = decode(codec, bytes);
+      const answer = operations[name](
+        new Handler(host, peerOf(host, incoming, request.tenant)),
+        request as never,
+      );
+      for await (const response of answer instanceof Promise ? [answer] : answer)
+        yield codec.responseSerialize(response);
+    } catch (thrown) {
+      const error = fitToSend(thrown, host.log);
+      throw error instanceof A2AError ? toStatus(error) : error;
+    }
+  };
+}
+
+function decode(codec: MethodDefinition<Addressed, unknown>, bytes: Uint8Array): Addressed {
+  try {
+    return codec.requestDeserialize(Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length));
+  } catch {
+    throw invalid("The request", `is not one that ${codec.path} takes`);
+  }
+}
+
+function toStatus(error: A2AError): ConnectError {
+  const { message, reason, metadata } = error;
+  const status = new ConnectError(message, grpcStatusFor(error));
+  const { details } = decodeStatus(encodeGrpcStatusDetails(status.code, message, reason, metadata));
+  status.details = details.map(({ value }) => ({ type: "google.rpc.ErrorInfo", value }));
+  return status;
+}

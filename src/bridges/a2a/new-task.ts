@@ -1,0 +1,74 @@
+import type { Message, SendMessageRequest } from "@a2a-js/sdk";
+import { UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import { z } from "zod";
+import { BusyPolicy, ErrorReason, errorDetail, type Turn } from "../../client/index.js";
+import { digest } from "../../digest.js";
+import { openContext } from "./contexts.js";
+import { checked, invalid } from "./errors.js";
+import { toInput } from "./parts.js";
+import { agentIdOf, type Peer } from "./peer.js";
+
+/** Under a key of its own, so that another system's `model` is not taken for an override. */
+const overrides = z
+  .strictObject({
+    model: z.string().min(1),
+    instructions: z.string().min(1),
+    maxTokens: z.int().min(1),
+    timeoutSeconds: z.int().min(60).max(28_800),
+  })
+  .partial()
+  .transform(({ model, instructions, maxTokens, timeoutSeconds }) => {
+    const limits = {
+      maxTokens: maxTokens ? BigInt(maxTokens) : undefined,
+      maxRunTime: timeoutSeconds ? durationFromMs(timeoutSeconds * 1000) : undefined,
+    };
+    return { model, instructions, limits: maxTokens || timeoutSeconds ? limits : undefined };
+  })
+  .optional();
+
+/** Submits the turn for a message that names no task; for a repeat, gives the turn that it made before. */
+export async function startTask(
+  peer: Peer,
+  message: Message,
+  { metadata }: SendMessageRequest,
+): Promise<Turn> {
+  const { contextId, messageId } = message;
+  const work = {
+    input: message.parts.map(toInput),
+    overrides: checked(overrides, metadata?.rota ?? message.metadata?.rota, "metadata", "rota"),
+  };
+  const origin = { protocol: "a2a", contextId, messageId };
+  const request = { ...work, ...(await addressOf(peer, message, work.overrides)), origin };
+  try {
+    return (await peer.rota.turns.submitTurn({ ...request, ifBusy: BusyPolicy.REJECT })).turn as Turn;
+  } catch (error) {
+    const { reason, metadata: { active_turn_id: activeTaskId = "" } = {} } = errorDetail(error) ?? {};
+    if (reason === ErrorReason.REQUEST_ID_REUSED)
+      throw invalid("message.messageId", "was used for another message in this context");
+    if (reason !== ErrorReason.SESSION_BUSY) throw error;
+    throw new UnsupportedOperationError({
+      message: `The context is busy with task ${activeTaskId}. Wait for it, answer it by its taskId, or cancel it.`,
+      metadata: { activeTaskId },
+    });
+  }
+}
+
+/** Where the turn goes, and the request id that makes a repeat do nothing. */
+async function addressOf(peer: Peer, { contextId, messageId, parts }: Message, settings: unknown) {
+  const agentId = await agentIdOf(peer);
+  if (!contextId) {
+    // Outside a context, peers that share a tenant may pick the same id, so a repeat must say the same too.
+    const said = parts.map(({ content }) =>
+      content?.$case === "raw" ? content.value.toString("base64") : content,
+    );
+    return { agentId, requestId: `a2a:${digest([agentId, messageId, said, settings])}` };
+  }
+  const session = await openContext(peer.rota, contextId, agentId);
+  return {
+    sessionId: session.id,
+    // A session that this agent has handed over stays with the one that took it.
+    agentId: session.entryAgentId === agentId ? "" : agentId,
+    requestId: `a2a:${digest([session.id, messageId])}`,
+  };
+}

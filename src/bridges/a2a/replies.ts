@@ -1,0 +1,75 @@
+import type { Part } from "@a2a-js/sdk";
+import { z } from "zod";
+import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
+import { checked, invalid } from "./errors.js";
+import { a2aLimits } from "./limits.js";
+import { hintFor } from "./questions.js";
+
+const id = z.string().min(1).optional();
+
+/** Strict, so that a misspelt edit is not taken for approval of the call as it stands. */
+const reply = z.discriminatedUnion("decision", [
+  z.strictObject({
+    id,
+    decision: z.literal("approve"),
+    arguments: z.record(z.string(), z.unknown()).optional(),
+    forSession: z.boolean().optional(),
+  }),
+  z.strictObject({ id, decision: z.literal("reject"), text: z.string().optional() }),
+  z.strictObject({ id, decision: z.literal("answer"), text: z.string() }),
+  z.strictObject({ id, decision: z.literal("retry") }),
+  z.strictObject({ id, decision: z.literal("resume") }),
+]);
+
+export type Reply = z.infer<typeof reply>;
+
+/** The message's decisions; or if it has none, its text. */
+export function repliesIn(parts: readonly Part[]): Reply[] | [text: string] {
+  const replies = parts.flatMap(({ content }, index) =>
+    content?.$case === "data" && content.value?.decision !== undefined
+      ? checked(reply, content.value, "message", "parts", index, "data")
+      : [],
+  );
+  if (replies.length > a2aLimits.replies)
+    throw invalid("message.parts", `has more than ${a2aLimits.replies} decisions`);
+  if (replies.length > 0) return replies;
+  const texts = parts.map(({ content }, index) => {
+    if (content?.$case === "text") return content.value;
+    if (content?.$case === "data") return JSON.stringify(content.value);
+    throw invalid(`message.parts[${index}]`, "must be text or data, since it answers a task");
+  });
+  return [texts.join("\n")];
+}
+
+/** What plain text says to an approval or, with none, to a pause. Nothing is approved but by the bare word. */
+export function replyOf(text: string, approval: Approval | undefined): Reply {
+  if (approval?.kind === ApprovalKind.QUESTION) return { decision: "answer", text };
+  const [, first = "", rest] = /^([a-z]+)(?:[.!]?|:\s*(.*))$/is.exec(text.trim()) ?? [];
+  const word = first.toLowerCase();
+  if (!approval) {
+    if (!rest && (word === "resume" || word === "continue")) return { decision: "resume" };
+  } else if (approval.kind === ApprovalKind.UNKNOWN_OUTCOME) {
+    if (word === "retry" && !rest) return { decision: "retry" };
+    if (word === "reject" || (word === "answer" && rest)) return { decision: word, text: rest ?? "" };
+  } else {
+    if (!rest && (word === "approve" || word === "yes")) return { decision: "approve" };
+    if (word === "reject" || word === "no") return { decision: "reject", text: rest };
+  }
+  const hint = approval ? hintFor(approval) : 'Reply "resume".';
+  throw invalid("message.parts", `does not answer what the task asks. ${hint.slice(0, -1)}`);
+}
+
+export function decisionOf(given: Exclude<Reply, { decision: "resume" }>): Decision {
+  switch (given.decision) {
+    case "approve": {
+      const argumentsJson = given.arguments && JSON.stringify(given.arguments);
+      return { case: "approve", value: { argumentsJson, forSession: given.forSession } };
+    }
+    case "reject":
+      return { case: "reject", value: { feedback: given.text } };
+    case "answer":
+      return { case: "answer", value: { text: given.text } };
+    case "retry":
+      return { case: "retry", value: {} };
+  }
+}

@@ -1,0 +1,41 @@
+import { AgentCard } from "@a2a-js/sdk";
+import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
+import { type A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
+import { digest } from "../../digest.js";
+import type { BridgeHost, HttpBridge } from "../host.js";
+import { publicCard } from "./card.js";
+import { a2aLimits } from "./limits.js";
+import type { Peer } from "./peer.js";
+
+type Json = Record<string, object | undefined>;
+
+export async function serveCard(
+  host: BridgeHost,
+  peer: Peer,
+  header: Pick<Headers, "get">,
+  response: Parameters<HttpBridge>[2],
+): Promise<void> {
+  const card = await publicCard(host, peer, Boolean(header.get("authorization")));
+  const json = AgentCard.toJSON(card) as Json;
+  const body = /^(0\.3\b|$)/.test(header.get("a2a-version") ?? "") ? await forEither(card, json) : json;
+  const etag = `"${digest(body)}"`;
+  const caching = {
+    etag,
+    "cache-control": `private, max-age=${a2aLimits.cardMaxAgeSeconds}`,
+    vary: "a2a-version, authorization, rota-tenant, origin",
+  };
+  if (header.get("if-none-match")?.includes(etag)) return void response.writeHead(304, caching).end();
+  response.writeHead(200, { ...caching, "content-type": "application/json" }).end(JSON.stringify(body));
+}
+
+/** No version means 0.3, but many 1.0 clients name none until they have the card. So it has the fields of both. */
+async function forEither(card: AgentCard, json: Json): Promise<object> {
+  // The SDK writes a 0.3 card only as the answer to this call.
+  const source = { getAuthenticatedExtendedAgentCard: async () => card } as unknown as A2ARequestHandler;
+  const call = { jsonrpc: "2.0", method: "agent/getAuthenticatedExtendedCard" };
+  const answer = await new LegacyJsonRpcTransportHandler(source).handle(call, new ServerCallContext());
+  const { result: older } = answer as { result: Json };
+  const bearerOf = ({ securitySchemes }: Json) => (securitySchemes as Json | undefined)?.bearer;
+  const securitySchemes = bearerOf(json) && { bearer: { ...bearerOf(older), ...bearerOf(json) } };
+  return { ...older, ...json, securitySchemes };
+}

@@ -1,0 +1,33 @@
+import { once } from "node:events";
+import type { Writable } from "node:stream";
+import { formatSSEEvent } from "@a2a-js/sdk";
+import type { HttpBridge } from "../host.js";
+
+type Response = Parameters<HttpBridge>[2];
+
+/**
+ * Sends each event once the last is on its way, and a comment while there are none. The headers wait for the
+ * first event, so that a refusal can still be a plain response. The caller ends the response.
+ */
+export async function sendEvents(
+  response: Response,
+  events: AsyncIterable<object>,
+  heartbeatMs: number,
+  signal: AbortSignal,
+): Promise<void> {
+  const body: Writable = response;
+  let heartbeat: NodeJS.Timeout | undefined;
+  try {
+    for await (const event of events) {
+      if (!heartbeat) {
+        const unbuffered = { "cache-control": "no-cache", "x-accel-buffering": "no" };
+        response.writeHead(200, { "content-type": "text/event-stream", ...unbuffered });
+        heartbeat = setInterval(() => body.writableLength > 0 || body.write(":\n\n"), heartbeatMs);
+      }
+      heartbeat.refresh();
+      if (!body.write(formatSSEEvent(event))) await once(body, "drain", { signal });
+    }
+  } finally {
+    clearInterval(heartbeat);
+  }
+}
