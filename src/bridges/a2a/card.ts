@@ -27,7 +27,7 @@ export async function publicCard(host: BridgeHost, peer: Peer, hasCredential: bo
 
 function cardOf(host: BridgeHost, url: string, agent: Described, needsKey: boolean): AgentCard {
   const base = host.publicUrl ?? new URL(url).origin;
-  const jsonRpc = { url: `${base}/a2a/${encodeURIComponent(agent.id)}/`, protocolBinding: "JSONRPC" };
+  const jsonRpc = { url: `${base}/a2a/${agent.id}/`, protocolBinding: "JSONRPC" };
   const grpc = {
     url: `${new URL(base).hostname}:${host.grpcPort()}`,
     protocolBinding: "GRPC",

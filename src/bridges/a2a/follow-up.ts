@@ -8,7 +8,6 @@ import {
   errorDetail,
   type Rota,
   type Turn,
-  TurnState,
 } from "../../client/index.js";
 import { digest } from "../../digest.js";
 import { limits } from "../../limits.js";
@@ -36,11 +35,10 @@ async function deliver(rota: Rota, turn: Turn, given: Reply | string, requestId:
   // In this order, so that a copy of the message that is carried out meanwhile is seen by one or the other.
   const pending = await pendingOf(rota, turn.id);
   if (await wasDelivered(rota, turn, requestId)) return;
-  if (hasEnded(turn)) {
+  if (hasEnded(turn))
     throw new UnsupportedOperationError(
-      `The task has ${turn.state === TurnState.CANCELLED ? "been cancelled" : "ended"}. Leave out taskId to start another in its context.`,
+      "The task has ended. Leave out taskId to start another in its context.",
     );
-  }
   const [first] = pending;
   const resumes = typeof given !== "string" && given.decision === "resume";
   if (!first && !turn.paused && !resumes)

@@ -85,6 +85,5 @@ async function bodyOf(request: Request): Promise<string> {
 }
 
 function send(response: Response, status: number, body: object): void {
-  const text = JSON.stringify(body);
-  response.writeHead(status, { "content-type": "application/json" }).end(text);
+  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 }

@@ -14,7 +14,7 @@ export const a2aLimits = {
   requests: 32,
   /** The decisions in one message. */
   replies: 128,
-  /** A plan or a call's arguments in the text of a question. Its data part has the whole. */
+  /** The text of a status. A request's data part has the whole of its plan or arguments. */
   quoteBytes: 16 * KiB,
   defaultPageSize: 50,
   pageSize: 100,

@@ -87,14 +87,17 @@ async function* newestTurns(peer: Peer, { contextId, status }: ListTasksRequest)
   }
 }
 
-/** From the turn's record alone, which is far cheaper than its log. */
+/** From the turn's record, which is far cheaper than its log. */
 async function standingOf({ rota }: Peer, turn: Turn): Promise<Standing> {
   const { state, waitReason, createTime, startTime, endTime } = turn;
   const time = endTime ?? startTime ?? createTime;
   if (state === COMPLETED) return { ...completed, time };
   if (state === FAILED) return { ...failed(turn.failure), time };
   if (state === CANCELLED) return { ...cancelled(turn.cancelReason), time };
-  const pending = state === WAITING && waitReason !== WaitReason.PAUSED ? await pendingOf(rota, turn.id) : [];
+  const waitsForOthers = waitReason === WaitReason.CHILD || waitReason === WaitReason.TOOL_RESULT;
+  const pending = waitsForOthers
+    ? await pendingOf(rota, turn.id)
+    : turn.pendingApprovals.slice(0, a2aLimits.requests);
   return { time, ...(inputRequired(turn, pending) ?? (startTime ? working() : submitted)) };
 }
 

@@ -1,8 +1,16 @@
 import type { Message, SendMessageRequest } from "@a2a-js/sdk";
 import { UnsupportedOperationError } from "@a2a-js/sdk/errors";
+import { toJson } from "@bufbuild/protobuf";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
-import { BusyPolicy, ErrorReason, errorDetail, type Turn } from "../../client/index.js";
+import {
+  BusyPolicy,
+  ErrorReason,
+  errorDetail,
+  type Part,
+  PartSchema,
+  type Turn,
+} from "../../client/index.js";
 import { digest } from "../../digest.js";
 import { openContext } from "./contexts.js";
 import { checked, invalid } from "./errors.js";
@@ -39,7 +47,7 @@ export async function startTask(
     overrides: checked(overrides, metadata?.rota ?? message.metadata?.rota, "metadata", "rota"),
   };
   const origin = { protocol: "a2a", contextId, messageId };
-  const request = { ...work, ...(await addressOf(peer, message, work.overrides)), origin };
+  const request = { ...work, ...(await addressOf(peer, message, work)), origin };
   try {
     return (await peer.rota.turns.submitTurn({ ...request, ifBusy: BusyPolicy.REJECT })).turn as Turn;
   } catch (error) {
@@ -55,14 +63,12 @@ export async function startTask(
 }
 
 /** Where the turn goes, and the request id that makes a repeat do nothing. */
-async function addressOf(peer: Peer, { contextId, messageId, parts }: Message, settings: unknown) {
+async function addressOf(peer: Peer, { contextId, messageId }: Message, work: { input: Part[] }) {
   const agentId = await agentIdOf(peer);
   if (!contextId) {
     // Outside a context, peers that share a tenant may pick the same id, so a repeat must say the same too.
-    const said = parts.map(({ content }) =>
-      content?.$case === "raw" ? content.value.toString("base64") : content,
-    );
-    return { agentId, requestId: `a2a:${digest([agentId, messageId, said, settings])}` };
+    const input = work.input.map((part) => toJson(PartSchema, part));
+    return { agentId, requestId: `a2a:${digest([agentId, messageId, { ...work, input }])}` };
   }
   const session = await openContext(peer.rota, contextId, agentId);
   return {

@@ -35,7 +35,7 @@ export function toInput({ content, mediaType, filename }: Part, index: number): 
     case "text":
       return rotaText(content.value);
     case "data":
-      return rotaText(JSON.stringify(content.value) ?? "");
+      return rotaText(jsonOf(content.value, field));
     case "raw": {
       const type = mediaType || mime.getType(filename) || "application/octet-stream";
       if (!isInputMode(type)) {
@@ -65,6 +65,14 @@ export function fromInput(parts: readonly RotaPart[]): Part[] {
     const { name: filename, mediaType, sizeBytes } = kind.value;
     return dataPart({ filename, mediaType, sizeBytes: Number(sizeBytes) });
   });
+}
+
+export function jsonOf(data: unknown, field: string): string {
+  try {
+    return JSON.stringify(data) ?? "";
+  } catch {
+    throw invalid(field, "is nested too deeply");
+  }
 }
 
 function isInputMode(mediaType: string): boolean {

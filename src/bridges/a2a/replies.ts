@@ -3,6 +3,7 @@ import { z } from "zod";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
 import { checked, invalid } from "./errors.js";
 import { a2aLimits } from "./limits.js";
+import { jsonOf } from "./parts.js";
 import { hintFor } from "./questions.js";
 
 const id = z.string().min(1).optional();
@@ -35,7 +36,7 @@ export function repliesIn(parts: readonly Part[]): Reply[] | [text: string] {
   if (replies.length > 0) return replies;
   const texts = parts.map(({ content }, index) => {
     if (content?.$case === "text") return content.value;
-    if (content?.$case === "data") return JSON.stringify(content.value);
+    if (content?.$case === "data") return jsonOf(content.value, `message.parts[${index}]`);
     throw invalid(`message.parts[${index}]`, "must be text or data, since it answers a task");
   });
   return [texts.join("\n")];
@@ -62,7 +63,7 @@ export function replyOf(text: string, approval: Approval | undefined): Reply {
 export function decisionOf(given: Exclude<Reply, { decision: "resume" }>): Decision {
   switch (given.decision) {
     case "approve": {
-      const argumentsJson = given.arguments && JSON.stringify(given.arguments);
+      const argumentsJson = given.arguments && editOf(given.arguments);
       return { case: "approve", value: { argumentsJson, forSession: given.forSession } };
     }
     case "reject":
@@ -72,4 +73,16 @@ export function decisionOf(given: Exclude<Reply, { decision: "resume" }>): Decis
     case "retry":
       return { case: "retry", value: {} };
   }
+}
+
+/** A2A's numbers are doubles, so a large one may have been rounded on its way, and must not run so. */
+function editOf(edited: object): string {
+  const json = jsonOf(edited, "arguments");
+  const values: unknown[] = [edited];
+  for (const value of values) {
+    if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+      throw invalid("arguments", "has a number that is too large to be exact");
+    if (typeof value === "object") for (const member of Object.values(value ?? {})) values.push(member);
+  }
+  return json;
 }

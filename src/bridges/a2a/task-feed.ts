@@ -3,7 +3,7 @@ import { Family, type Member } from "../../client/family.js";
 import { type Event, type Turn, TurnState } from "../../client/index.js";
 import { limits } from "../../limits.js";
 import { withLink } from "./artifacts.js";
-import { invalid, taskNotFound } from "./errors.js";
+import { taskNotFound } from "./errors.js";
 import type { Peer } from "./peer.js";
 import { inputRequired, pendingOf } from "./questions.js";
 import { working } from "./status.js";
@@ -18,7 +18,6 @@ export function hasEnded({ state }: Turn): boolean {
 
 /** A child's turn is its parent's own business, and so is no task. */
 export async function turnOf({ rota }: Peer, taskId: string): Promise<Turn> {
-  if (!taskId) throw invalid("id", "is required");
   const { turn } = await rota.turns.getTurn({ turnId: taskId });
   if (!turn || turn.ancestors.length > 0) throw taskNotFound();
   return turn;

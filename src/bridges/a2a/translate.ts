@@ -1,7 +1,9 @@
 import { Role } from "@a2a-js/sdk";
 import { type Approval, type Event, type Message, Role as Speaker, textOf } from "../../client/index.js";
 import { callsOf } from "../../parts.js";
+import { clip } from "../../text.js";
 import { deletedFileArtifact, fileArtifact, resultArtifact } from "./artifacts.js";
+import { a2aLimits } from "./limits.js";
 import { fromInput, textPart } from "./parts.js";
 import { questionOf } from "./questions.js";
 import { cancelled, completed, failed, working } from "./status.js";
@@ -91,9 +93,10 @@ function addMessage(task: TaskRecord, { id, role, parts, model, steers }: Messag
   }
   if (role !== Speaker.ASSISTANT) return;
   task.step(model);
-  const remark = callsOf(parts).length > 0 && textOf(parts);
-  if (!remark) return;
+  if (callsOf(parts).length === 0) return;
   task.retract();
+  const remark = clip(textOf(parts), a2aLimits.quoteBytes);
+  if (!remark) return;
   task.say(id, Role.ROLE_AGENT, [textPart(remark)]);
   task.stand({ ...working(remark), messageId: id });
 }
