@@ -13,6 +13,9 @@ type Payload = Exclude<Event["payload"], { case: undefined }>;
 type Values = { [Each in Payload as Each["case"]]: Each["value"] };
 type Translation<Type extends keyof Values> = (task: TaskRecord, value: Values[Type]) => void;
 
+/** Their calls only repeat what the peer said, or concern the agent alone. */
+const unreported = ["ask_user", "propose_plan", "handoff", "remember", "forget"];
+
 /** What each of a turn's own events does to its task. Its descendants' events do nothing. */
 const translations: { [Type in keyof Values]: Translation<Type> | null } = {
   // The task is made from the turn's record, which has the same.
@@ -51,9 +54,11 @@ const translations: { [Type in keyof Values]: Translation<Type> | null } = {
   modelRetrying: (task) => task.stand(working("The model call failed, and will be made again.")),
   modelFellBack: (task) => task.stand(working("The model call failed, and another model takes over.")),
   contextCompacted: null,
+  memoriesRecalled: null,
   outputRejected: (task) => task.retract(),
 
-  toolStarted: (task, { toolCall }) => task.stand(working(`Calling ${toolCall?.name}.`)),
+  toolStarted: (task, { toolCall }) =>
+    toolCall && !unreported.includes(toolCall.name) && task.stand(working(`Calling ${toolCall.name}.`)),
   // The message that follows has the result.
   toolFinished: null,
   toolClaimed: null,
@@ -81,9 +86,6 @@ export function translate(task: TaskRecord, event: Event): void {
   task.at = event;
   if (event.payload.case) apply(event.payload.case, event.payload.value);
 }
-
-/** Their results only repeat what the peer said, or concern the agent alone. */
-const unreported = ["ask_user", "propose_plan", "handoff"];
 
 function addMessage(task: TaskRecord, { id, role, parts, model, steers }: Message): void {
   if (steers) task.say(id, Role.ROLE_USER, fromInput(parts));
