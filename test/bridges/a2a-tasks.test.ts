@@ -213,9 +213,9 @@ test("a quiet stream has heartbeats, and a peer that leaves frees its stream and
   }
   await expect.poll(isFree).toBe(true);
 
-  const stream = (await peerOf(rota, "gRPC")).subscribe(task);
-  await stream.next();
-  await expect.poll(isFree).toBe(false);
+  const stream = (await peerOf(rota, "gRPC")).stream("go");
+  await readUntil(stream, "WORKING");
+  expect(await isFree()).toBe(false);
   await stream.return();
   await expect.poll(isFree).toBe(true);
   open();
