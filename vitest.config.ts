@@ -7,7 +7,7 @@ const project = (name, test) => ({ extends: true, test: { name, ...test } });
 const slow = [
   "test/behaviour/{storage,model-failures,long-sessions,children,people,busy-sessions,caller-tools}.test.ts",
   "test/behaviour/{file-tools,large-results,library,retention,session-servers,signed-urls,fairness}.test.ts",
-  "test/behaviour/remote-agents.test.ts",
+  "test/behaviour/{remote-agents,memory-service,memory-turns}.test.ts",
   "test/cli/{commands,runtime,chat,decisions,keys,files,session-config}.test.ts",
   "test/client/serve-tools.test.ts",
   "test/tools/mcp-size.test.ts",

@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { overload } from "./overload.js";
+import { recall } from "./recall.js";
 import { toolTurn } from "./tool-turn.js";
 
 const program = new Command("npm run bench --").description(
@@ -29,6 +30,14 @@ program
   .option("--seconds <n>", "how long it lasts", Number, 90)
   .option("--times <n>", "the load, as a multiple of what can be served", Number, 10)
   .action(async (options) => console.table(await overload(options)));
+
+program
+  .command("recall")
+  .description("full-text recall among many memories, over gRPC")
+  .option("--memories <n>", "how many are stored", Number, 100_000)
+  .option("--users <n>", "how many scopes they are shared between", Number, 1)
+  .option("--database-url <url>", "an empty PostgreSQL database, in place of SQLite")
+  .action(async (options) => console.table(await recall(options)));
 
 function median(rounds, key) {
   return rounds.map((round) => round[key]).sort((a, b) => a - b)[Math.floor(rounds.length / 2)];

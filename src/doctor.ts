@@ -5,6 +5,7 @@ import { check } from "./config/read.js";
 import { configSchema, type RotaConfig } from "./config/schema.js";
 import { type Health, HealthSchema, HealthStatus } from "./contract.js";
 import { tryModel, tryPeer, tryServer } from "./doctor/agents.js";
+import { tryMemory } from "./doctor/memory.js";
 import { tryPorts } from "./doctor/ports.js";
 import { trySandbox, trySecretKey, trySkills } from "./doctor/setup.js";
 import { tryBlobs, tryDatabase } from "./doctor/stores.js";
@@ -25,6 +26,7 @@ export async function diagnose(input: RotaConfig, source: string, timeoutMs: num
     ...trySkills(config),
     ...Object.entries(config.mcpServers).map(([name, server]) => tryServer(name, server)),
     ...Object.entries(config.agents).flatMap(([id, { a2a }]) => (a2a ? tryPeer(id, a2a) : [])),
+    ...tryMemory(config.memory),
     ...Object.entries(config.models).map(([name, model]) => tryModel(name, model)),
   ];
   const checks = (await Promise.all(trials.map((trial) => attempt(trial, timeoutMs)))).flat();

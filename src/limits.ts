@@ -117,3 +117,16 @@ export const mcpLimits = {
   /** What a person is shown in one form. */
   formBytes: 16 * KiB,
 } as const;
+
+export const memoryLimits = {
+  contentBytes: 8 * KiB,
+  /** A kind or a tag. */
+  wordCharacters: 64,
+  tags: 32,
+  defaultRecalled: 8,
+  recalled: 100,
+  /** From one tool's result, or one turn's formation. */
+  offers: 16,
+  /** The newest embeddings of a scope that one recall compares its query with. */
+  compared: 10_000,
+} as const;

@@ -4,6 +4,7 @@ import type { Files } from "./artifacts/files.js";
 import type { ObjectStore } from "./artifacts/object-store.js";
 import type { Config } from "./config/schema.js";
 import type { Feed } from "./events/feed.js";
+import type { Memories } from "./memory/memories.js";
 import type { AddressGuard } from "./net/address-guard.js";
 import type { Records } from "./records/records.js";
 import type { Sweeper } from "./records/sweeper.js";
@@ -23,6 +24,7 @@ export interface NodeParts {
   readonly feed: Feed;
   readonly catalog: Catalog;
   readonly files: Files;
+  readonly memories: Memories;
   readonly records: Records;
   readonly sweeper: Sweeper;
   readonly sealer?: Sealer;

@@ -14,6 +14,8 @@ import type { Config } from "./config/schema.js";
 import { Feed } from "./events/feed.js";
 import { Peers } from "./events/peers.js";
 import { Monitor } from "./health/monitor.js";
+import { Memories } from "./memory/memories.js";
+import { Scribe } from "./memory/scribe.js";
 import { AddressGuard } from "./net/address-guard.js";
 import { Records } from "./records/records.js";
 import { Sweeper } from "./records/sweeper.js";
@@ -61,7 +63,8 @@ export async function assembleNode(resources: Resources, config: Config, onClose
   onClose(() => records.close());
   const [guard, probes] = [new AddressGuard(config.network), new Probes()];
   const toolsets = new Toolsets(queries);
-  const tooling = { ...resources, toolsets, queries, files, library, records, guard, probes };
+  const memories = await Memories.open(config.memory, database, log);
+  const tooling = { ...resources, memories, toolsets, queries, files, library, records, guard, probes };
 
   const catalog = new Catalog(queries, new Equipment(config, tooling));
   onClose(() => catalog.close());
@@ -70,11 +73,11 @@ export async function assembleNode(resources: Resources, config: Config, onClose
   onClose(() => committer.close());
   const feed = new Feed(queries);
   committer.onCommit(({ changes }) => feed.publish(changes));
-  const sweeper = new Sweeper(config.retention, { ...tooling, committer });
+  const sweeper = new Sweeper(config.retention, config.memory.keepRetired, { ...tooling, committer });
   const parts = { ...tooling, config, catalog, committer, feed, sweeper };
   const [monitor, telemetry, courier] = [new Monitor(parts), new Telemetry(parts), new Courier(parts)];
-  const canceller = new Canceller(parts);
-  for (const part of [sweeper, monitor, telemetry, courier, canceller]) onClose(() => part.close());
+  const [canceller, scribe] = [new Canceller(parts), new Scribe(parts)];
+  for (const part of [sweeper, monitor, telemetry, courier, canceller, scribe]) onClose(() => part.close());
 
   /** Begins to run turns. What an earlier process of this name held, it takes back at once. */
   async function work(name: string): Promise<Scheduler> {
@@ -90,6 +93,7 @@ export async function assembleNode(resources: Resources, config: Config, onClose
     onClose(() => scheduler.drain());
     sweeper.start();
     canceller.start();
+    scribe.start();
     await Promise.all([telemetry.start(scheduler), monitor.start(scheduler), courier.start()]);
     return scheduler;
   }
@@ -99,6 +103,7 @@ export async function assembleNode(resources: Resources, config: Config, onClose
     signer,
     monitor,
     courier,
+    scribe,
     credentials: new Credentials(queries),
     queueDepth: new QueueDepth(),
     throttle: new Throttle(config),

@@ -58,7 +58,7 @@ export async function assign(
     ancestors.push(ancestor);
   }
   const { definition } = agent;
-  const needsSession = head.hasSetup || definition.delegates.length > 0;
+  const needsSession = head.hasSetup || definition.delegates.length > 0 || definition.memory;
   const session = needsSession ? (await getSession(queries, head.tenant, head.sessionId)).session : undefined;
   const settings = turn.hasSettings ? (await getTurn(queries, head.tenant, turn.id)).settings : undefined;
   // Overrides were allowed by the agent that accepted the turn, and not by one that it hands over to.

@@ -141,7 +141,13 @@ export class Calls {
         isError: answer.isError,
         changes: answer.changes,
       }));
-      await this.lease.send({ type: "finishCall", callId, ...fitted, remoteTask: answer.remoteTask });
+      await this.lease.send({
+        type: "finishCall",
+        callId,
+        ...fitted,
+        remoteTask: answer.remoteTask,
+        memories: answer.memories,
+      });
     } catch (error) {
       clearTimeout(timer);
       this.#whyUnanswered.set(callId, clip(messageOf(error), limits.noteBytes));

@@ -192,9 +192,10 @@ export class Catalog {
     const functions = current.functions.filter(({ name }) => definition.functions.includes(name));
     const allowed = { ...definition, delegates: kept("delegates"), handoffs: kept("handoffs") };
     const builtins = builtinsOf(allowed, (id) => this.current.get(id)?.description);
-    const equipped = this.equipment.toolsFor(
-      definition.builtins.filter((name) => current.definition.builtins.includes(name)),
-    );
+    const equipped = this.equipment.toolsFor(current.id, {
+      builtins: definition.builtins.filter((name) => current.definition.builtins.includes(name)),
+      memory: current.definition.memory,
+    });
     const peer = this.peers.get(current.id);
     if (peer) equipped.push(sendTool(peer, this.equipment.parts));
     const models = definition.models.flatMap(({ name, provider, model }) => {

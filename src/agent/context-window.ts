@@ -39,7 +39,7 @@ export function resultBytes(window: number | undefined, calls: number): number {
 
 /** The history as a model with this window, if it is known, is shown it. */
 export function messagesFor(
-  { summary, entries, resultsClearedThrough }: History,
+  { summary, entries, recalled, resultsClearedThrough }: History,
   window?: number,
 ): Message[] {
   let maxBytes = Infinity;
@@ -51,6 +51,9 @@ export function messagesFor(
       sequence > resultsClearedThrough ? clip(text, maxBytes) : text.length > cleared.length ? cleared : text;
     return { ...message, parts: message.parts.map((part) => withResult(part, shorten)) };
   });
+  // Beside the input and not in the instructions, which would give them authority and spoil the provider's cache.
+  const liveAt = recalled ? messages.findIndex(({ turnId }) => turnId === recalled.turnId) : -1;
+  if (recalled && liveAt >= 0) messages.splice(liveAt, 0, userMessage(recalled.text));
   return summary
     ? [userMessage(`A summary of the conversation so far:\n\n${summary}`), ...messages]
     : messages;

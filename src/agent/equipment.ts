@@ -3,6 +3,8 @@ import type { Files } from "../artifacts/files.js";
 import type { Library } from "../artifacts/library.js";
 import type { Config } from "../config/schema.js";
 import { readSessionConfig, type SessionConfig } from "../config/session.js";
+import type { Memories } from "../memory/memories.js";
+import { memoryTools } from "../memory/tools.js";
 import type { Records } from "../records/records.js";
 import type { Sandbox } from "../sandbox/sandbox.js";
 import type { Probes } from "../telemetry/probes.js";
@@ -20,6 +22,7 @@ interface Parts extends Reach {
   readonly library: Library;
   readonly records: Records;
   readonly probes: Probes;
+  readonly memories: Memories;
   readonly toolsets: Toolsets;
   readonly sandbox?: Sandbox;
 }
@@ -39,8 +42,10 @@ export class Equipment {
     this.#writing = [writeFile(files), editFile(files)];
   }
 
-  toolsFor(builtins: Definition["builtins"]): Tool[] {
+  toolsFor(agentId: string, { builtins, memory }: Pick<Definition, "builtins" | "memory">): Tool[] {
+    const remembering = memory ? memoryTools(this.parts.memories, agentId, memory) : [];
     return [
+      ...remembering.filter(({ name }) => builtins.some((wanted) => wanted === name)),
       ...(builtins.includes("files") ? [...this.reading, ...this.#writing] : []),
       ...(builtins.includes("shell") ? this.shell({}) : []),
     ];

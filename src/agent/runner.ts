@@ -7,6 +7,7 @@ import { type Assignment, assign } from "./assignment.js";
 import { Calls } from "./calls.js";
 import type { Catalog } from "./catalog.js";
 import { takeDirectStep } from "./direct-call.js";
+import { recall } from "./recall.js";
 import { RemoteStep } from "./remote-step.js";
 import { mountSkills } from "./skills.js";
 import { Steps } from "./step.js";
@@ -55,6 +56,9 @@ export class Runner {
     if (directCall) return takeDirectStep(lease, parts.queries, directCall);
     if (peer) return new RemoteStep(lease, peer, assignment, parts).take();
     if (steering?.length) return lease.send({ type: "takeSteering" });
+    const { memory } = assignment.definition;
+    if (memory && !lease.turn.recalled)
+      return recall(lease, this.#transcript, parts.memories, assignment, memory);
     return this.#steps.take(assignment);
   }
 

@@ -1,8 +1,9 @@
 import { type Event, type Message, type Part, Role } from "../contract.js";
+import { describeMemories } from "../memory/describe.js";
 import type { Lease } from "../scheduler/lease.js";
 import type { TextRun } from "../session/steps.js";
 import type { Queries } from "../store/database.js";
-import { readContext, readLog } from "../store/events.js";
+import { listEvents, readContext, readLog } from "../store/events.js";
 import { extend } from "./draft.js";
 import { partsOfRuns } from "./reply.js";
 
@@ -16,6 +17,8 @@ export interface History {
   /** Stands for everything before the entries. */
   readonly summary: string;
   readonly entries: readonly Entry[];
+  /** What the model is told of the live turn's memories. Later turns have their own. */
+  readonly recalled?: { readonly turnId: string; readonly text: string };
   readonly resultsClearedThrough: number;
   /** The sequence of the latest event that took anything out. */
   readonly shortenedAt: number;
@@ -29,6 +32,7 @@ export class Transcript {
   readonly #history = { summary: "", entries: [] as Entry[], resultsClearedThrough: 0, shortenedAt: 0 };
   readonly #excluded = new Set<string>();
   #through: number;
+  #recalled: { sequence: number; text: string } | undefined;
 
   constructor(
     private readonly lease: Lease,
@@ -50,7 +54,23 @@ export class Transcript {
       for (const { sequence, payload } of unseen) this.#take(sequence, payload);
       this.#through = through;
     }
-    return this.#history;
+    return this.lease.turn.recalled
+      ? { ...this.#history, recalled: await this.#readRecalled() }
+      : this.#history;
+  }
+
+  async #readRecalled(): Promise<History["recalled"]> {
+    const { id: turnId, recalled: { sequence = 0 } = {} } = this.lease.turn;
+    if (this.#recalled?.sequence !== sequence) {
+      const { sessionId } = this.lease.head;
+      const { payload } =
+        (await listEvents(this.queries, { sessionId }, { size: 1, after: sequence - 1 })).items[0] ?? {};
+      this.#recalled = {
+        sequence,
+        text: payload?.case === "memoriesRecalled" ? describeMemories(payload.value.memories) : "",
+      };
+    }
+    return this.#recalled.text ? { turnId, text: this.#recalled.text } : undefined;
   }
 
   /** What readers have been shown of the message that was being written. */

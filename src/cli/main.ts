@@ -17,6 +17,7 @@ import { addGrants } from "./grants.js";
 import { addInit } from "./init.js";
 import { addKeys } from "./keys.js";
 import { addMcp } from "./mcp.js";
+import { addMemories } from "./memories.js";
 import { addRecords } from "./records.js";
 import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
@@ -61,6 +62,7 @@ for (const add of [
   addArtifacts,
   addAssets,
   addSkills,
+  addMemories,
   addBlobs,
   addRecords,
   addSweep,

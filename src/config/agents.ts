@@ -1,10 +1,12 @@
 import { z } from "zod";
+import type { Offered } from "../memory/offers.js";
 import { schemaProblem } from "../tools/arguments.js";
 import type { ToolContext } from "../tools/tool.js";
 import { condition } from "./condition.js";
 import { duration } from "./duration.js";
 import { inputSchema } from "./input-schema.js";
 import { tenantName } from "./limits.js";
+import { agentMemory } from "./memory.js";
 import { peerConfig } from "./peers.js";
 
 /** A tool that runs in the server's own process. */
@@ -16,7 +18,12 @@ export interface FunctionTool {
    * A string goes to the model as it is, any other value as JSON, and a thrown error as the tool's own
    * error. The arguments have been checked against `inputSchema`.
    */
-  run(args: Record<string, unknown>, context: ToolContext): unknown;
+  run(args: Record<string, unknown>, context: FunctionContext): unknown;
+}
+
+export interface FunctionContext extends ToolContext {
+  /** Offers something to remember, with the result. It is ignored unless the agent has memory. */
+  offerMemory(memory: Offered): void;
 }
 
 const functionTool = z.strictObject({
@@ -69,9 +76,10 @@ export const agentConfig = z.strictObject({
   instructions: z.string().default(""),
   mcpServers: z.array(z.string()).default([]),
   functions: z.record(functionName, functionTool as z.ZodType<FunctionTool, FunctionTool>).default({}),
-  builtins: z.array(z.enum(["ask_user", "propose_plan", "files", "shell"])).default([]),
+  builtins: z.array(z.enum(["ask_user", "propose_plan", "files", "shell", "remember", "forget"])).default([]),
   /** Names from the top-level `skills`, which each of its sessions gets. */
   skills: z.array(z.string()).default([]),
+  memory: agentMemory.optional(),
   planMode: z.boolean().default(false),
   /** Which of a session's declared tools the agent may use, by name or glob; all, if this is absent. */
   callerTools: z.array(z.string().min(1)).optional(),

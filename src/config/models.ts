@@ -16,7 +16,7 @@ const common = {
   maxConcurrent: z.int().min(1).optional(),
 };
 
-const remote = {
+export const remoteModel = {
   ...common,
   model: z.string().min(1),
   baseUrl: z
@@ -41,11 +41,11 @@ const remote = {
 };
 
 export const modelConfig = z.discriminatedUnion("provider", [
-  z.strictObject({ provider: z.enum(["openai", "anthropic", "google"]), ...remote }),
+  z.strictObject({ provider: z.enum(["openai", "anthropic", "google"]), ...remoteModel }),
   z.strictObject({
     provider: z.literal("openai-compatible"),
-    ...remote,
-    baseUrl: remote.baseUrl.unwrap(),
+    ...remoteModel,
+    baseUrl: remoteModel.baseUrl.unwrap(),
   }),
   z
     .strictObject({

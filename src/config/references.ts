@@ -10,6 +10,7 @@ interface Config {
   models: Record<string, ModelConfig>;
   mcpServers: Record<string, unknown>;
   agents: Agents;
+  memory: { mem0?: unknown };
   routes: { name?: string; agent: string }[];
   guardrails: { name?: string }[];
 }
@@ -34,6 +35,7 @@ export function* crossCheck(config: Config): Generator<Mistake> {
       for (const [index, name] of agent[key].entries())
         yield* refer(config, section, name, [...at, key, index]);
     }
+    yield* checkMemory(config, agent, at);
     yield* checkPrices(config, agent, [...at, "maxCost"]);
     yield* checkTenants(config.agents, agent, at);
     yield* checkRules(config.agents, agent, [...at, "tools"]);
@@ -58,6 +60,7 @@ const needModel = [
   "functions",
   "builtins",
   "skills",
+  "memory",
   "planMode",
   "callerTools",
   "delegates",
@@ -71,6 +74,15 @@ function checkRemote(agent: AgentConfig, at: Path): Mistake[] {
   return needModel
     .filter((key) => isSet(agent[key]))
     .map((key) => ({ path: [...at, key], message: `expected no ${key} on an agent that a peer runs` }));
+}
+
+function* checkMemory(config: Config, { memory, builtins }: AgentConfig, at: Path): Generator<Mistake> {
+  const index = builtins.findIndex((name) => name === "remember" || name === "forget");
+  if (!memory && index >= 0)
+    yield { path: [...at, "builtins", index], message: "expected memory: true on an agent with this tool" };
+  if (memory?.model !== undefined) yield* refer(config, "models", memory.model, [...at, "memory", "model"]);
+  if (memory?.mem0 && !config.memory.mem0)
+    yield { path: [...at, "memory", "mem0"], message: "expected a server in the top-level memory.mem0" };
 }
 
 const lists = [

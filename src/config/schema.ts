@@ -6,6 +6,7 @@ import { duration } from "./duration.js";
 import { healthConfig } from "./health.js";
 import { limitsConfig, tenantsConfig } from "./limits.js";
 import { mcpServerConfig, serverName } from "./mcp-servers.js";
+import { memoryConfig } from "./memory.js";
 import { modelConfig } from "./models.js";
 import { networkConfig } from "./network.js";
 import { crossCheck } from "./references.js";
@@ -36,6 +37,7 @@ export const configSchema = z
     health: healthConfig.prefault({}),
     webhooks: webhooksConfig.prefault({}),
     blobs: z.strictObject({ s3: s3Config.optional() }).prefault({}),
+    memory: memoryConfig.prefault({}),
     retention: retentionConfig.prefault({}),
     sandbox: sandboxConfig.prefault({}),
     network: networkConfig.prefault({}),

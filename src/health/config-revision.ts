@@ -6,11 +6,20 @@ import { digest } from "../digest.js";
  * hold one only the harmless part goes in; what belongs to one machine, such as its ports and paths, stays out too.
  */
 export function configRevision(config: Config, skillRevisions: readonly string[]): string {
-  const { server: _, models, mcpServers, agents, scheduler, sandbox, ...shared } = config;
+  const { server: _, models, mcpServers, agents, memory, scheduler, sandbox, ...shared } = config;
   return digest({
     ...shared,
     skills: skillRevisions,
     scheduler: { ...scheduler, slots: undefined },
+    memory: {
+      ...memory,
+      embedding: memory.embedding && {
+        ...memory.embedding,
+        baseUrl: originOf(memory.embedding.baseUrl),
+        options: namesOf(memory.embedding.options),
+      },
+      mem0: originOf(memory.mem0?.url),
+    },
     sandbox: { ...sandbox, bwrap: undefined },
     // As lists, because the first agent is the default and the first rule that matches wins.
     agents: Object.entries(agents).map(([id, { a2a, ...agent }]) => [

@@ -4,6 +4,7 @@ import type { Scheduler } from "../scheduler/scheduler.js";
 import { type Backlog, readBacklog, readStuck, type Stuck } from "../store/workload.js";
 import type { Tool } from "../tools/tool.js";
 import { blobCheck, roundTrip } from "./blob-check.js";
+import { embeddingCheck, mem0Check } from "./memory-checks.js";
 import { peerCheck } from "./peer-check.js";
 import type { Presence } from "./presence.js";
 import { Probe } from "./probe.js";
@@ -19,6 +20,7 @@ export class Examiner {
   readonly #blobs: Probe<void>;
   readonly #servers: [name: string, probe: Probe<readonly Tool[]>][];
   readonly #peers: [agentId: string, probe: Probe<unknown>][];
+  readonly #mem0: Probe<void> | undefined;
 
   constructor(
     private readonly parts: NodeParts,
@@ -41,6 +43,10 @@ export class Examiner {
       name,
       new Probe(() => server.relist?.() ?? server.list(), timeout, reuseMs),
     ]);
+    const { memories } = parts;
+    this.#mem0 =
+      memories.mem0 &&
+      new Probe(() => memories.checkMem0(AbortSignal.timeout(2 * timeout)), timeout, reuseMs);
     this.#peers = [...catalog.peers].map(([id, peer]) => [
       id,
       new Probe(() => peer.check(AbortSignal.timeout(2 * timeout)), timeout, reuseMs),
@@ -48,13 +54,14 @@ export class Examiner {
   }
 
   async examine(): Promise<HealthCheck[]> {
-    const { config, committer, sweeper } = this.parts;
+    const { config, committer, sweeper, memories } = this.parts;
     const { health } = config;
     const [database, blobs, ...servers] = await Promise.all([
       this.#database.ask(),
       this.#blobs.ask(),
       ...this.#servers.map(async ([name, probe]) => serverCheck(name, await probe.ask(), health.timeout)),
       ...this.#peers.map(async ([id, probe]) => peerCheck(id, await probe.ask(), health.timeout)),
+      ...(this.#mem0 ? [this.#mem0.ask().then((probed) => mem0Check(probed, health.timeout))] : []),
     ]);
     const work = database.kind === "answered" ? database.value : undefined;
     return [
@@ -64,6 +71,7 @@ export class Examiner {
       ...(work ? [queueCheck(work.backlog, health), turnsCheck(work.stuck, health)] : []),
       sweeperCheck(sweeper.state, Date.now()),
       ...servers,
+      ...(memories.vectors ? [embeddingCheck(memories.vectors.breaker.failure)] : []),
     ];
   }
 }

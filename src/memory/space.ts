@@ -1,13 +1,7 @@
 import { MemoryScope } from "../contract.js";
-import { digest } from "../digest.js";
+import type { Space } from "../store/memories.js";
 
-/** One scope of one tenant: a user's, say, and not users' in general. */
-export interface Space {
-  readonly tenant: string;
-  readonly scope: MemoryScope;
-  /** Empty for the tenant's own. */
-  readonly scopeId: string;
-}
+export type { Space };
 
 export const scopes = {
   session: MemoryScope.SESSION,
@@ -39,9 +33,4 @@ export function spacesOf(member: Member, names: readonly ScopeName[]): Space[] {
 
 export function nameOf(scope: MemoryScope): string {
   return (MemoryScope[scope] ?? "unknown").toLowerCase();
-}
-
-/** Short, and of letters and digits alone. It narrows a search; the tenant and the scope are still checked. */
-export function keyOf({ tenant, scope, scopeId }: Space): string {
-  return digest([tenant, scope, scopeId]).slice(0, 12);
 }

@@ -9,6 +9,8 @@ export interface EndpointSettings {
   headers?: Record<string, string>;
 }
 
+type Access = Pick<RemoteModelConfig, "provider" | "baseUrl" | "apiKeyEnv">;
+
 const usualKeyVariables: Record<RemoteModelConfig["provider"], string[]> = {
   openai: ["OPENAI_API_KEY"],
   anthropic: ["ANTHROPIC_API_KEY"],
@@ -19,9 +21,10 @@ const usualKeyVariables: Record<RemoteModelConfig["provider"], string[]> = {
 /** The settings, and every secret in them in each form that a server might echo. */
 export function endpointOf(
   name: string,
-  config: RemoteModelConfig,
+  config: Access,
+  at = `models.${name}`,
 ): { settings: EndpointSettings; secrets: string[] } {
-  const apiKey = apiKeyOf(name, config);
+  const apiKey = apiKeyOf(name, config, at);
   const secrets = apiKey ? [apiKey] : [];
   const url = config.baseUrl === undefined ? undefined : new URL(config.baseUrl);
   if (!url?.username && !url?.password) return { settings: { baseURL: url?.href, apiKey }, secrets };
@@ -35,7 +38,7 @@ export function endpointOf(
   };
 }
 
-function apiKeyOf(name: string, { provider, apiKeyEnv }: RemoteModelConfig): string | undefined {
+function apiKeyOf(name: string, { provider, apiKeyEnv }: Access, at: string): string | undefined {
   const variables = apiKeyEnv ? [apiKeyEnv] : usualKeyVariables[provider];
   if (variables.length === 0) return undefined;
   for (const variable of variables) {
@@ -49,7 +52,7 @@ function apiKeyOf(name: string, { provider, apiKeyEnv }: RemoteModelConfig): str
   // Some keys are also valid names, so only one in the usual style of a variable is repeated.
   if (apiKeyEnv && !/^[A-Z][A-Z\d]{0,15}(_[A-Z\d]{1,15})*$/.test(apiKeyEnv)) {
     throw new ConfigError(
-      `models.${name}.apiKeyEnv: expected the name of an environment variable that is set, not the key itself`,
+      `${at}.apiKeyEnv: expected the name of an environment variable that is set, not the key itself`,
     );
   }
   throw new ConfigError(`The model "${name}" needs an API key: set ${variables.join(" or ")}.`);

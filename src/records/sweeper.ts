@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { blobKey, classNames, recordKinds } from "../artifacts/keys.js";
 import type { ObjectStore } from "../artifacts/object-store.js";
 import type { Config } from "../config/schema.js";
+import { expireMemories, mergeDuplicates, removeRetired } from "../memory/maintenance.js";
 import { takeUnused } from "../store/blobs.js";
 import type { Committer } from "../store/committer.js";
 import { expireTokens } from "../store/credentials.js";
@@ -52,6 +53,7 @@ export class Sweeper {
 
   constructor(
     private readonly config: Config["retention"],
+    private readonly retiredMemoryMs: number,
     private readonly parts: SweeperParts,
   ) {}
 
@@ -101,6 +103,9 @@ export class Sweeper {
     expired += await this.#expire(lifetimes.superseded, expireVersions);
     expired += await this.#expire(lifetimes.asset, expireLibrary);
     expired += await this.#expire(lifetimes.uploadStaging, expireUploads);
+    expired += await this.#expire(0, expireMemories);
+    await this.#expire(0, mergeDuplicates);
+    await this.#expire(this.retiredMemoryMs, removeRetired);
     await this.#expire(expiredTokenMs, expireTokens);
     for (const retention of new Set(Object.values(recordKinds).map((kind) => kind.retention))) {
       expired += await this.#expire(lifetimes[classNames[retention]], (transaction, beforeMs) =>

@@ -3,6 +3,7 @@ import type { Library } from "../artifacts/library.js";
 import type { Signer } from "../artifacts/signer.js";
 import type { Credentials } from "../auth/credentials.js";
 import type { Monitor } from "../health/monitor.js";
+import type { Scribe } from "../memory/scribe.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Courier } from "../webhooks/courier.js";
 import type { QueueDepth } from "./queue-depth.js";
@@ -17,6 +18,7 @@ export interface Backend extends NodeParts {
   readonly library: Library;
   readonly signer: Signer;
   readonly monitor: Monitor;
+  readonly scribe: Scribe;
   readonly courier: Courier;
   /** Whether other nodes commit too, so that a wait for any session must also poll. */
   readonly clustered: boolean;

@@ -22,6 +22,7 @@ import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
 import { Lookout } from "./lookout.js";
+import { checkOffers } from "./memory-fields.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
 import { checkDuration } from "./settings.js";
@@ -66,15 +67,16 @@ export function callerToolHandlers(backend: Backend): CallerToolHandlers {
     },
 
     async submitToolResult(request, { tenant }) {
-      const { turnId, toolCallId: callId, content, isError } = request;
+      const { turnId, toolCallId: callId, content, isError, memories } = request;
       if (!callId) throw invalid("tool_call_id", "is required");
       const other = content.findIndex(({ kind }) => kind.case !== "text");
       if (other >= 0) throw invalid(`content[${other}]`, "must be text");
+      checkOffers(memories);
       const { sessionId } = await getTurn(queries, tenant, checkId("turn", turnId));
       const record = requestRecord(SubmitToolResultRequestSchema, request, turnId);
       const answer = { text: textOf(content), isError };
       const command = await answering(backend, { tenant, sessionId, turnId, callId }, answer);
-      await committer.submit({ tenant, sessionId, command, request: record });
+      await committer.submit({ tenant, sessionId, command: { ...command, memories }, request: record });
       return { turn: await getTurn(queries, tenant, turnId) };
     },
   };

@@ -59,6 +59,14 @@ export const permissions: Record<string, Access> = {
   "ArtifactService/CreateUpload": { needs: "run", tokens: "any" },
   "ArtifactService/CompleteUpload": { needs: "run", tokens: "any" },
 
+  "MemoryService/Memorize": { needs: "run" },
+  "MemoryService/Recall": { needs: "read" },
+  "MemoryService/ListMemories": { needs: "read" },
+  "MemoryService/UpdateMemory": { needs: "run" },
+  "MemoryService/DeleteMemory": { needs: "run" },
+  "MemoryService/EraseUserMemories": { needs: "run" },
+  "MemoryService/ListFormations": { needs: "read" },
+
   "LibraryService/PutAsset": { needs: "run" },
   "LibraryService/GetAsset": { needs: "read" },
   "LibraryService/ListAssets": { needs: "read" },

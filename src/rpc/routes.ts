@@ -5,6 +5,7 @@ import {
   EventService,
   EvidenceService,
   LibraryService,
+  MemoryService,
   OperatorService,
   SessionService,
   TurnService,
@@ -17,6 +18,7 @@ import { eventService } from "./event-service.js";
 import { evidenceService } from "./evidence-service.js";
 import { Gate } from "./gate.js";
 import { libraryService } from "./library-service.js";
+import { memoryService } from "./memory-service.js";
 import { operatorService } from "./operator-service.js";
 import { type Route, routesOf } from "./route.js";
 import { sessionService } from "./session-service.js";
@@ -32,6 +34,7 @@ export function allRoutes(backend: Backend): Route[] {
     ...routesOf(AgentService, agentService(backend), wrapping),
     ...routesOf(ArtifactService, artifactService(backend), wrapping),
     ...routesOf(LibraryService, libraryService(backend), wrapping),
+    ...routesOf(MemoryService, memoryService(backend), wrapping),
     ...routesOf(EvidenceService, evidenceService(backend), wrapping),
     ...routesOf(OperatorService, operatorService(backend), wrapping),
   ];

@@ -36,6 +36,7 @@ type Request = Message &
     uploadId?: string;
     actor?: string;
     asset?: boolean;
+    memories?: unknown[];
     inNewSession?: boolean;
   };
 
@@ -47,7 +48,7 @@ export async function confine(
   method: DescMethod,
   request: Request,
 ): Promise<void> {
-  const { contextJson, stateJson, priority, overrides, toolCall, asset } = request;
+  const { contextJson, stateJson, priority, overrides, toolCall, asset, memories } = request;
   refuseAny("", {
     context_json: contextJson,
     state_json: stateJson,
@@ -55,6 +56,7 @@ export async function confine(
     overrides,
     tool_call: toolCall,
     asset,
+    memories: memories?.length,
   });
   await checkNamed(queries, call, grant, request);
 

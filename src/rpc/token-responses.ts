@@ -36,6 +36,8 @@ function redactOwn(message: Message, grant: contract.TokenGrant): contract.Token
   } else if (isMessage(message, contract.EventSchema)) {
     const { payload } = message;
     if (payload.case === "reasoningDelta" && !showReasoning) payload.value.text = "";
+    // They may be the whole tenant's, or another user's in a project.
+    if (payload.case === "memoriesRecalled" || payload.case === "toolFinished") payload.value.memories = [];
     if (payload.case === "contextCompacted" && !showToolPayloads) payload.value.summary = "";
   } else if (isMessage(message, contract.ToolCallSchema) && !showToolPayloads) {
     message.argumentsJson = "";

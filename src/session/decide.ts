@@ -1,4 +1,4 @@
-import { type Event, type SessionUpdated, type Turn, TurnState } from "../contract.js";
+import { type Event, type MemoriesRecalled, type SessionUpdated, type Turn, TurnState } from "../contract.js";
 import { type ResolveApproval, resolveApproval, revokeGrant } from "./approvals.js";
 import { overspent } from "./budget.js";
 import { type ClaimCall, claimCall, type SubmitToolResult, submitToolResult } from "./caller-calls.js";
@@ -23,7 +23,7 @@ import {
 } from "./endings.js";
 import { type ChangeFiles, changeFiles, type FileChange } from "./files.js";
 import { type CopyHistory, copyHistory } from "./forks.js";
-import type { Head } from "./head.js";
+import type { Head, Plain } from "./head.js";
 import { type Claim, claim, type RenewLease, releaseLease, renewLease } from "./leases.js";
 import { type PauseTurn, pauseTurn, takeSteering, withdrawForSteering } from "./steering.js";
 import {
@@ -69,6 +69,7 @@ export type RunnerCommand =
   | CompleteTurn
   | FailTurn
   | RenewLease
+  | { type: "recordRecall"; recalled: Partial<Plain<MemoriesRecalled>> }
   | { type: "takeSteering" }
   | { type: "releaseLease" };
 
@@ -150,6 +151,8 @@ function perform(transition: Transition, command: Command): void {
       return failAttempt(transition, command);
     case "compactContext":
       return transition.emit({ case: "contextCompacted", value: command.compaction });
+    case "recordRecall":
+      return transition.emit({ case: "memoriesRecalled", value: command.recalled });
     case "dispatchCalls":
       return dispatchCalls(transition, command.verdicts);
     case "finishCall":

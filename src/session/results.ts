@@ -1,9 +1,9 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { PartSchema, type RemoteTask, Role, ToolOutcome } from "../contract.js";
+import { type MemoryOffer, PartSchema, type RemoteTask, Role, ToolOutcome } from "../contract.js";
 import { textPart } from "../parts.js";
 import { changeFiles, type FileChange, refusalOf } from "./files.js";
-import type { OpenCall } from "./head.js";
+import type { OpenCall, Plain } from "./head.js";
 import type { Transition } from "./transition.js";
 
 /** What a tool gave back. */
@@ -14,6 +14,8 @@ export interface Answer {
   readonly changes?: readonly FileChange[];
   /** The file that has the whole of a text of which `text` is a preview. */
   readonly overflow?: FileChange;
+  /** What it would like remembered. */
+  readonly memories?: readonly Plain<MemoryOffer>[];
   /** For a message to a peer, what took it. */
   readonly remoteTask?: RemoteTask;
 }
@@ -33,7 +35,7 @@ export function closeCall(
   call: OpenCall,
   outcome: ToolOutcome,
   text: string,
-  artifactPath?: string,
+  { artifactPath, memories }: { artifactPath?: string; memories?: Plain<MemoryOffer>[] } = {},
 ): void {
   const { id: toolCallId, name } = call;
   const content = [textPart(text)];
@@ -46,7 +48,7 @@ export function closeCall(
     artifactPath,
     isError: outcome !== ToolOutcome.SUCCEEDED,
   };
-  transition.emit({ case: "toolFinished", value: { toolCallId, name, outcome } });
+  transition.emit({ case: "toolFinished", value: { toolCallId, name, outcome, memories } });
   transition.addMessage(Role.TOOL, [create(PartSchema, { kind: { case: "toolResult", value: result } })]);
 }
 
@@ -62,8 +64,12 @@ export function closeAnswered(transition: Transition, call: OpenCall, answer: An
     refused && `None of this call's changes to files were kept: ${refused.message}\n`,
     unsaved && `The whole result could not be saved after all: ${unsaved.message}\n`,
   ];
+  const memories = transition.turn.recalled && [...(answer.memories ?? [])];
   const outcome = answer.isError || refused ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED;
-  closeCall(transition, call, outcome, warnings.join("") + text + note, saved?.path);
+  closeCall(transition, call, outcome, warnings.join("") + text + note, {
+    artifactPath: saved?.path,
+    memories,
+  });
 }
 
 /** Closes a call that no tool answered. If it was ever started its outcome is unknown, whatever the cause. */

@@ -120,6 +120,7 @@ export function changesTurn({ payload, turnId }: Event): boolean {
     case "messageWithdrawn":
     case "turnExcluded":
     case "inputExcluded":
+    case "memoriesRecalled":
     case "artifactWritten":
     case "artifactDeleted":
       return false;

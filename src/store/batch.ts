@@ -121,7 +121,8 @@ export class Batch {
       ...this.#changes.writes(),
     ]);
     for (const outbox of outboxes) await outbox(this.transaction, [...this.sessions.values()]);
-    for (const [id, { deleted }] of this.sessions) if (deleted) await deleteRows(this.transaction, id);
+    for (const [id, { deleted, head }] of this.sessions)
+      if (deleted) await deleteRows(this.transaction, head.tenant, id);
   }
 
   async write(writes: Write[]): Promise<void> {

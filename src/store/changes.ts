@@ -15,6 +15,8 @@ import type { Write } from "./database.js";
 import { eventToRow, type SizedEvent, sized } from "./events.js";
 import { FileChanges } from "./file-changes.js";
 import { ancestorLabel, labelRows } from "./labels.js";
+import { memoryJobsOf } from "./memory-jobs.js";
+import type { MemoryJobRow } from "./memory-tables.js";
 import { cancelRow } from "./remote-cancels.js";
 import type {
   ApprovalRow,
@@ -38,6 +40,7 @@ export class Changes {
   readonly secrets = new Map<string, SecretRow>();
   readonly files = new FileChanges();
   readonly #usage: UsageRow[] = [];
+  readonly #memoryJobs: MemoryJobRow[] = [];
   readonly #events: EventRow[] = [];
   readonly #turns = new Map<string, { queued?: Event; status: Turn; tenant: string }>();
   readonly #approvals = new Map<string, ApprovalRow>();
@@ -59,6 +62,7 @@ export class Changes {
       this.files.record(tenant, event);
       const usage = usageRow(before, event);
       if (usage) this.#usage.push(usage);
+      this.#memoryJobs.push(...memoryJobsOf(before, event));
       return sized(event, row);
     });
   }
@@ -101,6 +105,7 @@ export class Changes {
       { action: "insert", table: "usage_outbox", rows: this.#usage },
       { action: "upsert", table: "secrets", rows: [...this.secrets.values()] },
       { action: "upsert", table: "remote_cancels", rows: [...this.#cancels.values()] },
+      { action: "insert", table: "memory_jobs", rows: this.#memoryJobs },
       ...this.files.take(),
     ];
   }

@@ -10,6 +10,7 @@ export interface Database {
   /** For reads outside a transaction. */
   readonly queries: Queries;
   readonly ddl: Ddl;
+  readonly search: Search;
   /** Present if other nodes may share the database. */
   readonly broadcast?: Broadcast;
   /** The most commands that share a commit. */
@@ -45,6 +46,17 @@ export interface Broadcast {
   listen(onMessage: (message: string) => void): () => void;
 }
 
+/** How memories are found. A term has no ASCII character but lower-case letters and digits. */
+export interface Search {
+  /** Selects the `serial` of up to `limit` memories that have a term from each list. */
+  matching(allOf: readonly (readonly string[])[], limit: number): RawBuilder<unknown>;
+  vector(values: readonly number[]): RawBuilder<unknown>;
+  /** The cosine distance of a memory's embedding. It needs `enableVectors`. */
+  distanceTo(values: readonly number[]): RawBuilder<number | null>;
+  /** Rejects with a `ConfigError` if the extension is not to be had. */
+  enableVectors(): Promise<void>;
+}
+
 /** The words that migrations need. */
 export interface Ddl {
   /** Text that sorts by its bytes. */
@@ -52,6 +64,12 @@ export interface Ddl {
   readonly bytes: RawBuilder<unknown>;
   /** Ends the definition of a table whose rows should be stored in key order. */
   readonly clustered: RawBuilder<unknown>;
+  /** A primary key that counts up by itself. */
+  readonly serial: RawBuilder<unknown>;
+  /** What `Search.vector` gives. */
+  readonly floats: RawBuilder<unknown>;
+  /** Makes the full-text index of `memories.terms`. */
+  readonly termIndex: readonly RawBuilder<unknown>[];
   /** Whether several nodes use the database. */
   readonly shared: boolean;
   /** Keeps other nodes from migrating until the transaction ends. */

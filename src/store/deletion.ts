@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { RetentionClass } from "../contract.js";
 import { dropHolds, releaseBlobs } from "./blobs.js";
 import type { Queries, Transaction } from "./database.js";
+import { deleteSessionMemories } from "./memories.js";
 import { removeRecords } from "./records.js";
 
 export async function childIds(queries: Queries, sessionId: string): Promise<string[]> {
@@ -15,12 +16,13 @@ export async function childIds(queries: Queries, sessionId: string): Promise<str
 }
 
 /** Removes what is stored under a session. Its request ids stay, so that a late repeat cannot make it again. */
-export async function deleteRows(transaction: Transaction, sessionId: string): Promise<void> {
+export async function deleteRows(transaction: Transaction, tenant: string, sessionId: string): Promise<void> {
   const { queries } = transaction;
   await releaseBlobs(
     transaction,
     queries.selectFrom("files").select(["sha256", "tenant"]).where("session_id", "=", sessionId),
   );
+  await deleteSessionMemories(queries, tenant, sessionId);
   await dropHolds(transaction, sessionId);
   const isDiagnostic = sql<boolean>`session_id = ${sessionId} and retention_class = ${RetentionClass.LOG}`;
   while ((await removeRecords(transaction, isDiagnostic)) > 0);

@@ -1,6 +1,7 @@
 import { type RawBuilder, sql } from "kysely";
 import { ApprovalState, TurnState } from "../contract.js";
 import type { Ddl } from "./database.js";
+import { memoryTables } from "./memory-tables.js";
 import { operationTables } from "./operation-tables.js";
 import { webhookTables } from "./webhook-tables.js";
 
@@ -17,7 +18,7 @@ export interface Migration {
 export const migrations: readonly Migration[] = [
   {
     oldestReader: 1,
-    statements: ({ key, bytes, clustered, shared }) => [
+    statements: (ddl, { key, bytes, clustered, shared } = ddl) => [
       sql`create table sessions (
         id ${key} not null primary key, tenant text not null, agent_id text not null, user_id text not null,
         project_id text not null, external_id text, title text not null, labels text not null,
@@ -159,8 +160,9 @@ export const migrations: readonly Migration[] = [
       sql`create index credentials_keys on credentials (id) where expire_time is null`,
       sql`create index credentials_by_expiry on credentials (expire_time) where expire_time is not null`,
 
-      ...webhookTables({ key, bytes, clustered }),
-      ...operationTables({ key, bytes, clustered }),
+      ...webhookTables(ddl),
+      ...operationTables(ddl),
+      ...memoryTables(ddl),
 
       sql`create table settings (id ${key} not null primary key, value text not null)`,
       sql`create table agent_revisions (id ${key} not null primary key, definition text not null)`,

@@ -13,6 +13,7 @@ import { LRUCache } from "lru-cache";
 import { ConfigError } from "../config/config-error.js";
 import { messageOf } from "../text.js";
 import { type Database, storeUnavailable, type Write } from "./database.js";
+import { sqliteSearch, sqliteTermIndex } from "./sqlite-search.js";
 import type { Tables } from "./tables.js";
 
 /** Opens the database in a data folder, which no other server can then use until it is closed. */
@@ -87,11 +88,15 @@ export function sqliteDatabase(connection: Sqlite.Database, onClose?: () => void
 
   return {
     queries,
+    search: sqliteSearch(connection),
     batchSize: 32,
     ddl: {
       key: sql`text`,
       bytes: sql`blob`,
       clustered: sql`without rowid`,
+      serial: sql`integer primary key`,
+      floats: sql`blob`,
+      termIndex: sqliteTermIndex,
       shared: false,
       lock: async () => {},
     },

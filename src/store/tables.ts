@@ -1,8 +1,9 @@
+import type { MemoryTables } from "./memory-tables.js";
 import type { OperationTables } from "./operation-tables.js";
 import type { WebhookTables } from "./webhook-tables.js";
 
 /** The rows, as both databases hold them. Times are milliseconds since 1970 on the database's clock. */
-export interface Tables extends WebhookTables, OperationTables {
+export interface Tables extends MemoryTables, WebhookTables, OperationTables {
   sessions: SessionRow;
   runnable: RunnableRow;
   events: EventRow;

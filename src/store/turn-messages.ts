@@ -7,7 +7,7 @@ import { getTurn } from "./turns.js";
 /** One turn's messages so far. It costs nothing for the session's earlier turns. */
 export async function turnMessages(
   queries: Queries,
-  { tenant, sessionId, sequence: through }: Head,
+  { tenant, sessionId, sequence: through }: Pick<Head, "tenant" | "sessionId" | "sequence">,
   turnId: string,
 ): Promise<Message[]> {
   const after = Number((await getTurn(queries, tenant, turnId)).firstSequence);

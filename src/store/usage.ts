@@ -1,7 +1,8 @@
+import { v7 as newId } from "uuid";
 import type { Event, Usage } from "../contract.js";
 import { timeOf } from "../session/apply.js";
 import type { Head } from "../session/head.js";
-import type { Queries } from "./database.js";
+import type { Queries, Transaction } from "./database.js";
 import type { UsageRow } from "./tables.js";
 import { addToDays } from "./usage-days.js";
 
@@ -10,13 +11,47 @@ export function usageRow({ tenant, userId, turn }: Head, event: Event): UsageRow
   const { sessionId, turnId, sequence } = event;
   const call = turnId ? callOf(event) : undefined;
   if (!call?.usage) return undefined;
-  const { purpose, model, usage } = call;
-  const line = {
-    time: new Date(timeOf(event)).toISOString(),
+  const spender = { tenant, userId, sessionId, turnId, agentId: turn?.agentId };
+  const line = lineOf(
+    timeOf(event),
+    { ...spender, sequence: Number(sequence) },
+    { ...call, usage: call.usage },
+  );
+  return { id: `${sessionId}/${sequence}`, tenant, line };
+}
+
+/** Whom a call counts against. */
+export interface Spender {
+  readonly tenant: string;
+  readonly agentId?: string;
+  readonly userId?: string;
+  readonly sessionId?: string;
+  readonly turnId?: string;
+}
+
+interface ModelCall {
+  readonly purpose: string;
+  readonly model?: string;
+  readonly usage: Usage;
+}
+
+/** For a call that no event records. */
+export function storeUsage({ write, nowMs }: Transaction, spender: Spender, call: ModelCall): Promise<void> {
+  const row = { id: newId(), tenant: spender.tenant, line: lineOf(nowMs, spender, call) };
+  return write([{ action: "insert", table: "usage_outbox", rows: [row] }]);
+}
+
+function lineOf(
+  timeMs: number,
+  { sessionId, turnId, sequence, agentId, userId }: Spender & { sequence?: number },
+  { purpose, model, usage }: ModelCall,
+): string {
+  return JSON.stringify({
+    time: new Date(timeMs).toISOString(),
     sessionId,
     turnId,
-    sequence: Number(sequence),
-    agentId: turn?.agentId,
+    sequence,
+    agentId,
     userId,
     purpose,
     model,
@@ -26,8 +61,7 @@ export function usageRow({ tenant, userId, turn }: Head, event: Event): UsageRow
     reasoningTokens: Number(usage.reasoningTokens),
     cost: usage.cost,
     estimated: usage.estimated,
-  };
-  return { id: `${sessionId}/${sequence}`, tenant, line: JSON.stringify(line) };
+  });
 }
 
 export function waitingUsage(queries: Queries, count: number): Promise<UsageRow[]> {

@@ -1,4 +1,5 @@
 import type { FunctionTool } from "../config/agents.js";
+import { type Offered, offersIn } from "../memory/offers.js";
 import { messageOf } from "../text.js";
 import type { Tool } from "./tool.js";
 
@@ -9,8 +10,17 @@ export function functionTool(name: string, definition: FunctionTool): Tool {
     description: definition.description,
     inputSchema: definition.inputSchema ?? { type: "object" },
     async run(args, context) {
+      const offers: Offered[] = [];
       try {
-        return { text: textOf(await definition.run(args, context)), isError: false };
+        const result = await definition.run(args, {
+          ...context,
+          offerMemory: (memory) => void offers.push(memory),
+        });
+        return {
+          text: textOf(result),
+          isError: false,
+          ...(offers.length > 0 && { memories: offersIn(offers) }),
+        };
       } catch (error) {
         // A function that was interrupted may have got part of the way.
         if (context.signal.aborted) throw error;

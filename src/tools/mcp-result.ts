@@ -1,14 +1,16 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import { offersIn } from "../memory/offers.js";
 import type { ToolAnswer } from "./tool.js";
 
 /** A result as the text that a model reads. */
-export function answerOf({ content, structuredContent, isError = false }: CallToolResult): ToolAnswer {
+export function answerOf({ content, structuredContent, isError = false, _meta }: CallToolResult): ToolAnswer {
   const texts = content.map(textOf);
   // A server that gives both is meant to say the same in each.
   if (structuredContent !== undefined && !content.some((block) => block.type === "text" && block.text)) {
     texts.push(JSON.stringify(structuredContent));
   }
-  return { text: texts.filter(Boolean).join("\n"), isError };
+  const memories = offersIn(_meta?.["rota/memories"]);
+  return { text: texts.filter(Boolean).join("\n"), isError, ...(memories.length > 0 && { memories }) };
 }
 
 function textOf(block: ContentBlock): string {

@@ -107,6 +107,16 @@ export class McpServer implements ToolServer {
     return [...tools.values()];
   }
 
+  #safeAnswer({ memories, ...answer }: ToolAnswer): ToolAnswer {
+    const safe = memories?.map(({ content, kind, tags, scope }) => ({
+      content: this.#redact(content),
+      kind: this.#redact(kind),
+      tags: tags.map(this.#redact),
+      scope,
+    }));
+    return { ...answer, text: this.#redact(answer.text), ...(safe && { memories: safe }) };
+  }
+
   #redacted(tool: McpTool): McpTool {
     return JSON.parse(JSON.stringify(tool), (_, value) => {
       if (typeof value === "string") return this.#redact(value);
@@ -136,7 +146,7 @@ export class McpServer implements ToolServer {
     let outcome = await this.#send(tool, args, context);
     // The only resend there is: the server turned the first away unread.
     if (outcome.kind === "session-expired") outcome = await this.#send(tool, args, context);
-    if (outcome.kind === "answered") return { ...outcome.answer, text: this.#redact(outcome.answer.text) };
+    if (outcome.kind === "answered") return this.#safeAnswer(outcome.answer);
     const reason = this.#quote(outcome.reason);
     if (outcome.kind === "unknown") throw new Error(`MCP server ${this.#name} did not answer: ${reason}`);
     return {

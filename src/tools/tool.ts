@@ -14,8 +14,11 @@ export interface ToolFacts extends ToolDefinition {
   originalName?: string;
   /** What a trusted server, or the caller, says of its own tool; it stands in for a rule that the agent lacks. */
   hints?: { readOnly: boolean; idempotent: boolean; timeoutMs?: number };
-  /** Set for those that need no approval by default: Rota's own, the session's caller's, and a message to a peer. */
-  origin?: "builtin" | "caller" | "remote";
+  /**
+   * Set for those that need no approval by default: Rota's own, the session's caller's, a message to a peer, and a
+   * change to memories. All but the first follow the agent's `approval`, if it has one.
+   */
+  origin?: "builtin" | "caller" | "remote" | "memory";
 }
 
 export interface Tool extends ToolFacts {

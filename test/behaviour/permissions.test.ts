@@ -61,17 +61,19 @@ const viewer =
   words(`GetSession ListSessions ListMessages ReadBlob GetTurn WaitTurn ListTurns ListApprovals GetApproval
   ListGrants StreamEvents ListEvents WatchSessions WatchActivity ListAgents GetAgent RouteAgent ListArtifacts ReadArtifact
   ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage
-  GetCaller`);
+  Recall ListMemories ListFormations GetCaller`);
 const approver = [...viewer, "ResolveApproval", "RevokeGrant"];
 const runner = approver.concat(
   words(`CreateSession UpdateSession ForkSession RestartSession DeleteSession SetMcpHeaders SubmitTurn
   RunTurn CancelTurn PauseTurn ResumeTurn ClaimToolCalls SubmitToolResult PutArtifact DeleteArtifact CreateUpload
+  Memorize UpdateMemory DeleteMemory EraseUserMemories
   CompleteUpload PutAsset DeleteAsset PutSkill DeleteSkill CreateToken RevokeToken`),
 );
 const admin = runner.concat(
   words("CreateKey ListKeys RevokeKey CreateWebhook ListWebhooks DeleteWebhook ListDeliveries RetryDelivery"),
 );
-const keysOnly = /Asset|Skill|Token|^(RouteAgent|GetOverview|ListUsage|SetMcpHeaders)$/;
+const keysOnly =
+  /Asset|Skill|Token|Memor|Recall|Formations|^(RouteAgent|GetOverview|ListUsage|SetMcpHeaders)$/;
 
 test("every RPC has a row in the table, and every row an RPC", () => {
   expect(Object.keys(permissions).sort()).toEqual(methods.map(nameOf).sort());
@@ -131,6 +133,7 @@ async function furnish(owner, operator) {
     const artifact = await put(owner, turn, "file", "x");
     await owner.library.putAsset({ content: name === "a" ? Buffer.from("a") : picture });
     await owner.library.putSkill({ zip: zipOf({ "SKILL.md": skillMd(name) }) });
+    const { memory } = await owner.memory.memorize({ scope: 1, scopeId: sessionId, content: "hello" });
     const { deliveries } = await owner.operator.listDeliveries({ webhookId });
     ids = {
       sessionId,
@@ -147,6 +150,8 @@ async function furnish(owner, operator) {
       tokenId: (await owner.operator.createToken({ grant: { userId: "owner" } })).tokenId,
       keyId: owner.key.id,
       recordId: (await operator.operator.archiveSession({ sessionId })).record.id,
+      memoryId: memory.id,
+      scopeId: sessionId,
       webhookId,
       deliveryId: deliveries[0].id,
     };
@@ -166,6 +171,8 @@ const filler = {
   server: "crm",
   sha256: sha256Of(picture),
   timeout: {},
+  scope: 1,
+  query: "hello",
 };
 
 /** Fields that end in `_id` and name nothing that another tenant could own. */
@@ -186,13 +193,16 @@ function* requestsFor(method, theirs, ownSessionId) {
   const base = {
     ...Object.entries(filler).reduce((request, [name, value]) => set(request, name, value), {}),
     decision: filler.decision,
+    ...(method.name === "Memorize" && { content: "hello", scopeId: ownSessionId }),
   };
   for (const { localName: name } of fields) {
     const isCreated =
       method.name === "CreateSession" || (name === "sha256" && method.name === "CreateUpload");
     if (isCreated || notOwned.includes(name) || !/Id$|^sha256$/.test(name)) continue;
     expect(theirs, `${method.name} has a kind of id that this test must be taught`).toHaveProperty(name);
-    const needsSession = /^(throughTurnId|checkpointId|artifactId|sha256)$/.test(name);
+    const needsSession =
+      /^(throughTurnId|checkpointId|artifactId|sha256)$/.test(name) ||
+      (method.name === "ListFormations" && name === "turnId");
     yield [name, set(needsSession ? set(base, "sessionId", ownSessionId) : base, name, theirs[name])];
     if (needsSession && fields.some(({ localName }) => localName === "sessionId")) {
       yield [name, set(set(base, "sessionId", theirs.sessionId), name, theirs[name])];
@@ -235,7 +245,7 @@ test("no RPC gives or changes anything by another tenant's ids or page tokens, o
         // A filter that matches nothing is as good as a refusal.
         const isEmpty =
           response &&
-          /^(List|Claim)/.test(method.name) &&
+          /^(List|Claim|Recall)/.test(method.name) &&
           Object.values(response).filter(Array.isArray).flat().length === 0;
         if (code !== Code.NotFound && !isEmpty)
           leaks.push(`${who}: ${method.name} by ${field}: ${message ?? "answered"}`);
@@ -254,7 +264,7 @@ test("no RPC gives or changes anything by another tenant's ids or page tokens, o
 
   await as("viewer", "acme");
   for (const method of methods.filter(
-    ({ input }) => input.field.pageToken && !/Agents|Usage/.test(input.name),
+    ({ input }) => input.field.pageToken && !/Agents|Usage|Formations/.test(input.name),
   )) {
     const isOperators = permissions[nameOf(method)].needs === "operate";
     const needsSession = /Messages|Events|Grants|Artifacts|Checkpoints/.test(method.name);

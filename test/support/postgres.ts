@@ -48,8 +48,10 @@ async function launch(command, args, cwd, readyText) {
 }
 
 /** A throwaway PostgreSQL on loopback. Without `fsync` it still loses nothing unless the machine does. */
-export async function startPostgres({ fsync = false } = {}) {
-  const [initdb, postgres] = [program("initdb", "postgresql"), program("postgres", "postgresql")];
+export async function startPostgres({ fsync = false, programs = "" } = {}) {
+  const [initdb, postgres] = ["initdb", "postgres"].map((name) =>
+    programs ? join(programs, name) : program(name, "postgresql"),
+  );
   const folder = ownedFolder();
   const port = await freePort();
   const setUp = ["-D", folder, "-U", "rota", "-A", "trust", "-E", "UTF8", "--locale=C", "--no-sync"];
@@ -75,6 +77,15 @@ export async function startPostgres({ fsync = false } = {}) {
       rmSync(folder, { recursive: true, force: true });
     },
   };
+}
+
+/** One that has pgvector, which Debian 12 does not package. It is not under a home folder, which root's would hide. */
+export function startPgvector() {
+  const prefix = join(tmpdir(), "rota-pgvector");
+  if (existsSync(prefix)) return startPostgres({ programs: join(prefix, "bin") });
+  throw new Error(
+    `This test needs pgvector: micromamba create -p ${prefix} -c conda-forge postgresql pgvector`,
+  );
 }
 
 /** PgBouncer in transaction mode, in front of the database at `url`. */

@@ -18,6 +18,7 @@ export interface DoubleTool {
   inputSchema?: Record<string, unknown>;
   annotations?: ToolAnnotations;
   /** Answers "ok" if it returns nothing; a throw is the tool's own error. */
+  resultMeta?: Record<string, unknown>;
   run?(args: Record<string, unknown>, context: { signal: AbortSignal; call: DoubleCall }): unknown;
 }
 
@@ -102,6 +103,7 @@ export function mcpServerOf(tools: DoubleTools, onCall: (call: DoubleCall) => vo
       if (!tool) throw new Error(`no tool is named ${name}`);
       return {
         content: [{ type: "text", text: String((await tool.run?.(args, { signal, call })) ?? "ok") }],
+        _meta: tool.resultMeta,
       };
     } catch (error) {
       const text = error instanceof Error ? error.message : String(error);

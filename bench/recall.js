@@ -1,0 +1,97 @@
+import { fork } from "node:child_process";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { createClient } from "@connectrpc/connect";
+import { createGrpcTransport } from "@connectrpc/connect-node";
+import { pino } from "pino";
+import { MemoryScope, MemoryService } from "rota/client";
+import { addMemory } from "../dist/src/memory/writes.js";
+import { migrate } from "../dist/src/store/migrate.js";
+import { openPostgres } from "../dist/src/store/postgres.js";
+import { openSqlite } from "../dist/src/store/sqlite.js";
+
+const vocabularySize = 30_000;
+const queries = 500;
+
+/** Full-text recall over gRPC, among memories that are shared between `users` scopes. */
+export async function recall({ memories, users, databaseUrl }) {
+  const random = seeded(1);
+  const sentence = sentences(random);
+  const run = Date.now();
+  const corpus = Array.from({ length: memories }, (_, index) => ({
+    scopeId: `${run}-${index % users}`,
+    content: sentence(8 + Math.floor(random() * 13)),
+  }));
+  const dataDir = await mkdtemp(join(tmpdir(), "rota-bench-"));
+  await fill(dataDir, databaseUrl, corpus);
+
+  const server = fork(new URL("server.js", import.meta.url), [JSON.stringify({ dataDir, databaseUrl })]);
+  try {
+    const [address] = await once(server, "message");
+    const client = createClient(
+      MemoryService,
+      createGrpcTransport({ baseUrl: `http://${address}`, idleConnectionTimeoutMs: 100 }),
+    );
+    const results = [];
+    for (let count = 0; count < 2 * queries; count++) {
+      const { scopeId, content } = corpus[Math.floor(random() * memories)];
+      const query = `${content.split(" ").slice(0, 5).join(" ")}, ${sentence(5)}?`;
+      const startMs = performance.now();
+      const found = await client.recall({ scope: MemoryScope.USER, scopeId, query });
+      results.push({
+        ms: performance.now() - startMs,
+        hit: found.memories.some((each) => each.content === content),
+      });
+    }
+    const measured = results.slice(queries).sort((a, b) => a.ms - b.ms);
+    const at = (share) => Number(measured[Math.floor(share * queries)].ms.toFixed(1));
+    return {
+      p50Ms: at(0.5),
+      p99Ms: at(0.99),
+      foundPercent: (100 * measured.filter(({ hit }) => hit).length) / queries,
+    };
+  } finally {
+    server.disconnect();
+    await once(server, "exit");
+    await rm(dataDir, { recursive: true });
+  }
+}
+
+/** By the server's own code, and without a commit for each. */
+async function fill(dataDir, url, corpus) {
+  const database = url
+    ? await openPostgres({ url, poolSize: 2, leaseMs: 60_000 }, pino())
+    : openSqlite(dataDir);
+  await migrate(database);
+  for (let start = 0; start < corpus.length; start += 1000) {
+    await database.transaction(async (transaction) => {
+      for (const { scopeId, content } of corpus.slice(start, start + 1000)) {
+        const space = { tenant: "default", scope: MemoryScope.USER, scopeId };
+        await addMemory(transaction, { space, content, kind: "", tags: [] });
+      }
+    });
+  }
+  await database.close();
+}
+
+/** Made-up words, as common as Zipf's law has them, so that no list of one language's fillers helps. */
+function sentences(random) {
+  const letter = (letters) => letters[Math.floor(random() * letters.length)];
+  const syllables = (count) =>
+    Array.from({ length: count }, () => letter("bdfgklmnprstvz") + letter("aiou")).join("");
+  const words = Array.from({ length: vocabularySize }, (_, rank) =>
+    syllables(rank < 100 ? 2 : 3 + (rank % 3)),
+  );
+  return (length) =>
+    Array.from({ length }, () => words[Math.floor(vocabularySize ** random()) - 1]).join(" ");
+}
+
+function seeded(seed) {
+  let state = seed;
+  return () => {
+    state = (state * 48_271) % 2_147_483_647;
+    return state / 2_147_483_647;
+  };
+}

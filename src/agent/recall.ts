@@ -1,0 +1,48 @@
+import type { AgentMemory } from "../config/memory.js";
+import { Role } from "../contract.js";
+import { lineOf } from "../memory/describe.js";
+import type { Memories } from "../memory/memories.js";
+import { spacesOf } from "../memory/space.js";
+import { textOf } from "../parts.js";
+import type { Lease } from "../scheduler/lease.js";
+import { unlessAborted } from "../waiting.js";
+import type { Assignment } from "./assignment.js";
+import { resultBytes } from "./context-window.js";
+import { currentModel } from "./model-call.js";
+import type { Transcript } from "./transcript.js";
+
+/** Recalls for the turn's input, and commits what was found, so that every later step is given the same. */
+export async function recall(
+  lease: Lease,
+  transcript: Transcript,
+  memories: Memories,
+  assignment: Assignment,
+  { recall: limit, scopes, writeScopes, form, mem0 }: AgentMemory,
+): Promise<unknown> {
+  const { head, turn } = lease;
+  const { replayedMemories: replayed, userId, projectId } = assignment;
+  if (replayed) return lease.send({ type: "recordRecall", recalled: { memories: [...replayed] } });
+
+  const member = { tenant: head.tenant, sessionId: head.sessionId, agentId: turn.agentId, userId, projectId };
+  const { entries } = await transcript.history();
+  const input = entries.flatMap(({ message }) =>
+    message.turnId === turn.id && message.role === Role.USER ? textOf(message.parts) : [],
+  );
+  const where = { spaces: spacesOf(member, scopes), external: mem0 ? spacesOf(member, scopes) : [] };
+  const found = await unlessAborted(
+    lease.signal,
+    memories.recall({ ...member, turnId: turn.id }, where, input.join("\n"), limit),
+  );
+
+  // As much room as one of several tool results, so that memories alone never overflow a context.
+  let room = resultBytes(currentModel(assignment.models, turn).contextTokens, 4);
+  const fitting = found.memories.filter((memory) => {
+    const bytes = Buffer.byteLength(lineOf(memory));
+    const fits = bytes <= room;
+    if (fits) room -= bytes;
+    return fits;
+  });
+  const mayWrite = spacesOf(member, writeScopes).length > 0;
+  const recalled = { ...found, memories: fitting, forms: form, ingests: mem0 && mayWrite };
+  return lease.send({ type: "recordRecall", recalled });
+}

@@ -1,0 +1,42 @@
+import type { MemoryConfig } from "../config/memory.js";
+import { latencyOf, ok } from "../health/checks.js";
+import { embeddingCheck, mem0Check } from "../health/memory-checks.js";
+import { ModelError } from "../models/model.js";
+import type { Trial } from "./trial.js";
+
+export function tryMemory({ embedding, mem0 }: MemoryConfig): Trial[] {
+  const trials: Trial[] = [];
+  if (embedding) {
+    trials.push({
+      name: "memory.embedding",
+      remedy: "Check that the provider is up, and memory.embedding.",
+      async run(signal) {
+        const embedder = await (await import("../memory/embedder.js")).Embedder.open(embedding);
+        const startMs = performance.now();
+        try {
+          const [first] = (await embedder.embed(["OK"], signal)).embeddings;
+          const found = `${embedding.model} gives ${first?.values.length} dimensions.`;
+          return ok("memory.embedding", found, latencyOf(performance.now() - startMs));
+        } catch (error) {
+          if (!(error instanceof ModelError)) throw error;
+          return embeddingCheck(error.message);
+        }
+      },
+    });
+  }
+  if (mem0) {
+    trials.push({
+      name: "memory.mem0",
+      remedy: "Check that it is up, and memory.mem0.",
+      async run(signal) {
+        const backend = (await import("../memory/mem0.js")).openMem0(mem0);
+        const startMs = performance.now();
+        return backend.check(signal).then(
+          (value) => mem0Check({ kind: "answered", value, elapsedMs: performance.now() - startMs }, 0),
+          (error: unknown) => mem0Check({ kind: "failed", error }, 0),
+        );
+      },
+    });
+  }
+  return trials;
+}

@@ -1,0 +1,76 @@
+import type { EmbeddingModelV3 } from "@ai-sdk/provider";
+import { create } from "@bufbuild/protobuf";
+import type { EmbeddingConfig } from "../config/memory.js";
+import { type Usage, UsageSchema } from "../contract.js";
+import { digest } from "../digest.js";
+import { type EndpointSettings, endpointOf } from "../models/endpoint.js";
+import { toModelError } from "../models/failure.js";
+import { ModelError } from "../models/model.js";
+
+const bytesPerToken = 4;
+
+export interface Embedding {
+  /** Only embeddings with the same `model` can be compared. */
+  readonly model: string;
+  readonly values: readonly number[];
+}
+
+/** Turns texts into vectors, with one of the providers' embedding models. */
+export class Embedder {
+  /** It changes with anything that changes the vectors. */
+  readonly revision: string;
+
+  private constructor(
+    readonly config: EmbeddingConfig,
+    private readonly client: EmbeddingModelV3,
+    private readonly secrets: readonly string[],
+  ) {
+    this.revision = digest([config.provider, config.model, config.options]).slice(0, 12);
+  }
+
+  static async open(config: EmbeddingConfig): Promise<Embedder> {
+    const { settings, secrets } = endpointOf(config.model, config, "memory.embedding");
+    return new Embedder(config, await loadModel(config, settings), secrets);
+  }
+
+  /** Rejects with a `ModelError`. */
+  async embed(texts: string[], abortSignal: AbortSignal): Promise<{ embeddings: Embedding[]; usage: Usage }> {
+    const { provider, options = {}, price = 0 } = this.config;
+    const providerOptions = { [provider === "openai-compatible" ? "compatible" : provider]: options };
+    try {
+      const { embeddings, usage } = await this.client.doEmbed({
+        values: texts,
+        abortSignal,
+        providerOptions,
+      });
+      if (embeddings.length !== texts.length || embeddings.some((values) => !values.some(Boolean)))
+        throw new ModelError("The model did not give one embedding for each text.", true);
+      const tokens = usage?.tokens ?? Math.ceil(Buffer.byteLength(texts.join("")) / bytesPerToken);
+      return {
+        embeddings: embeddings.map((values) => ({ model: `${this.revision}/${values.length}`, values })),
+        usage: create(UsageSchema, {
+          inputTokens: BigInt(tokens),
+          cost: (tokens * price) / 1e6,
+          estimated: !usage,
+        }),
+      };
+    } catch (error) {
+      throw error instanceof ModelError ? error : toModelError(error, this.secrets);
+    }
+  }
+}
+
+async function loadModel({ provider, model, baseUrl = "" }: EmbeddingConfig, settings: EndpointSettings) {
+  switch (provider) {
+    case "openai":
+      return (await import("@ai-sdk/openai")).createOpenAI(settings).embeddingModel(model);
+    case "google":
+      return (await import("@ai-sdk/google")).createGoogleGenerativeAI(settings).embeddingModel(model);
+    case "openai-compatible": {
+      const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
+      return createOpenAICompatible({ baseURL: baseUrl, ...settings, name: "compatible" }).embeddingModel(
+        model,
+      );
+    }
+  }
+}
