@@ -8,6 +8,8 @@ export * from "../gen/rota/v1/credential_pb.js";
 export * from "../gen/rota/v1/error_pb.js";
 export * from "../gen/rota/v1/event_pb.js";
 export * from "../gen/rota/v1/event_service_pb.js";
+export * from "../gen/rota/v1/evidence_bundle_pb.js";
+export * from "../gen/rota/v1/evidence_pb.js";
 export * from "../gen/rota/v1/evidence_service_pb.js";
 export * from "../gen/rota/v1/health_pb.js";
 export * from "../gen/rota/v1/library_service_pb.js";

@@ -88,6 +88,17 @@ export const limits = {
   skillPathCharacters: 512,
 } as const;
 
+export const evaluationLimits = {
+  /** A bundle as Protobuf, less its evidence. It leaves room in a request for the rest of a replay. */
+  bundleBytes: 31 * MiB,
+  /** A bundle's file, with its evidence. */
+  fileBytes: 256 * MiB,
+  historyMessages: 20_000,
+  /** In one report, and each text of one. */
+  differences: 100,
+  differenceBytes: 2 * KiB,
+} as const;
+
 export const webhookLimits = {
   perTenant: 16,
   urlCharacters: 2048,

@@ -1,7 +1,7 @@
 import { durationMs } from "@bufbuild/protobuf/wkt";
 import type { SessionConfig } from "../config/session.js";
 import { toolMatcher } from "../config/tool-pattern.js";
-import type { CallerTool, Memory, Session, ToolCall, TurnSettings } from "../contract.js";
+import type { CallerTool, EvaluationBundle, Memory, Session, ToolCall, TurnSettings } from "../contract.js";
 import type { Peer } from "../remote/peer.js";
 import type { ActiveTurn, Head } from "../session/head.js";
 import type { Queries } from "../store/database.js";
@@ -12,6 +12,7 @@ import type { ToolFacts } from "../tools/tool.js";
 import type { Agent, Catalog, ConfiguredModel, Current } from "./catalog.js";
 import type { Definition } from "./definition.js";
 import type { Equipment } from "./equipment.js";
+import { readRecording, replaying, standIns } from "./recording.js";
 import { describeSkills } from "./skills.js";
 import type { Tools } from "./toolbox.js";
 
@@ -69,8 +70,13 @@ export async function assign(
   const named = catalog.models.get(overrides?.model || (own?.model ?? ""));
   // A limit on cost may have come after the session chose its model, and needs prices to be kept.
   const chosen = named?.prices || !turn.budget.cost ? named : undefined;
+  const replay = settings?.replay;
+  const recording = replay && (await readRecording(catalog.equipment.parts.files.blobs, head.tenant, replay));
+  const recorded = replay?.liveTools ? undefined : recording;
+  // A peer runs its tools itself, where no recording can answer for them.
+  if (recorded && agent.peer) return turn.agentId;
 
-  return {
+  const assignment: Assignment = {
     definition,
     instructions: overrides?.instructions || (own?.system ?? definition.instructions),
     models: chosen ? [chosen, ...agent.models.slice(1)] : agent.models,
@@ -79,13 +85,15 @@ export async function assign(
     outputSchema: parse(settings?.outputSchemaJson) ?? definition.outputSchema,
     ...toolData(session, settings),
     directCall: settings?.toolCall,
+    replayedMemories: recording?.memories,
     userId: head.userId,
     projectId: session?.projectId ?? "",
     mayDelegate: ancestors.length < (ancestors[0] ?? agent).definition.maxDepth,
     colleagues: catalog.agentsFor(head.tenant),
     skills: async (now) => (now.files?.count ? describeSkills(await skillFiles(queries, now)) : ""),
-    ...toolsOf(catalog.equipment, agent, ancestors, session, config),
+    ...toolsOf(catalog.equipment, agent, ancestors, session, config, recorded),
   };
+  return recorded ? replaying(queries, assignment, recorded) : assignment;
 }
 
 function toolsOf(
@@ -94,6 +102,7 @@ function toolsOf(
   ancestors: readonly Agent[],
   session: Session | undefined,
   config: SessionConfig,
+  recorded: EvaluationBundle | undefined,
 ): Pick<Assignment, "tools" | "close"> {
   const isAllowed = ({ name }: ToolFacts) =>
     definition.callerTools?.some((pattern) => toolMatcher(pattern)(name)) ?? true;
@@ -103,6 +112,7 @@ function toolsOf(
     async tools({ files }) {
       const [tools, listed] = await Promise.all([toolbox.tools(), servers?.list()]);
       const added = [
+        ...(recorded ? standIns(recorded, tools.unreachable) : []),
         ...(files?.count ? equipment.reading : []),
         ...[...declared, ...(listed?.tools ?? [])].filter(isAllowed),
       ];

@@ -11,8 +11,10 @@ import { addBlobs } from "./blobs.js";
 import { addCalls } from "./calls.js";
 import { addChat } from "./chat.js";
 import { addDoctor } from "./doctor.js";
+import { addEval } from "./eval.js";
 import { addEvents } from "./events.js";
 import { exitCodes, reportError } from "./exit.js";
+import { addExport } from "./export.js";
 import { addGrants } from "./grants.js";
 import { addInit } from "./init.js";
 import { addKeys } from "./keys.js";
@@ -64,6 +66,8 @@ for (const add of [
   addSkills,
   addMemories,
   addBlobs,
+  addExport,
+  addEval,
   addRecords,
   addSweep,
   addKeys,

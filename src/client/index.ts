@@ -5,6 +5,7 @@ export { createRota, type Rota, type RotaOptions } from "./create-rota.js";
 export type { ApprovalCallbacks, Decision } from "./decide.js";
 export { type Download, type DownloadRequest, download } from "./download.js";
 export { errorDetail, isTransient } from "./errors.js";
+export { exportEvaluation } from "./evaluation.js";
 export { followActivity, followEvents, followSessions } from "./follow-events.js";
 export type { RunOptions } from "./follower.js";
 export type { ProgressCallbacks } from "./progress.js";

@@ -77,6 +77,12 @@ export const permissions: Record<string, Access> = {
   "LibraryService/ListSkills": { needs: "read" },
   "LibraryService/DeleteSkill": { needs: "run" },
 
+  "EvidenceService/ExportTurn": { needs: "read" },
+  "EvidenceService/ExportSession": { needs: "read" },
+  "EvidenceService/ExportEvaluation": { needs: "read" },
+  "EvidenceService/ReplayEvaluation": { needs: "run", waits: true },
+  "EvidenceService/WaitReplay": { needs: "read", waits: true },
+
   "OperatorService/GetHealth": { needs: "operate", urgentFor: "operate" },
   "OperatorService/WatchHealth": { needs: "operate", urgentFor: "operate" },
   "OperatorService/GetOverview": { needs: "read", urgentFor: "operate" },

@@ -32,8 +32,8 @@ export function sessionToCreate(prefix: string, given: Plain<NewSession>): Sessi
 
 /** The checked settings of a turn, if it has any. */
 export function settingsOf(catalog: Catalog, given: Plain<TurnSettings>): TurnSettings | undefined {
-  const { contextJson, stateJson, overrides, outputSchemaJson, toolCall } = given;
-  if (!contextJson && !stateJson && !overrides && !outputSchemaJson && !toolCall) return undefined;
+  const { contextJson, stateJson, overrides, outputSchemaJson, toolCall, replay } = given;
+  if (!contextJson && !stateJson && !overrides && !outputSchemaJson && !toolCall && !replay) return undefined;
   checkObject("context_json", contextJson);
   checkObject("state_json", stateJson);
   checkSchema("output_schema_json", outputSchemaJson);
@@ -47,7 +47,14 @@ export function settingsOf(catalog: Catalog, given: Plain<TurnSettings>): TurnSe
       throw invalid("overrides.temperature", "must be from 0 to 2");
     if (overrides.limits) checkLimits(overrides.limits);
   }
-  return create(TurnSettingsSchema, { contextJson, stateJson, overrides, outputSchemaJson, toolCall });
+  return create(TurnSettingsSchema, {
+    contextJson,
+    stateJson,
+    overrides,
+    outputSchemaJson,
+    toolCall,
+    replay,
+  });
 }
 
 /** A duration in milliseconds, which must lie in a range. */

@@ -5,7 +5,9 @@ import { notPermitted } from "../auth/caller.js";
 import {
   BusyPolicy,
   BusyPolicySchema,
+  ErrorReason,
   NewSessionSchema,
+  type Replay,
   type Routing,
   type Session,
   SessionSchema,
@@ -15,8 +17,10 @@ import {
 } from "../contract.js";
 import { textPart } from "../parts.js";
 import type { Plain } from "../session/head.js";
+import { Refusal } from "../session/refusal.js";
 import type { SubmitTurn } from "../session/submission.js";
 import { queuedTurn } from "../session/views.js";
+import { readHead } from "../store/heads.js";
 import { notFound } from "../store/not-found.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
@@ -44,7 +48,7 @@ export interface Restart {
 export async function turnSubmission(
   backend: Backend,
   call: Call,
-  given: Plain<SubmitTurnRequest>,
+  given: Plain<SubmitTurnRequest> & { replay?: Replay },
   restart?: Restart,
 ): Promise<TurnSubmission> {
   const { tenant } = call;
@@ -61,7 +65,10 @@ export async function turnSubmission(
   if (request.sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
   if (newSession?.config?.prompt)
     throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");
-  const settings = settingsOf(catalog, request);
+  if (ifBusy === BusyPolicy.STEER && request.sessionId)
+    await checkSteerable(backend, tenant, request.sessionId);
+  // What replaces a replay is one too, or running a refund's replay again would refund.
+  const settings = settingsOf(catalog, { ...request, replay: given.replay ?? replaced?.settings?.replay });
   if (!regenerates) checkInput(request.input);
   const turnId = newId();
   const digested = { ...given, newSession: newSession && withoutSecrets("new_session.", newSession) };
@@ -165,6 +172,15 @@ export async function submit(backend: Backend, submission: TurnSubmission): Prom
   const [first] = receipt.events;
   if (first?.payload.case === "turnSteered") return getTurn(queries, submission.tenant, first.turnId);
   return queuedTurn(receipt.events);
+}
+
+/** A steer that its turn ends too soon to take becomes a plain turn, whose tools would be live. */
+async function checkSteerable({ queries }: Backend, tenant: string, sessionId: string): Promise<void> {
+  const { turn } = await readHead(queries, tenant, checkId("session", sessionId));
+  const replay = turn?.hasSettings && (await getTurn(queries, tenant, turn.id)).settings?.replay;
+  if (!replay || replay.liveTools) return;
+  const message = "The active turn replays a recording, and cannot be steered. Put the input in its bundle.";
+  throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { active_turn_id: turn.id });
 }
 
 /** Or a token could keep the standing of one turn of its backend's for ever, and steer it anywhere. */

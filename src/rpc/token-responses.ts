@@ -44,7 +44,7 @@ function redactOwn(message: Message, grant: contract.TokenGrant): contract.Token
   } else if (isMessage(message, contract.ToolResultSchema) && !showToolPayloads) {
     Object.assign(message, { content: [], artifactPath: "" });
   } else if (isMessage(message, contract.TurnSettingsSchema)) {
-    Object.assign(message, { contextJson: "", stateJson: "", overrides: undefined });
+    Object.assign(message, { contextJson: "", stateJson: "", overrides: undefined, replay: undefined });
   } else if (isMessage(message, contract.ClaimedCallSchema)) {
     Object.assign(message, { contextJson: "", stateJson: "" });
   } else if (isMessage(message, contract.SessionSchema)) {

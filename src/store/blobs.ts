@@ -142,13 +142,15 @@ export async function takeUnused(
   return { seen: due.length, unused };
 }
 
-/** The blobs that an event brings into its session's transcript. */
+/** The blobs that an event brings into its session: the files of its transcript, and a replay's recording. */
 export function attachedBlobs({ payload, turnId }: Event): string[] {
   let parts: readonly Part[];
   if (payload.case === "turnQueued" || payload.case === "turnSteered") parts = payload.value.input;
   else if (payload.case === "messageCompleted" && !turnId) parts = payload.value.message?.parts ?? [];
   else return [];
-  return filesOf(parts).flatMap(({ content }) => (content.case === "sha256" ? content.value : []));
+  const files = filesOf(parts).flatMap(({ content }) => (content.case === "sha256" ? content.value : []));
+  const replay = payload.case === "turnQueued" && payload.value.settings?.replay;
+  return replay ? [...files, replay.recordingSha256] : files;
 }
 
 export function blobNotFound(): Refusal {

@@ -61,19 +61,19 @@ const viewer =
   words(`GetSession ListSessions ListMessages ReadBlob GetTurn WaitTurn ListTurns ListApprovals GetApproval
   ListGrants StreamEvents ListEvents WatchSessions WatchActivity ListAgents GetAgent RouteAgent ListArtifacts ReadArtifact
   ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage
-  Recall ListMemories ListFormations GetCaller`);
+  Recall ListMemories ListFormations GetCaller ExportTurn ExportSession ExportEvaluation WaitReplay`);
 const approver = [...viewer, "ResolveApproval", "RevokeGrant"];
 const runner = approver.concat(
   words(`CreateSession UpdateSession ForkSession RestartSession DeleteSession SetMcpHeaders SubmitTurn
   RunTurn CancelTurn PauseTurn ResumeTurn ClaimToolCalls SubmitToolResult PutArtifact DeleteArtifact CreateUpload
   Memorize UpdateMemory DeleteMemory EraseUserMemories
-  CompleteUpload PutAsset DeleteAsset PutSkill DeleteSkill CreateToken RevokeToken`),
+  CompleteUpload PutAsset DeleteAsset PutSkill DeleteSkill CreateToken RevokeToken ReplayEvaluation`),
 );
 const admin = runner.concat(
   words("CreateKey ListKeys RevokeKey CreateWebhook ListWebhooks DeleteWebhook ListDeliveries RetryDelivery"),
 );
 const keysOnly =
-  /Asset|Skill|Token|Memor|Recall|Formations|^(RouteAgent|GetOverview|ListUsage|SetMcpHeaders)$/;
+  /Asset|Skill|Token|Export|Replay|Memor|Recall|Formations|^(RouteAgent|GetOverview|ListUsage|SetMcpHeaders)$/;
 
 test("every RPC has a row in the table, and every row an RPC", () => {
   expect(Object.keys(permissions).sort()).toEqual(methods.map(nameOf).sort());

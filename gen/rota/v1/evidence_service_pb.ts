@@ -2,21 +2,423 @@
 // @generated from file rota/v1/evidence_service.proto (package rota.v1, syntax proto3)
 /* eslint-disable */
 
-import type { GenFile, GenService } from "@bufbuild/protobuf/codegenv2";
-import { fileDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
+import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
+import type { Duration } from "@bufbuild/protobuf/wkt";
+import { file_google_protobuf_duration } from "@bufbuild/protobuf/wkt";
+import type { Evidence } from "./evidence_pb.js";
+import { file_rota_v1_evidence } from "./evidence_pb.js";
+import type { EvaluationBundle, OutputMatch, ReplayReport } from "./evidence_bundle_pb.js";
+import { file_rota_v1_evidence_bundle } from "./evidence_bundle_pb.js";
+import type { Overrides, Turn } from "./turn_pb.js";
+import { file_rota_v1_turn } from "./turn_pb.js";
+import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/evidence_service.proto.
  */
 export const file_rota_v1_evidence_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5yb3RhL3YxL2V2aWRlbmNlX3NlcnZpY2UucHJvdG8SB3JvdGEudjEyEQoPRXZpZGVuY2VTZXJ2aWNlQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM");
+  fileDesc("Ch5yb3RhL3YxL2V2aWRlbmNlX3NlcnZpY2UucHJvdG8SB3JvdGEudjEiPgoRRXhwb3J0VHVyblJlcXVlc3QSDwoHdHVybl9pZBgBIAEoCRIYChBpbmNsdWRlX2NvbnRlbnRzGAIgASgIIjYKEkV4cG9ydFR1cm5SZXNwb25zZRIgCgVpdGVtcxgBIAMoCzIRLnJvdGEudjEuRXZpZGVuY2UiRAoURXhwb3J0U2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIYChBpbmNsdWRlX2NvbnRlbnRzGAIgASgIIjkKFUV4cG9ydFNlc3Npb25SZXNwb25zZRIgCgVpdGVtcxgBIAMoCzIRLnJvdGEudjEuRXZpZGVuY2UixgEKF0V4cG9ydEV2YWx1YXRpb25SZXF1ZXN0Eg8KB3R1cm5faWQYASABKAkSHAoPZXhwZWN0ZWRfb3V0cHV0GAIgASgJSACIAQESIwoFbWF0Y2gYAyABKA4yFC5yb3RhLnYxLk91dHB1dE1hdGNoEhUKDWlnbm9yZV9vdXRwdXQYBCABKAgSFQoNaW5jbHVkZV9maWxlcxgFIAEoCBIVCg1vbWl0X2V2aWRlbmNlGAYgASgIQhIKEF9leHBlY3RlZF9vdXRwdXQiUwoYRXhwb3J0RXZhbHVhdGlvblJlc3BvbnNlEikKBmJ1bmRsZRgBIAEoCzIZLnJvdGEudjEuRXZhbHVhdGlvbkJ1bmRsZRIMCgRsYXN0GAIgASgIItICChdSZXBsYXlFdmFsdWF0aW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEikKBmJ1bmRsZRgCIAEoCzIZLnJvdGEudjEuRXZhbHVhdGlvbkJ1bmRsZRISCgpzZXNzaW9uX2lkGAMgASgJEhAKCGFnZW50X2lkGAQgASgJEiUKCW92ZXJyaWRlcxgFIAEoCzISLnJvdGEudjEuT3ZlcnJpZGVzEhIKCmxpdmVfdG9vbHMYBiABKAgSPAoGbGFiZWxzGAcgAygLMiwucm90YS52MS5SZXBsYXlFdmFsdWF0aW9uUmVxdWVzdC5MYWJlbHNFbnRyeRIqCgd0aW1lb3V0GAggASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uGi0KC0xhYmVsc0VudHJ5EgsKA2tleRgBIAEoCRINCgV2YWx1ZRgCIAEoCToCOAEiXgoYUmVwbGF5RXZhbHVhdGlvblJlc3BvbnNlEhsKBHR1cm4YASABKAsyDS5yb3RhLnYxLlR1cm4SJQoGcmVwb3J0GAIgASgLMhUucm90YS52MS5SZXBsYXlSZXBvcnQiaAoRV2FpdFJlcGxheVJlcXVlc3QSDwoHdHVybl9pZBgBIAEoCRIWCg51bnRpbF90ZXJtaW5hbBgCIAEoCBIqCgd0aW1lb3V0GAMgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIlgKEldhaXRSZXBsYXlSZXNwb25zZRIbCgR0dXJuGAEgASgLMg0ucm90YS52MS5UdXJuEiUKBnJlcG9ydBgCIAEoCzIVLnJvdGEudjEuUmVwbGF5UmVwb3J0MqcDCg9FdmlkZW5jZVNlcnZpY2USRwoKRXhwb3J0VHVybhIaLnJvdGEudjEuRXhwb3J0VHVyblJlcXVlc3QaGy5yb3RhLnYxLkV4cG9ydFR1cm5SZXNwb25zZTABElAKDUV4cG9ydFNlc3Npb24SHS5yb3RhLnYxLkV4cG9ydFNlc3Npb25SZXF1ZXN0Gh4ucm90YS52MS5FeHBvcnRTZXNzaW9uUmVzcG9uc2UwARJZChBFeHBvcnRFdmFsdWF0aW9uEiAucm90YS52MS5FeHBvcnRFdmFsdWF0aW9uUmVxdWVzdBohLnJvdGEudjEuRXhwb3J0RXZhbHVhdGlvblJlc3BvbnNlMAESVwoQUmVwbGF5RXZhbHVhdGlvbhIgLnJvdGEudjEuUmVwbGF5RXZhbHVhdGlvblJlcXVlc3QaIS5yb3RhLnYxLlJlcGxheUV2YWx1YXRpb25SZXNwb25zZRJFCgpXYWl0UmVwbGF5Ehoucm90YS52MS5XYWl0UmVwbGF5UmVxdWVzdBobLnJvdGEudjEuV2FpdFJlcGxheVJlc3BvbnNlQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_rota_v1_evidence, file_rota_v1_evidence_bundle, file_rota_v1_turn]);
 
 /**
- * Records of turns and sessions for audits, and their replay for evaluations.
+ * Which turn to export.
+ *
+ * @generated from message rota.v1.ExportTurnRequest
+ */
+export type ExportTurnRequest = Message<"rota.v1.ExportTurnRequest"> & {
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 1;
+   */
+  turnId: string;
+
+  /**
+   * Also send the bytes of the session's files. Those of messages and of large tool results are always sent.
+   *
+   * @generated from field: bool include_contents = 2;
+   */
+  includeContents: boolean;
+};
+
+/**
+ * Describes the message rota.v1.ExportTurnRequest.
+ * Use `create(ExportTurnRequestSchema)` to create a new message.
+ */
+export const ExportTurnRequestSchema: GenMessage<ExportTurnRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 0);
+
+/**
+ * One frame of a package.
+ *
+ * @generated from message rota.v1.ExportTurnResponse
+ */
+export type ExportTurnResponse = Message<"rota.v1.ExportTurnResponse"> & {
+  /**
+   * Its next items.
+   *
+   * @generated from field: repeated rota.v1.Evidence items = 1;
+   */
+  items: Evidence[];
+};
+
+/**
+ * Describes the message rota.v1.ExportTurnResponse.
+ * Use `create(ExportTurnResponseSchema)` to create a new message.
+ */
+export const ExportTurnResponseSchema: GenMessage<ExportTurnResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 1);
+
+/**
+ * Which session to export.
+ *
+ * @generated from message rota.v1.ExportSessionRequest
+ */
+export type ExportSessionRequest = Message<"rota.v1.ExportSessionRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * As for ExportTurn.
+   *
+   * @generated from field: bool include_contents = 2;
+   */
+  includeContents: boolean;
+};
+
+/**
+ * Describes the message rota.v1.ExportSessionRequest.
+ * Use `create(ExportSessionRequestSchema)` to create a new message.
+ */
+export const ExportSessionRequestSchema: GenMessage<ExportSessionRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 2);
+
+/**
+ * One frame of a package.
+ *
+ * @generated from message rota.v1.ExportSessionResponse
+ */
+export type ExportSessionResponse = Message<"rota.v1.ExportSessionResponse"> & {
+  /**
+   * Its next items.
+   *
+   * @generated from field: repeated rota.v1.Evidence items = 1;
+   */
+  items: Evidence[];
+};
+
+/**
+ * Describes the message rota.v1.ExportSessionResponse.
+ * Use `create(ExportSessionResponseSchema)` to create a new message.
+ */
+export const ExportSessionResponseSchema: GenMessage<ExportSessionResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 3);
+
+/**
+ * Which turn to make a bundle of.
+ *
+ * @generated from message rota.v1.ExportEvaluationRequest
+ */
+export type ExportEvaluationRequest = Message<"rota.v1.ExportEvaluationRequest"> & {
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 1;
+   */
+  turnId: string;
+
+  /**
+   * What a replay should answer. Defaults to what the turn answered, if it completed.
+   *
+   * @generated from field: optional string expected_output = 2;
+   */
+  expectedOutput?: string | undefined;
+
+  /**
+   * How answers are compared. Defaults to JSON for a turn with an output schema, and else to EXACT.
+   *
+   * @generated from field: rota.v1.OutputMatch match = 3;
+   */
+  match: OutputMatch;
+
+  /**
+   * Expect no output, so that only the calls are compared.
+   *
+   * @generated from field: bool ignore_output = 4;
+   */
+  ignoreOutput: boolean;
+
+  /**
+   * Put in the session's files as they were when the turn began. Only live tools need them.
+   *
+   * @generated from field: bool include_files = 5;
+   */
+  includeFiles: boolean;
+
+  /**
+   * Leave out the evidence package.
+   *
+   * @generated from field: bool omit_evidence = 6;
+   */
+  omitEvidence: boolean;
+};
+
+/**
+ * Describes the message rota.v1.ExportEvaluationRequest.
+ * Use `create(ExportEvaluationRequestSchema)` to create a new message.
+ */
+export const ExportEvaluationRequestSchema: GenMessage<ExportEvaluationRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 4);
+
+/**
+ * One frame of a bundle. A small bundle has only one.
+ *
+ * @generated from message rota.v1.ExportEvaluationResponse
+ */
+export type ExportEvaluationResponse = Message<"rota.v1.ExportEvaluationResponse"> & {
+  /**
+   * Merge these in order, as Protobuf does: after the first, each only adds to the lists.
+   *
+   * @generated from field: rota.v1.EvaluationBundle bundle = 1;
+   */
+  bundle?: EvaluationBundle | undefined;
+
+  /**
+   * Set on the last frame.
+   *
+   * @generated from field: bool last = 2;
+   */
+  last: boolean;
+};
+
+/**
+ * Describes the message rota.v1.ExportEvaluationResponse.
+ * Use `create(ExportEvaluationResponseSchema)` to create a new message.
+ */
+export const ExportEvaluationResponseSchema: GenMessage<ExportEvaluationResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 5);
+
+/**
+ * What to replay, and how.
+ *
+ * @generated from message rota.v1.ReplayEvaluationRequest
+ */
+export type ReplayEvaluationRequest = Message<"rota.v1.ReplayEvaluationRequest"> & {
+  /**
+   * Optional, up to 128 characters. A repeat with the same id does nothing again and reports on the same turn.
+   *
+   * @generated from field: string request_id = 1;
+   */
+  requestId: string;
+
+  /**
+   * The bundle.
+   *
+   * @generated from field: rota.v1.EvaluationBundle bundle = 2;
+   */
+  bundle?: EvaluationBundle | undefined;
+
+  /**
+   * Run in this idle session, with its own history, state and files. Leave it empty for a new one with the bundle's.
+   *
+   * @generated from field: string session_id = 3;
+   */
+  sessionId: string;
+
+  /**
+   * In place of the bundle's agent.
+   *
+   * @generated from field: string agent_id = 4;
+   */
+  agentId: string;
+
+  /**
+   * Those that are set replace the bundle's, as for another model. Each needs the agent's leave, or an operator.
+   *
+   * @generated from field: rota.v1.Overrides overrides = 5;
+   */
+  overrides?: Overrides | undefined;
+
+  /**
+   * Run the tools for real, under their rules and approvals.
+   *
+   * @generated from field: bool live_tools = 6;
+   */
+  liveTools: boolean;
+
+  /**
+   * For the turn, and for a new session.
+   *
+   * @generated from field: map<string, string> labels = 7;
+   */
+  labels: { [key: string]: string };
+
+  /**
+   * As for WaitTurn.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 8;
+   */
+  timeout?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ReplayEvaluationRequest.
+ * Use `create(ReplayEvaluationRequestSchema)` to create a new message.
+ */
+export const ReplayEvaluationRequestSchema: GenMessage<ReplayEvaluationRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 6);
+
+/**
+ * A replay as it stands.
+ *
+ * @generated from message rota.v1.ReplayEvaluationResponse
+ */
+export type ReplayEvaluationResponse = Message<"rota.v1.ReplayEvaluationResponse"> & {
+  /**
+   * The new turn, without its input.
+   *
+   * @generated from field: rota.v1.Turn turn = 1;
+   */
+  turn?: Turn | undefined;
+
+  /**
+   * How it compares.
+   *
+   * @generated from field: rota.v1.ReplayReport report = 2;
+   */
+  report?: ReplayReport | undefined;
+};
+
+/**
+ * Describes the message rota.v1.ReplayEvaluationResponse.
+ * Use `create(ReplayEvaluationResponseSchema)` to create a new message.
+ */
+export const ReplayEvaluationResponseSchema: GenMessage<ReplayEvaluationResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 7);
+
+/**
+ * Which replay to wait for.
+ *
+ * @generated from message rota.v1.WaitReplayRequest
+ */
+export type WaitReplayRequest = Message<"rota.v1.WaitReplayRequest"> & {
+  /**
+   * Its turn.
+   *
+   * @generated from field: string turn_id = 1;
+   */
+  turnId: string;
+
+  /**
+   * As for WaitTurn.
+   *
+   * @generated from field: bool until_terminal = 2;
+   */
+  untilTerminal: boolean;
+
+  /**
+   * As for WaitTurn.
+   *
+   * @generated from field: google.protobuf.Duration timeout = 3;
+   */
+  timeout?: Duration | undefined;
+};
+
+/**
+ * Describes the message rota.v1.WaitReplayRequest.
+ * Use `create(WaitReplayRequestSchema)` to create a new message.
+ */
+export const WaitReplayRequestSchema: GenMessage<WaitReplayRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 8);
+
+/**
+ * A replay as it stands.
+ *
+ * @generated from message rota.v1.WaitReplayResponse
+ */
+export type WaitReplayResponse = Message<"rota.v1.WaitReplayResponse"> & {
+  /**
+   * The turn, without its input.
+   *
+   * @generated from field: rota.v1.Turn turn = 1;
+   */
+  turn?: Turn | undefined;
+
+  /**
+   * How it compares.
+   *
+   * @generated from field: rota.v1.ReplayReport report = 2;
+   */
+  report?: ReplayReport | undefined;
+};
+
+/**
+ * Describes the message rota.v1.WaitReplayResponse.
+ * Use `create(WaitReplayResponseSchema)` to create a new message.
+ */
+export const WaitReplayResponseSchema: GenMessage<WaitReplayResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_evidence_service, 9);
+
+/**
+ * Records of turns and sessions for audits, and their replay for evaluations. It takes keys, and no tokens.
  *
  * @generated from service rota.v1.EvidenceService
  */
 export const EvidenceService: GenService<{
+  /**
+   * Streams the evidence package of one turn and its children. The turn may still be running.
+   *
+   * @generated from rpc rota.v1.EvidenceService.ExportTurn
+   */
+  exportTurn: {
+    methodKind: "server_streaming";
+    input: typeof ExportTurnRequestSchema;
+    output: typeof ExportTurnResponseSchema;
+  },
+  /**
+   * Streams the evidence package of a session and its children.
+   *
+   * @generated from rpc rota.v1.EvidenceService.ExportSession
+   */
+  exportSession: {
+    methodKind: "server_streaming";
+    input: typeof ExportSessionRequestSchema;
+    output: typeof ExportSessionResponseSchema;
+  },
+  /**
+   * Streams a bundle made from a turn that has ended.
+   *
+   * @generated from rpc rota.v1.EvidenceService.ExportEvaluation
+   */
+  exportEvaluation: {
+    methodKind: "server_streaming";
+    input: typeof ExportEvaluationRequestSchema;
+    output: typeof ExportEvaluationResponseSchema;
+  },
+  /**
+   * Runs a bundle as a new turn, and answers when that ends or waits. Unless told otherwise, no tool is run.
+   *
+   * @generated from rpc rota.v1.EvidenceService.ReplayEvaluation
+   */
+  replayEvaluation: {
+    methodKind: "unary";
+    input: typeof ReplayEvaluationRequestSchema;
+    output: typeof ReplayEvaluationResponseSchema;
+  },
+  /**
+   * As WaitTurn, for a replay, with its report.
+   *
+   * @generated from rpc rota.v1.EvidenceService.WaitReplay
+   */
+  waitReplay: {
+    methodKind: "unary";
+    input: typeof WaitReplayRequestSchema;
+    output: typeof WaitReplayResponseSchema;
+  },
 }> = /*@__PURE__*/
   serviceDesc(file_rota_v1_evidence_service, 0);
 

@@ -1,0 +1,32 @@
+import type { Definition } from "../agent/definition.js";
+import type { Toolset } from "../agent/toolsets.js";
+import type { Queries } from "../store/database.js";
+import { readRevision } from "../store/revisions.js";
+import type { Mentions } from "./mentions.js";
+import type { Item } from "./scope.js";
+
+/** The agents and tools as they were stored when they were used. The names of their health checks join `checks`. */
+export async function* configurationOf(
+  queries: Queries,
+  { agents, toolsets }: Mentions,
+  checks: Set<string>,
+): AsyncGenerator<Item> {
+  for (const { agentId, agentRevision: revision } of agents.values()) {
+    const { models, instructions, ...rest }: Definition = JSON.parse(await readRevision(queries, revision));
+    for (const { name } of models) checks.add(`models.${name}`);
+    for (const name of rest.mcpServers) checks.add(`mcpServers.${name}`);
+    checks.add(`agents.${agentId}.a2a`);
+    const definitionJson = JSON.stringify(rest);
+    yield { case: "agent", value: { agentId, revision, models: [...models], instructions, definitionJson } };
+  }
+  for (const toolsetRevision of toolsets) {
+    for (const { name, description, inputSchema, rule } of await readToolset(queries, toolsetRevision)) {
+      const [inputSchemaJson, ruleJson] = [JSON.stringify(inputSchema), JSON.stringify(rule)];
+      yield { case: "tool", value: { toolsetRevision, name, description, inputSchemaJson, ruleJson } };
+    }
+  }
+}
+
+export async function readToolset(queries: Queries, revision: string): Promise<Toolset> {
+  return JSON.parse(await readRevision(queries, revision));
+}
