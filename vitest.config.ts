@@ -11,6 +11,7 @@ const slow = [
   "test/cli/{commands,runtime,chat,decisions,keys,files,session-config}.test.ts",
   "test/behaviour/{evidence,evaluation}.test.ts",
   "test/cli/evaluation.test.ts",
+  "test/bridges/{acp-process,mcp-stdio}.test.ts",
   "test/client/serve-tools.test.ts",
   "test/tools/mcp-size.test.ts",
 ];

@@ -3,10 +3,12 @@ import { once } from "node:events";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { createClient } from "@connectrpc/connect";
-import { createGrpcTransport } from "@connectrpc/connect-node";
+import { promisify } from "node:util";
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
+import { Client, credentials } from "@grpc/grpc-js";
+import { sql } from "kysely";
 import { pino } from "pino";
-import { MemoryScope, MemoryService } from "rota/client";
+import { MemoryScope, RecallRequestSchema, RecallResponseSchema } from "rota/client";
 import { addMemory } from "../dist/src/memory/writes.js";
 import { migrate } from "../dist/src/store/migrate.js";
 import { openPostgres } from "../dist/src/store/postgres.js";
@@ -30,21 +32,19 @@ export async function recall({ memories, users, databaseUrl }) {
   const server = fork(new URL("server.js", import.meta.url), [JSON.stringify({ dataDir, databaseUrl })]);
   try {
     const [address] = await once(server, "message");
-    const client = createClient(
-      MemoryService,
-      createGrpcTransport({ baseUrl: `http://${address}`, idleConnectionTimeoutMs: 100 }),
-    );
+    const client = new Client(address, credentials.createInsecure());
     const results = [];
     for (let count = 0; count < 2 * queries; count++) {
       const { scopeId, content } = corpus[Math.floor(random() * memories)];
       const query = `${content.split(" ").slice(0, 5).join(" ")}, ${sentence(5)}?`;
       const startMs = performance.now();
-      const found = await client.recall({ scope: MemoryScope.USER, scopeId, query });
+      const found = await ask(client, { scope: MemoryScope.USER, scopeId, query });
       results.push({
         ms: performance.now() - startMs,
         hit: found.memories.some((each) => each.content === content),
       });
     }
+    client.close();
     const measured = results.slice(queries).sort((a, b) => a.ms - b.ms);
     const at = (share) => Number(measured[Math.floor(share * queries)].ms.toFixed(1));
     return {
@@ -57,6 +57,19 @@ export async function recall({ memories, users, databaseUrl }) {
     await once(server, "exit");
     await rm(dataDir, { recursive: true });
   }
+}
+
+function ask(client, request) {
+  const encode = (message) =>
+    Buffer.from(toBinary(RecallRequestSchema, create(RecallRequestSchema, message)));
+  const decode = (bytes) => fromBinary(RecallResponseSchema, bytes);
+  return promisify(client.makeUnaryRequest).call(
+    client,
+    "/rota.v1.MemoryService/Recall",
+    encode,
+    decode,
+    request,
+  );
 }
 
 /** By the server's own code, and without a commit for each. */
@@ -73,6 +86,8 @@ async function fill(dataDir, url, corpus) {
       }
     });
   }
+  // As PostgreSQL would by itself within a minute.
+  if (url) await sql`analyze memories`.execute(database.queries);
   await database.close();
 }
 

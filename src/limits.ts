@@ -16,6 +16,8 @@ export const limits = {
   callerTools: 128,
   /** The declarations of a session's tools together. */
   callerToolBytes: 256 * KiB,
+  /** The schemas that one agent's description shows. */
+  agentSchemaBytes: 2 * MiB,
   /** Inputs that wait to join an active turn; together they are held to `inputBytes`. */
   steers: 32,
   outputRepairs: 2,

@@ -132,13 +132,25 @@ function toolData(session: Session | undefined, settings: TurnSettings | undefin
   return { context: parse(settings?.contextJson), state: parse(settings?.stateJson || session?.stateJson) };
 }
 
-function callerTool({ name, description, inputSchemaJson, timeout, retrySafe }: CallerTool): ToolFacts {
+function callerTool({
+  name,
+  description,
+  inputSchemaJson,
+  timeout,
+  retrySafe,
+  needsApproval,
+}: CallerTool): ToolFacts {
   return {
     name,
     description,
     inputSchema: parse(inputSchemaJson) ?? { type: "object" },
     origin: "caller",
-    hints: { readOnly: false, idempotent: retrySafe, timeoutMs: timeout && durationMs(timeout) },
+    hints: {
+      readOnly: false,
+      idempotent: retrySafe,
+      needsApproval,
+      timeoutMs: timeout && durationMs(timeout),
+    },
   };
 }
 

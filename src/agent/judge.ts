@@ -52,7 +52,7 @@ export function judge(call: CallToJudge, situation: Situation): Judgement {
     return refuse(
       call,
       ToolOutcome.DENIED,
-      "nothing may be changed until a plan is approved. Call propose_plan first.",
+      `nothing may be changed until a plan is approved.${assignment.directCall ? "" : " Call propose_plan first."}`,
     );
   }
   const effect = effectOf(entry, args, situation);

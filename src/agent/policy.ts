@@ -33,7 +33,8 @@ export class Policy {
     const said = this.#stated(tool);
     return {
       ...said,
-      approval: said.approval ?? (origin || hints?.readOnly ? "never" : "required"),
+      approval:
+        said.approval ?? ((origin && !hints?.needsApproval) || hints?.readOnly ? "never" : "required"),
       retrySafe: said.retrySafe ?? Boolean(hints?.readOnly || hints?.idempotent),
       readOnly: said.readOnly ?? hints?.readOnly ?? false,
       timeoutMs: said.timeoutMs ?? hints?.timeoutMs ?? defaultTimeoutMs,

@@ -26,7 +26,7 @@ export interface BridgeHost {
   readonly log: Logger;
 }
 
-/** Serves one request. It has passed the guard on Host and Origin; a rejection is answered as a Connect error. */
+/** Serves one request. It has passed the guard on Host and Origin; a rejection is answered as a fault in the server. */
 export type HttpBridge = (
   path: string,
   request: IncomingMessage | Http2ServerRequest,

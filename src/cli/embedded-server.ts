@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
 import { Code, ConnectError } from "../client/index.js";
-import { ConfigError } from "../config/config-error.js";
+import { ConfigError, FolderInUse } from "../config/config-error.js";
 import { loadConfig, type Overrides } from "../config/load.js";
 import { check } from "../config/read.js";
 import { configSchema, type RotaConfig } from "../config/schema.js";
@@ -34,8 +34,6 @@ export class EmbeddedServer {
     // What the file says about listening is for `rota serve`.
     const { tls: _tls, publicUrl: _publicUrl, ...kept } = config.server ?? {};
     const local = { ...config, server: { ...kept, host: "127.0.0.1", httpPort: 0, grpcPort: 0 } };
-    const hasFile = overrides.config !== undefined || source !== "config";
-    if (!hasFile) local.agents &&= withCareForFiles(local.agents);
     return new EmbeddedServer(local, source, resolve(check(configSchema, local, source).server.dataDir));
   }
 
@@ -73,13 +71,6 @@ export class EmbeddedServer {
   }
 }
 
-/** With no file there is nowhere to write a rule, and a caller's tools would change an editor's files unasked. */
-function withCareForFiles(agents: NonNullable<RotaConfig["agents"]>): RotaConfig["agents"] {
-  const asked = { approval: "required" } as const;
-  const care = { callerTools: ["*"], tools: { editor_write_file: asked, editor_edit_file: asked } };
-  return Object.fromEntries(Object.entries(agents).map(([id, agent]) => [id, { ...agent, ...care }]));
-}
-
 function unlessHeld(error: unknown): undefined {
-  if (!(error instanceof ConfigError && error.message.includes("in use by another Rota server"))) throw error;
+  if (!(error instanceof FolderInUse)) throw error;
 }

@@ -16,6 +16,7 @@ export async function readTools(source: string | undefined): Promise<CallerTool[
       inputSchema: z.record(z.string(), z.json()).optional(),
       timeout: duration("1ms", "1y").optional(),
       retrySafe: z.boolean().optional(),
+      needsApproval: z.boolean().optional(),
     })
     .transform(({ timeout, ...rest }) => ({ ...rest, timeoutMs: timeout }));
   return declareTools(check(z.record(z.string(), tool), await readDocument("--tools", source), "--tools"));

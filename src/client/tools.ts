@@ -12,6 +12,8 @@ export interface Tool {
   timeoutMs?: number;
   /** Whether a call whose outcome is unknown may be offered again, with the same id, without asking anyone. */
   retrySafe?: boolean;
+  /** Whether its calls need approval, if the agent's rules do not say. */
+  needsApproval?: boolean;
   /**
    * A string goes to the model as it is, any other value as JSON, and a thrown error as the tool's own
    * error. The server has checked the arguments against the schema that the session declared.
@@ -38,14 +40,16 @@ export interface CallContext {
 
 /** The `tools` of a new session. */
 export function declareTools(tools: Record<string, Omit<Tool, "run">>): CallerTool[] {
-  return Object.entries(tools).map(([name, { description, inputSchema, timeoutMs, retrySafe }]) =>
-    create(CallerToolSchema, {
-      name,
-      description,
-      inputSchemaJson: inputSchema && JSON.stringify(inputSchema),
-      timeout: timeoutMs === undefined ? undefined : durationFromMs(timeoutMs),
-      retrySafe,
-    }),
+  return Object.entries(tools).map(
+    ([name, { description, inputSchema, timeoutMs, retrySafe, needsApproval }]) =>
+      create(CallerToolSchema, {
+        name,
+        description,
+        inputSchemaJson: inputSchema && JSON.stringify(inputSchema),
+        timeout: timeoutMs === undefined ? undefined : durationFromMs(timeoutMs),
+        retrySafe,
+        needsApproval,
+      }),
   );
 }
 

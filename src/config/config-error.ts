@@ -2,3 +2,6 @@
 export class ConfigError extends Error {
   override readonly name = "ConfigError";
 }
+
+/** Another server holds the data folder. */
+export class FolderInUse extends ConfigError {}

@@ -3,6 +3,7 @@
  * is common, so the index is only asked for a bounded list per word. The lists say how rare each word is and which
  * memories are worth loading, and those are then scored by BM25's weights.
  */
+import { LRUCache } from "lru-cache";
 import type { Database } from "../store/database.js";
 import { keyOf, type Space } from "../store/memories.js";
 import { type Found, loadFound, lookUp } from "../store/memory-search.js";
@@ -10,7 +11,10 @@ import { type Word, wordsOf } from "./words.js";
 
 const listLength = 500;
 const mostWords = 32;
-const mostPairs = 15;
+const mostPairs = 5;
+const shortListLength = 100;
+/** A word that fills its list is taken to be in one memory of this many. */
+const commonShare = 8;
 const leastLoaded = 64;
 /** Of a long query, this much of each end is read. */
 const endCharacters = 2000;
@@ -23,6 +27,9 @@ export function termsOf(space: Space, content: string): string {
   return [...new Set(wordsOf(content).flatMap(formsOf))].map((form) => key + form).join(" ") || key;
 }
 
+/** The lookups that have lately filled their list. Such a list says little, and costs the most. */
+const knownCommon = new LRUCache<string, true>({ max: 10_000, ttl: 10 * 60_000 });
+
 /** Best first. */
 export async function searchText(
   database: Database,
@@ -33,23 +40,31 @@ export async function searchText(
   const words = queryWords(query);
   const keys = spaces.map(keyOf);
   const anyOf = words.map((word) => keys.flatMap((key) => formsOf(word).map((form) => key + form)));
+  const unknown = anyOf.filter((terms) => !knownCommon.has(terms.join()));
   const lists = await lookUp(
     database,
-    anyOf.map((terms) => [terms]),
+    unknown.map((terms) => [terms]),
     listLength,
   );
-  // A list that was cut short may have lost the one memory that has two common words together.
-  const common = anyOf.filter((_, index) => lists[index]?.length === listLength);
-  const pairs = common.flatMap((first, index) => common.slice(index + 1).map((second) => [first, second]));
-  const pairLists = await lookUp(database, pairs.slice(0, mostPairs), listLength);
+  const counts = anyOf.map((terms) => lists[unknown.indexOf(terms)]?.length ?? listLength);
+  const common = anyOf.filter((_, index) => counts[index] === listLength);
+  for (const terms of common) if (unknown.includes(terms)) knownCommon.set(terms.join(), true);
 
-  const total = new Set(lists.flat()).size;
-  const weightOf = ({ length }: readonly number[]) => Math.log(1 + (total - length + 0.5) / (length + 0.5));
+  const seen = new Set(lists.flat()).size;
+  const total = Math.max(seen, common.length > 0 ? commonShare * listLength : 0);
+  const weightOf = (count: number) => Math.log(1 + (total - count + 0.5) / (count + 0.5));
   const promise = new Map<number, number>();
-  for (const list of [...lists, ...pairLists]) {
-    const weight = weightOf(list);
+  const credit = (list: readonly number[], weight: number) => {
     for (const serial of list) promise.set(serial, (promise.get(serial) ?? 0) + weight);
-  }
+  };
+  for (const list of lists) credit(list, weightOf(list.length));
+
+  // What has two common words together is in neither's list for certain. Alone, they only fill up a short answer.
+  const pairs = common.slice(1, mostPairs + 1).map((second, index) => [common[index] ?? [], second]);
+  const lookups = [...pairs, ...(seen < limit ? common.map((terms) => [terms]) : [])];
+  for (const [index, list] of (await lookUp(database, lookups, shortListLength)).entries())
+    credit(list, (index < pairs.length && list.length < shortListLength ? 2 : 1) * weightOf(listLength));
+
   const promising = [...promise]
     .sort(([a, x], [b, y]) => y - x || b - a)
     .slice(0, Math.max(leastLoaded, 2 * limit));
@@ -58,7 +73,7 @@ export async function searchText(
     spaces,
     promising.map(([serial]) => serial),
   );
-  return rank(found, words, lists.map(weightOf));
+  return rank(found, words, counts.map(weightOf));
 }
 
 function rank(found: readonly Found[], words: readonly Word[], weights: readonly number[]): Found[] {

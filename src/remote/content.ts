@@ -1,7 +1,7 @@
 import { type Part, type Task, TaskState } from "@a2a-js/sdk";
 import { digest } from "../digest.js";
 import { limits } from "../limits.js";
-import { artifactText, separator } from "./preview.js";
+import { artifactText, isWorkings, separator } from "./preview.js";
 
 export interface PeerFile {
   readonly name: string;
@@ -39,7 +39,13 @@ export function standingOf({ status, artifacts }: Task): Standing {
   if (ending) return { state: "failed", why: said.text ? `${ending}: ${said.text}` : `${ending}.` };
   if (status.state === TaskState.TASK_STATE_COMPLETED) {
     // Some peers put their whole answer in the last status.
-    return { state: "done", output: outputOf(artifacts, said.text) };
+    return {
+      state: "done",
+      output: outputOf(
+        artifacts.filter((each) => !isWorkings(each)),
+        said.text,
+      ),
+    };
   }
   const needs = status.state === TaskState.TASK_STATE_AUTH_REQUIRED ? "authorization" : "input";
   return {

@@ -45,6 +45,12 @@ export function artifactText(artifacts: readonly Pick<Artifact, "parts">[]): str
   return artifacts.map(textOf).filter(Boolean).join(separator);
 }
 
-function textOf({ parts }: Pick<Artifact, "parts">): string {
+/** Another Rota shows its tools' results as artifacts, and they are no part of its answer. */
+export function isWorkings({ metadata }: Partial<Artifact>): boolean {
+  return metadata?.kind === "tool_result";
+}
+
+function textOf(artifact: Pick<Artifact, "parts">): string {
+  const parts = isWorkings(artifact) ? [] : artifact.parts;
   return parts.map(({ content }) => (content?.$case === "text" ? content.value : "")).join("");
 }

@@ -1,7 +1,8 @@
-import { create } from "@bufbuild/protobuf";
+import { create, toBinary } from "@bufbuild/protobuf";
 import { z } from "zod";
-import { type AgentService, NewSessionSchema } from "../contract.js";
+import { AgentSchema, type AgentService, NewSessionSchema } from "../contract.js";
 import { agentNotFound } from "../session/submission.js";
+import { fitting } from "../store/page.js";
 import { getSession } from "../store/sessions.js";
 import { describeAgent } from "./agent-view.js";
 import type { Backend } from "./backend.js";
@@ -22,11 +23,17 @@ export function agentService({ catalog, router, queries }: Backend): Handlers<ty
       const page = paging(tenant, request, z.string());
       const all = [...catalog.agentsFor(tenant).values()];
       const rest = all.slice(all.findIndex(({ id }) => id === page.after) + 1);
-      const next = rest.length > page.size ? rest[page.size - 1]?.id : undefined;
-      const agents = await Promise.all(
+      const described = await Promise.all(
         rest.slice(0, page.size).map((agent) => describeAgent(catalog, tenant, agent)),
       );
-      return { agents, nextPageToken: page.tokenFor(next) };
+      const agents = described.slice(
+        0,
+        fitting(described.map((agent) => toBinary(AgentSchema, agent).length)),
+      );
+      return {
+        agents,
+        nextPageToken: page.tokenFor(agents.length < rest.length ? agents.at(-1)?.id : undefined),
+      };
     },
 
     async getAgent({ agentId }, { tenant }) {

@@ -23,13 +23,22 @@ export async function describeAgent(catalog: Catalog, tenant: string, current: C
     provider: definition.remote ? "a2a" : models[0]?.provider,
     model: models[0]?.model,
     modelNames: models.map(({ name }) => name),
-    tools: [...(tools?.byName.values() ?? [])].map(describeTool),
+    tools: withinLimit([...(tools?.byName.values() ?? [])].map(describeTool)),
     unreachableServers: [...(tools?.unreachable.keys() ?? [])],
     skills: definition.skills,
     delegates: definition.delegates,
     handoffs: definition.handoffs,
     limits: toLimits(current.budget),
     allowedOverrides: [...current.allowOverrides],
+  });
+}
+
+/** Any client must be able to read an agent, whatever its servers list. A call is still checked against the real schema. */
+function withinLimit(tools: AgentTool[]): AgentTool[] {
+  let room: number = limits.agentSchemaBytes;
+  return tools.map((tool) => {
+    room -= Buffer.byteLength(tool.inputSchemaJson);
+    return room < 0 ? { ...tool, inputSchemaJson: '{"type":"object"}' } : tool;
   });
 }
 

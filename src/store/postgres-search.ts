@@ -3,12 +3,12 @@ import { ConfigError } from "../config/config-error.js";
 import { messageOf } from "../text.js";
 import type { Ddl, Queries, Search } from "./database.js";
 
-/** Terms arrive ready-made, so they pass through no parser or dictionary, and match as they do on SQLite. */
-const lexemes = sql`array_to_tsvector(string_to_array(terms, ' '))`;
-
-/** With no pending list, which every search would have to read through. */
 export const postgresTermIndex = [
-  sql`create index memories_by_term on memories using gin ((${lexemes})) with (fastupdate = off)`,
+  // Terms arrive ready-made, so they pass through no parser or dictionary, and match as they do on SQLite.
+  sql`alter table memories add column lexemes tsvector
+    generated always as (array_to_tsvector(string_to_array(terms, ' '))) stored`,
+  // With no pending list, which every search would have to read through.
+  sql`create index memories_by_term on memories using gin (lexemes) with (fastupdate = off)`,
 ];
 
 /** Text search, and pgvector. Embeddings are plain arrays, so a database needs the extension only to compare them. */
@@ -17,7 +17,7 @@ export function postgresSearch(queries: Queries, lock: Ddl["lock"]): Search {
   return {
     matching(allOf, limit) {
       const query = allOf.map((anyOf) => `(${anyOf.map((term) => `'${term}'`).join(" | ")})`).join(" & ");
-      return sql`select serial from memories where ${lexemes} @@ cast(${query} as tsquery) limit ${sql.lit(limit)}`;
+      return sql`select serial from memories where lexemes @@ cast(${query} as tsquery) limit ${sql.lit(limit)}`;
     },
     vector,
     distanceTo: (values) => sql`(cast(embedding as vector) <=> cast(${`[${values}]`} as vector))`,

@@ -10,7 +10,7 @@ import {
   sql,
 } from "kysely";
 import { LRUCache } from "lru-cache";
-import { ConfigError } from "../config/config-error.js";
+import { ConfigError, FolderInUse } from "../config/config-error.js";
 import { messageOf } from "../text.js";
 import { type Database, storeUnavailable, type Write } from "./database.js";
 import { sqliteSearch, sqliteTermIndex } from "./sqlite-search.js";
@@ -28,7 +28,7 @@ export function openSqlite(dataDir: string): Database {
   } catch (error) {
     lock?.close();
     if (codeOf(error) !== "SQLITE_BUSY") throw cannotOpen(dataDir, error);
-    throw new ConfigError(
+    throw new FolderInUse(
       `The data folder ${resolve(dataDir)} is in use by another Rota server. Stop that one, or pass --data-dir.`,
     );
   }

@@ -13,7 +13,7 @@ export interface ToolFacts extends ToolDefinition {
   /** `<server>__<tool>` as the server spells it, which `name` may not be able to. Rules match either. */
   originalName?: string;
   /** What a trusted server, or the caller, says of its own tool; it stands in for a rule that the agent lacks. */
-  hints?: { readOnly: boolean; idempotent: boolean; timeoutMs?: number };
+  hints?: { readOnly: boolean; idempotent: boolean; needsApproval?: boolean; timeoutMs?: number };
   /**
    * Set for those that need no approval by default: Rota's own, the session's caller's, a message to a peer, and a
    * change to memories. All but the first follow the agent's `approval`, if it has one.

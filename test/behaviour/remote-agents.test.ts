@@ -5,6 +5,7 @@ import { call, never, startModelDouble } from "../support/model-double.js";
 import { startPeer } from "../support/peer.js";
 import { spawnRota } from "../support/process.js";
 import { startRota } from "../support/rota.js";
+import { callsThenDone, openShop } from "../support/shop.js";
 import { inStore } from "../support/storage.js";
 import {
   ask,
@@ -316,6 +317,19 @@ test("an agent delegates to a peer, whose question reaches the parent's approval
   await resolve(rota, approvals[0], "answer", { text: "Oslo" });
   expect((await ended(rota, turn)).outputText).toBe("It says: booked Oslo");
   expect(model.requests[0].body.tools[0].function.description).toContain("planner: Plans trips.");
+});
+
+test("one Rota runs a turn on another, whose approval is a question that is asked until it is clear", async () => {
+  const { rota: far, shop } = await openShop(callsThenDone(call("shop__refund", { order: 7 })));
+  const rota = await startRota(configFor({ url: `${far.url}/a2a/support` }));
+  const turn = await ask(rota, "refund 7");
+  await resolve(rota, turn.pendingApprovals[0], "answer", { text: "perhaps" });
+  const [again] = (await stopped(rota, turn)).pendingApprovals;
+  expect([again.prompt, shop.calls]).toEqual([expect.stringMatching(/shop__refund.*The peer refused/s), []]);
+  await resolve(rota, again, "answer", { text: "approve" });
+  const { outputText, remoteTask } = await ended(rota, turn);
+  expect([outputText, shop.calls.length]).toEqual(["done", 1]);
+  expect((await ended(far, { id: remoteTask.taskId })).origin.protocol).toBe("a2a");
 });
 
 test("a peer's failures fail the turn with their cause, and its credentials are nowhere", async () => {

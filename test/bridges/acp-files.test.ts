@@ -1,8 +1,6 @@
-import { expect, onTestFinished, test } from "vitest";
-import { EmbeddedServer } from "../../src/cli/embedded-server.js";
-import { call, startModelDouble } from "../support/model-double.js";
+import { expect, test } from "vitest";
+import { call } from "../support/model-double.js";
 import { callsThenDone, openShop } from "../support/shop.js";
-import { freshStorage } from "../support/storage.js";
 import { cwd, openEditor, selected } from "./acp-editor.js";
 
 const edit = (old_text, new_text) => call("editor_edit_file", { path: "a.txt", old_text, new_text });
@@ -17,7 +15,9 @@ test("the agent reads, writes and edits through the editor, within the project's
     call("editor_read_file", { path: "missing.txt" }),
     call("editor_write_file", { path: "../shop2/c.txt", content: "no" }),
   ];
-  const { rota, model } = await openShop(callsThenDone(...calls), { agent: { builtins: ["files"] } });
+  const { rota, model } = await openShop(callsThenDone(...calls), {
+    agent: { builtins: ["files"], approval: "never" },
+  });
   const files = new Map([[`${cwd}/a.txt`, "one\ntwo\nthree"]]);
   const editor = await openEditor(rota, { files });
   await editor.prompt("go");
@@ -34,17 +34,8 @@ test("the agent reads, writes and edits through the editor, within the project's
   });
 });
 
-test("an embedded agent that has no configuration file asks before it changes a file", async () => {
-  const { baseUrl } = (await startModelDouble(callsThenDone(edit("one", "1")))).config;
-  const { dataDir } = await freshStorage();
-  const server = await EmbeddedServer.configure({
-    model: "openai-compatible/double",
-    baseUrl,
-    dataDir,
-    logLevel: "silent",
-  });
-  onTestFinished(() => server.close());
-  const rota = { url: await server.url() };
+test("an agent with no rule for it asks before it changes a file", async () => {
+  const { rota } = await openShop(callsThenDone(edit("one", "1")));
   const files = new Map([[`${cwd}/a.txt`, "one"]]);
   const editor = await openEditor(rota, { files });
   const prompt = editor.prompt("go");

@@ -14,7 +14,7 @@ type Values = { [Each in Payload as Each["case"]]: Each["value"] };
 type Translation<Type extends keyof Values> = (task: TaskRecord, value: Values[Type]) => void;
 
 /** Their calls only repeat what the peer said, or concern the agent alone. */
-const unreported = ["ask_user", "propose_plan", "handoff", "remember", "forget"];
+const unreported = ["ask_user", "propose_plan", "handoff", "send_message", "remember", "forget"];
 
 /** What each of a turn's own events does to its task. Its descendants' events do nothing. */
 const translations: { [Type in keyof Values]: Translation<Type> | null } = {

@@ -38,6 +38,7 @@ const fileTools: Record<string, FileTool> = {
     description: "Creates or replaces a text file of the project that the user has open in their editor.",
     inputSchema: schema({ content: text }),
     needs: ["writeTextFile"],
+    needsApproval: true,
     run: (file, { content }) => file.write(String(content)),
   },
   editor_edit_file: {
@@ -45,6 +46,7 @@ const fileTools: Record<string, FileTool> = {
       "Replaces exact text, which must occur once, in a file of the project that the user has open in their editor.",
     inputSchema: schema({ old_text: { ...text, minLength: 1 }, new_text: text }),
     needs: ["readTextFile", "writeTextFile"],
+    needsApproval: true,
     async run(file, args) {
       const pieces = (await file.read()).split(String(args.old_text));
       if (pieces.length !== 2)
