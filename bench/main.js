@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { overload } from "./overload.js";
 import { recall } from "./recall.js";
+import { scaleCommand } from "./scale/command.js";
 import { toolTurn } from "./tool-turn.js";
 
 const program = new Command("npm run bench --").description(
@@ -38,6 +39,8 @@ program
   .option("--users <n>", "how many scopes they are shared between", Number, 1)
   .option("--database-url <url>", "an empty PostgreSQL database, in place of SQLite")
   .action(async (options) => console.table(await recall(options)));
+
+program.addCommand(scaleCommand);
 
 function median(rounds, key) {
   return rounds.map((round) => round[key]).sort((a, b) => a - b)[Math.floor(rounds.length / 2)];
