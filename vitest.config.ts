@@ -26,11 +26,12 @@ export default defineConfig({
     projects: [
       project("node", {
         include: ["test/**/*.test.ts"],
-        exclude: ["test/{servers,proof}/**", ...slow],
+        exclude: ["test/{console,servers,proof}/**", ...slow],
         isolate: false,
       }),
       project("simulation", { include: ["test/proof/*.test.ts"] }),
       project("slow", { include: slow, isolate: false }),
+      project("console", { include: ["test/console/*.test.ts"], isolate: false, testTimeout: 60_000 }),
       project("postgres", {
         isolate: false,
         include: ["test/{behaviour,servers}/*.test.ts"],

@@ -7,6 +7,7 @@ import type { Config } from "../config/schema.js";
 import type { Telemetry } from "../telemetry/telemetry.js";
 import type { Certificate } from "./certificate.js";
 import { connectHandler } from "./connect-adapter.js";
+import { isConsolePath, serveConsole } from "./console-files.js";
 import { corsFor } from "./cors.js";
 import { answer, fail, type HttpRequest, type HttpResponse, limitBodyTime } from "./http-answer.js";
 import { httpServer } from "./http-server.js";
@@ -29,7 +30,7 @@ interface Served {
   bridgeAt(path: string): Promise<Serve> | undefined;
 }
 
-/** Serves Connect and gRPC-Web, signed URLs, the bridges, metrics, and the two health paths. */
+/** Serves Connect and gRPC-Web, signed URLs, the bridges, the console, metrics, and the two health paths. */
 export async function listenHttp(
   config: Config["server"],
   { routes, transfers, credentials, telemetry, certificate, log, bridgeAt }: Served,
@@ -56,6 +57,7 @@ export async function listenHttp(
       return void response.writeHead(200, { "content-type": contentType }).end(text);
     }
     const rpc = rpcs.get(path);
+    if (!rpc && isConsolePath(path)) return serveConsole(path, request, response);
     if (!rpc) return (await bridgeAt(path))?.(path, request, response) ?? void response.writeHead(404).end();
     checkUse(rpc.kind, request);
     return rpc.serve(request, response);

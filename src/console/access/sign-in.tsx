@@ -1,0 +1,54 @@
+import "./sign-in.css";
+import { useActionState, useState } from "react";
+import { Button } from "../ui/button.js";
+import mark from "../ui/mark.svg";
+import { messageOf, Notice } from "../ui/states.js";
+import { type Connection, connect, isSignedOut } from "./connection.js";
+import { storeCredential } from "./credential.js";
+
+const refused = "The server does not know this key or token. It may have expired or been revoked.";
+
+export function SignIn({ notice, onConnected }: { notice?: string; onConnected(to: Connection): void }) {
+  const [remember, setRemember] = useState(false);
+  const [problem, submit, busy] = useActionState(async (_: string, form: FormData) => {
+    const secret = String(form.get("secret")).trim();
+    // Anything else cannot be sent in a header.
+    if (!/^[!-~]+$/.test(secret)) return refused;
+    try {
+      const connection = await connect(secret);
+      storeCredential(secret, remember);
+      onConnected(connection);
+      return "";
+    } catch (error) {
+      return isSignedOut(error) ? refused : messageOf(error);
+    }
+  }, "");
+
+  return (
+    <main className="sign-in">
+      <title>Sign in · Rota</title>
+      <form className="card" action={submit}>
+        <img src={mark} alt="" width={40} height={40} />
+        <h1>Sign in to Rota</h1>
+        {problem ? <Notice tone="bad">{problem}</Notice> : notice && <Notice tone="warn">{notice}</Notice>}
+        <label className="field">
+          API key or token
+          <input name="secret" type="password" autoComplete="current-password" required ref={focus} />
+        </label>
+        <label className="check">
+          <input type="checkbox" checked={remember} onChange={({ target }) => setRemember(target.checked)} />
+          Stay signed in on this device
+        </label>
+        <Button type="submit" look="primary" busy={busy}>
+          Sign in
+        </Button>
+      </form>
+      <p className="muted">
+        No key? Whoever runs the server can make one:
+        <code>rota keys create --tenant NAME --role admin</code>
+      </p>
+    </main>
+  );
+}
+
+const focus = (input: HTMLInputElement | null) => input?.focus();

@@ -1,0 +1,61 @@
+import { ArrowUpRight } from "lucide-react";
+import { type Approval, Role, textOf } from "rota/client";
+import { Link } from "wouter";
+import { useRead } from "../live/calls.js";
+import { titleOf, useSession, useTurn } from "../sessions/reads.js";
+import { dotted } from "../ui/format.js";
+import { Markdown } from "../ui/markdown.js";
+
+/** What led to an approval: who asked for what, and what the agent said as it made the call. */
+export function Background({ approval: { id, sessionId, turnId, toolCall } }: { approval: Approval }) {
+  const session = useSession(sessionId).data?.session;
+  const turn = useTurn(sessionId, turnId).data?.turn;
+  const { data: said } = useRead(["said", id], async (rota, call) => {
+    const { messages } = await rota.sessions.listMessages(
+      { sessionId, newestFirst: true, pageSize: 20 },
+      call,
+    );
+    const reply = messages.find(
+      ({ role, parts }) =>
+        role === Role.ASSISTANT &&
+        parts.some(({ kind }) => kind.case === "toolCall" && kind.value.id === toolCall?.id),
+    );
+    return textOf(reply?.parts ?? []);
+  });
+  if (!session || !turn) return null;
+  const asked = textOf(turn.input);
+  return (
+    <section className="background" aria-label="What led to this">
+      <h3 className="eyebrow">What led to this</h3>
+      <dl className="facts">
+        <dt>Session</dt>
+        <dd>
+          <Link href={`/sessions/${sessionId}`} className="link">
+            {titleOf(session)} <ArrowUpRight />
+          </Link>
+        </dd>
+        <dt>Agent</dt>
+        <dd>
+          {dotted(
+            [...turn.ancestors, turn].map(({ agentId }) => agentId).join(" → "),
+            session.userId && `for ${session.userId}`,
+          )}
+        </dd>
+        {asked && (
+          <>
+            <dt>It was asked</dt>
+            <dd className="as-written">{asked.length > 2000 ? `${asked.slice(0, 2000)}…` : asked}</dd>
+          </>
+        )}
+        {said && (
+          <>
+            <dt>It said</dt>
+            <dd>
+              <Markdown text={said} />
+            </dd>
+          </>
+        )}
+      </dl>
+    </section>
+  );
+}

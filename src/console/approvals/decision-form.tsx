@@ -1,0 +1,108 @@
+import { type ReactNode, useEffect, useRef, useState } from "react";
+import type { Approval, Decision } from "rota/client";
+import { Button } from "../ui/button.js";
+import { indented, isJsonObject, revealed } from "../ui/json.js";
+import { Notice } from "../ui/states.js";
+
+interface Form {
+  /** The label of its text, if it takes any. */
+  asks?: string;
+  warns?: string;
+  submit: string;
+  accepts?(text: string): boolean;
+  decision(text: string): Decision;
+}
+
+const isSaid = (text: string) => text.trim() !== "";
+const answer = (text: string): Decision => ({ case: "answer", value: { text } });
+const reject = (feedback: string): Decision => ({ case: "reject", value: { feedback } });
+
+const forms = {
+  edit: {
+    asks: "Arguments, as a JSON object",
+    submit: "Approve with edits",
+    accepts: isJsonObject,
+    decision: (argumentsJson) => ({ case: "approve", value: { argumentsJson } }),
+  },
+  reject: { asks: "Feedback for the agent (optional)", submit: "Send rejection", decision: reject },
+  answer: { asks: "Your answer", submit: "Send answer", accepts: isSaid, decision: answer },
+  happened: {
+    asks: "What it did; the agent reads this as the result",
+    submit: "Mark as done",
+    accepts: isSaid,
+    decision: answer,
+  },
+  didNotHappen: { asks: "Feedback for the agent (optional)", submit: "Mark as not done", decision: reject },
+  retry: {
+    warns: "If the first call did take effect, this repeats it, unless the tool knows a call by its id.",
+    submit: "Yes, run it again",
+    decision: () => ({ case: "retry", value: {} }),
+  },
+} satisfies Record<string, Form>;
+
+export type FormName = keyof typeof forms;
+
+interface Props {
+  name: FormName;
+  approval: Approval;
+  decide(decision: Decision): void;
+  /** Given for a form that was opened, which then takes the focus. */
+  cancel?(): void;
+  /** Another button beside its own. */
+  also?: ReactNode;
+  /** Ready answers, shown above the text. */
+  children?: ReactNode[];
+}
+
+export function DecisionForm({ name, approval, decide, cancel, also, children = [] }: Props) {
+  const form: Form = forms[name];
+  const isCode = name === "edit";
+  const [text, setText] = useState(() =>
+    isCode ? revealed(indented(approval.toolCall?.argumentsJson ?? "")) : "",
+  );
+  const isAccepted = form.accepts?.(text) ?? true;
+  const element = useRef<HTMLFormElement>(null);
+  const wasOpened = Boolean(cancel);
+  useEffect(() => {
+    if (wasOpened) element.current?.querySelector<HTMLElement>("textarea, [type=button]")?.focus();
+  }, [wasOpened]);
+
+  return (
+    <form
+      ref={element}
+      className="decisions"
+      onSubmit={(event) => {
+        event.preventDefault();
+        if (isAccepted) decide(form.decision(text));
+      }}
+      onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) => {
+        if (key === "Escape") cancel?.();
+        if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.requestSubmit();
+      }}
+    >
+      {children.length > 0 && <div className="actions choices">{children}</div>}
+      {form.warns && <Notice tone="warn">{form.warns}</Notice>}
+      {form.asks && (
+        <label className="field">
+          {form.asks}
+          <textarea
+            className={isCode ? "mono" : undefined}
+            rows={isCode ? 8 : 2}
+            spellCheck={!isCode}
+            aria-invalid={isCode && !isAccepted}
+            value={text}
+            onChange={({ target }) => setText(target.value)}
+          />
+        </label>
+      )}
+      <div className="actions">
+        <Button type="submit" look="primary" disabled={!isAccepted}>
+          {form.submit}
+        </Button>
+        {cancel && <Button onClick={cancel}>Back</Button>}
+        {also}
+        {isCode && !isAccepted && <span className="muted">This is not a JSON object yet.</span>}
+      </div>
+    </form>
+  );
+}

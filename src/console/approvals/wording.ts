@@ -1,0 +1,62 @@
+import { CircleHelp, ListChecks, type LucideIcon, ShieldCheck, TriangleAlert } from "lucide-react";
+import { type Approval, ApprovalKind, ApprovalState } from "rota/client";
+import type { Tone } from "../ui/badge.js";
+import { unmarked, worded } from "../ui/format.js";
+import { gist } from "../ui/json.js";
+
+interface Ask {
+  icon: LucideIcon;
+  tone: Tone;
+  title: string;
+  detail: string;
+}
+
+export function askOf({ kind, toolCall, prompt }: Approval): Ask {
+  const tool = toolCall?.name ?? "a tool";
+  const detail = gist(toolCall?.argumentsJson ?? "");
+  switch (kind) {
+    case ApprovalKind.QUESTION:
+      return { icon: CircleHelp, tone: "busy", title: "Answer a question", detail: prompt };
+    case ApprovalKind.PLAN:
+      return { icon: ListChecks, tone: "busy", title: "Review a plan", detail: unmarked(prompt) };
+    case ApprovalKind.UNKNOWN_OUTCOME:
+      return { icon: TriangleAlert, tone: "bad", title: `Did ${tool} happen?`, detail };
+    default:
+      return { icon: ShieldCheck, tone: "warn", title: `Run ${tool}`, detail };
+  }
+}
+
+/** How an approval was closed, and what was said with that. */
+export function verdictOf({ kind, state, decision, actor }: Approval): {
+  tone: Tone;
+  text: string;
+  remark?: string;
+} {
+  const by = actor && ` by ${actor}`;
+  const wasUnknown = kind === ApprovalKind.UNKNOWN_OUTCOME;
+  switch (decision.case) {
+    case "approve": {
+      const { argumentsJson, forSession } = decision.value;
+      return {
+        tone: "good",
+        text: `Approved${argumentsJson && " with edits"}${forSession ? " for the session" : ""}${by}`,
+      };
+    }
+    case "reject":
+      return {
+        tone: "bad",
+        text: (wasUnknown ? "Marked as not done" : "Rejected") + by,
+        remark: decision.value.feedback,
+      };
+    case "answer":
+      return {
+        tone: "good",
+        text: (wasUnknown ? "Marked as done" : "Answered") + by,
+        remark: decision.value.text,
+      };
+    case "retry":
+      return { tone: "good", text: `Run again${by}` };
+    case undefined:
+      return { tone: "plain", text: worded(ApprovalState[state]) + by };
+  }
+}

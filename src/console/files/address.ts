@@ -1,0 +1,9 @@
+/** The console's page for a session's files, as of a checkpoint or the latest, with one of them open. */
+export function fileAddress(sessionId: string, at: { path?: string; checkpoint?: string }): string {
+  const query = new URLSearchParams(Object.entries(at).filter(([, value]) => value));
+  return `/sessions/${sessionId}/files${query.size > 0 ? `?${query}` : ""}`;
+}
+
+export function saveAs(href: string, name: string): void {
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}

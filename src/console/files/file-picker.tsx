@@ -1,0 +1,28 @@
+import { type ComponentProps, useRef } from "react";
+import { Button } from "../ui/button.js";
+
+/** The server's limit on a file in a message, which also leaves room in one request. */
+export const largestUploadBytes = 20 * 1024 * 1024;
+
+export function FilePicker({
+  onPick,
+  ...button
+}: ComponentProps<typeof Button> & { onPick(files: File[]): void }) {
+  const input = useRef<HTMLInputElement>(null);
+  return (
+    <>
+      <Button {...button} onClick={() => input.current?.click()} />
+      <input
+        ref={input}
+        type="file"
+        multiple
+        hidden
+        onChange={({ target }) => {
+          onPick([...(target.files ?? [])]);
+          // Or the same file could not be picked twice.
+          target.value = "";
+        }}
+      />
+    </>
+  );
+}

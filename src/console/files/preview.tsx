@@ -1,0 +1,102 @@
+/** A file is shown as text or through an `<img>`, so HTML and SVG never run. */
+import { ArrowLeft, Download, FileArchive } from "lucide-react";
+import { useState } from "react";
+import type { Artifact } from "rota/client";
+import { Link } from "wouter";
+import { bytesOf, useChange, useRead } from "../live/calls.js";
+import { Button } from "../ui/button.js";
+import { dotted, size } from "../ui/format.js";
+import { Markdown } from "../ui/markdown.js";
+import { Segments } from "../ui/segments.js";
+import { Empty, Loaded, Notice, Refusal } from "../ui/states.js";
+import { Time } from "../ui/time.js";
+import { saveAs } from "./address.js";
+
+const textBytes = 256 * 1024;
+const imageBytes = 8 * 1024 * 1024;
+const views = [
+  ["rendered", "Rendered"],
+  ["source", "Source"],
+] as const;
+
+export function Preview({ file, back }: { file: Artifact; back: string }) {
+  const { sessionId, path, contentType, sizeBytes } = file;
+  const [view, setView] = useState<"rendered" | "source">("rendered");
+  const checkpointId = file.checkpointId;
+  const isImage = /^image\/(png|jpeg|gif|webp|avif|svg\+xml)$/.test(contentType) && sizeBytes <= imageBytes;
+  const isMarkdown = contentType.startsWith("text/markdown");
+  const content = useRead(
+    ["preview", sessionId, path, file.sha256, contentType],
+    async (rota, call) => {
+      const request = {
+        sessionId,
+        checkpointId,
+        key: { case: "path", value: path },
+        length: BigInt(isImage ? 0 : textBytes),
+      } as const;
+      const bytes = await bytesOf(rota.artifacts.readArtifact(request, call));
+      return isImage ? dataUrlOf(new Blob([bytes], { type: contentType })) : bytes.text();
+    },
+    { staleTime: Number.POSITIVE_INFINITY, gcTime: 30_000 },
+  );
+  const download = useChange(
+    (rota, _, __, call) => rota.artifacts.createArtifactLink({ sessionId, path, checkpointId }, call),
+    ({ url }) => saveAs(url, ""),
+  );
+
+  const show = (text: string) => {
+    if (isImage) return <img src={text} alt={path} />;
+    if (text.includes("\0") || contentType === "application/pdf") {
+      return (
+        <Empty
+          icon={FileArchive}
+          title="No preview"
+          hint="This file is not text or a small image. Download it to open it."
+        />
+      );
+    }
+    return (
+      <>
+        {sizeBytes > textBytes && (
+          <Notice>This is the first {size(textBytes)}. Download the file for the rest.</Notice>
+        )}
+        {isMarkdown && view === "rendered" ? (
+          <Markdown text={text} />
+        ) : (
+          <pre className="code">{text || "This file is empty."}</pre>
+        )}
+      </>
+    );
+  };
+  return (
+    <section className="column preview" aria-label="Preview">
+      <Link href={back} className="back">
+        <ArrowLeft /> All files
+      </Link>
+      <header className="actions">
+        <div className="two-lines">
+          <h2 className="clip">{path}</h2>
+          <small>
+            {dotted(contentType, size(sizeBytes))} · <Time at={file.createTime} />
+          </small>
+        </div>
+        {isMarkdown && <Segments label="View" value={view} options={views} onChange={setView} />}
+        <Button icon={Download} busy={download.isPending} onClick={() => download.mutate()}>
+          Download
+        </Button>
+      </header>
+      <Refusal error={download.error} />
+      <Loaded query={content}>{show}</Loaded>
+    </section>
+  );
+}
+
+/** Not a blob's URL, which has the console's origin if it is opened in a tab. */
+function dataUrlOf(blob: Blob): Promise<string> {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(blob);
+  });
+}

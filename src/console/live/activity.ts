@@ -1,0 +1,74 @@
+/**
+ * Over HTTP/1.1 a browser has six connections to a server for all of its tabs, so six open streams would stop
+ * every other call. The console therefore holds one stream, WatchActivity, which only says which sessions moved;
+ * what moved is then read with short calls. The visible tabs of one credential take turns to hold that stream,
+ * under a Web Lock, and the holder passes on what it hears. A hidden tab holds nothing, since a browser may
+ * freeze it, and catches up when it is shown.
+ */
+import { followActivity, type Rota } from "rota/client";
+
+/** After `open`, anything may have changed. */
+export type News = { is: "changed"; sessionId: string } | { is: "open" } | { is: "down" };
+
+export class Activity {
+  readonly #listeners = new Set<(news: News) => void>();
+  #isDown = false;
+
+  constructor(
+    private readonly rota: Rota,
+    private readonly name: string,
+  ) {}
+
+  readonly isDown = (): boolean => this.#isDown;
+
+  readonly subscribe = (listener: (news: News) => void): (() => void) => {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  };
+
+  start(signal: AbortSignal, onError: (error: unknown) => void): void {
+    const channel = new BroadcastChannel(this.name);
+    channel.onmessage = ({ data }: MessageEvent<News>) => document.hidden || this.#tell(data);
+    let shown = new AbortController();
+    const onVisibility = () => {
+      shown.abort();
+      if (document.hidden) return;
+      shown = new AbortController();
+      this.#tell({ is: "open" });
+      void this.#contend(channel, AbortSignal.any([signal, shown.signal]), onError);
+    };
+    document.addEventListener("visibilitychange", onVisibility, { signal });
+    signal.addEventListener("abort", () => channel.close());
+    onVisibility();
+  }
+
+  async #contend(channel: BroadcastChannel, signal: AbortSignal, onError: (error: unknown) => void) {
+    const announce = (news: News) => {
+      this.#tell(news);
+      channel.postMessage(news);
+    };
+    const hold = async () => {
+      const onOpen = () => announce({ is: "open" });
+      const onDisconnect = () => announce({ is: "down" });
+      for await (const sessionId of followActivity(this.rota, { signal, onOpen, onDisconnect })) {
+        announce({ is: "changed", sessionId });
+      }
+    };
+    while (!signal.aborted) {
+      try {
+        // A page that is on neither HTTPS nor loopback has no locks, and holds a stream of its own.
+        await (navigator.locks ? navigator.locks.request(this.name, { signal }, hold) : hold());
+      } catch (error) {
+        if (signal.aborted) return;
+        this.#tell({ is: "down" });
+        onError(error);
+        await new Promise((resolve) => setTimeout(resolve, 2000));
+      }
+    }
+  }
+
+  #tell(news: News): void {
+    this.#isDown = news.is === "down";
+    for (const listener of this.#listeners) listener(news);
+  }
+}

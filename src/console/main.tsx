@@ -1,0 +1,18 @@
+import "./ui/theme.css";
+import "./ui/controls.css";
+import "./ui/content.css";
+import { createRoot } from "react-dom/client";
+import { Router } from "wouter";
+import { Gate } from "./access/gate.js";
+import { tenantBase } from "./access/tenant.js";
+import { App } from "./shell/app.js";
+import { applyTheme } from "./shell/preferences.js";
+
+applyTheme();
+createRoot(document.getElementById("root") ?? document.body).render(
+  <Router base={tenantBase}>
+    <Gate>
+      <App />
+    </Gate>
+  </Router>,
+);

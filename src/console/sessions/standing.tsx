@@ -1,0 +1,35 @@
+import { type Session, type Turn, TurnState, WaitReason } from "rota/client";
+import { Badge, type Tone } from "../ui/badge.js";
+import { worded } from "../ui/format.js";
+
+const tones: Record<TurnState, Tone> = {
+  [TurnState.UNSPECIFIED]: "plain",
+  [TurnState.QUEUED]: "plain",
+  [TurnState.RUNNING]: "busy",
+  [TurnState.WAITING]: "warn",
+  [TurnState.CANCELLING]: "plain",
+  [TurnState.COMPLETED]: "good",
+  [TurnState.FAILED]: "bad",
+  [TurnState.CANCELLED]: "plain",
+};
+
+export const waits: Record<WaitReason, string> = {
+  [WaitReason.UNSPECIFIED]: "Waiting",
+  [WaitReason.APPROVAL]: "Needs a decision",
+  [WaitReason.TOOL_RESULT]: "Waiting for a caller's tool",
+  [WaitReason.CHILD]: "Waiting for a child",
+  [WaitReason.PAUSED]: "Paused",
+};
+
+export function TurnBadge({ turn: { state, waitReason } }: { turn: Turn }) {
+  return (
+    <Badge tone={tones[state]}>
+      {state === TurnState.WAITING ? waits[waitReason] : worded(TurnState[state])}
+    </Badge>
+  );
+}
+
+export function SessionBadge({ session }: { session: Session }) {
+  if (session.pendingApprovalCount > 0) return <Badge tone="warn">Needs a decision</Badge>;
+  return session.activeTurnId ? <Badge tone="busy">Active</Badge> : <Badge>Idle</Badge>;
+}

@@ -1,0 +1,54 @@
+import "./shell.css";
+import { LoaderCircle, SearchX } from "lucide-react";
+import { useSyncExternalStore } from "react";
+import { Link, Redirect, Route, Switch, useLocation } from "wouter";
+import { canCreate, useConnection } from "../access/connection.js";
+import { Inbox } from "../approvals/inbox.js";
+import { Overview } from "../overview/overview.js";
+import { NewSession } from "../sessions/new-session.js";
+import { SessionList } from "../sessions/session-list.js";
+import { type SessionAddress, SessionPage } from "../sessions/session-page.js";
+import { Boundary, Empty, Failed } from "../ui/states.js";
+import { useShortcuts } from "./shortcuts.js";
+import { Sidebar } from "./sidebar.js";
+
+export function App() {
+  const { caller, activity } = useConnection();
+  const isDown = useSyncExternalStore(activity.subscribe, activity.isDown);
+  const [, section] = useLocation()[0].split("/");
+  useShortcuts();
+  const broken = <Failed error="The console met a fault of its own." retry={() => location.reload()} />;
+  return (
+    <div className="shell">
+      <Sidebar />
+      <main>
+        {isDown && (
+          <div className="outage" data-tone="warn" role="status">
+            <LoaderCircle className="spin" /> Reconnecting to the server. This page will catch up by itself.
+          </div>
+        )}
+        <Boundary key={section} fallback={broken}>
+          <Switch>
+            <Route path="/approvals/:id?">{({ id }) => <Inbox id={id} />}</Route>
+            <Route path="/sessions" component={SessionList} />
+            {canCreate(caller) && <Route path="/sessions/new" component={NewSession} />}
+            <Route<SessionAddress> path="/sessions/:id/:tab?/:turnId?">
+              {(params) => <SessionPage key={params.id} {...params} />}
+            </Route>
+            {!caller.grant && <Route path="/overview" component={Overview} />}
+            <Route path="/">
+              <Redirect to="/sessions" replace />
+            </Route>
+            <Route>
+              <Empty icon={SearchX} title="Not found" hint="There is no such page for this key or token.">
+                <Link href="/sessions" className="button">
+                  Go to sessions
+                </Link>
+              </Empty>
+            </Route>
+          </Switch>
+        </Boundary>
+      </main>
+    </div>
+  );
+}

@@ -1,0 +1,73 @@
+import { LogOut } from "lucide-react";
+import { useState } from "react";
+import type { GetCallerResponse } from "rota/client";
+import { useConnection } from "../access/connection.js";
+import { addressIn } from "../access/tenant.js";
+import { Button } from "../ui/button.js";
+import { Dialog } from "../ui/dialog.js";
+import { worded } from "../ui/format.js";
+import { Segments } from "../ui/segments.js";
+import { Notice } from "../ui/states.js";
+import { actorName, applyTheme, chosenTheme, setActorName, themes } from "./preferences.js";
+
+export function roleOf({ credentialId, grant, canOperate, canRun, canApprove }: GetCallerResponse): string {
+  if (!credentialId) return "Open server";
+  if (grant) return grant.userId ? `Token for ${grant.userId}` : "Session token";
+  if (canOperate) return "Operator";
+  if (canApprove) return canRun ? "Admin" : "Approver";
+  return canRun ? "Runner" : "Viewer";
+}
+
+export function Settings({ onClose }: { onClose(): void }) {
+  const { caller, signOut } = useConnection();
+  const [theme, setTheme] = useState(chosenTheme);
+  const choose = (next: string) => {
+    applyTheme(next);
+    setTheme(next);
+  };
+  return (
+    <Dialog title="Settings" onClose={onClose}>
+      <div className="field">
+        Theme
+        <Segments
+          label="Theme"
+          value={theme}
+          onChange={choose}
+          options={themes.map((each) => [each, worded(each)])}
+        />
+      </div>
+      {!caller.grant && caller.canAnswer && (
+        <label className="field">
+          Your name or role
+          <input
+            defaultValue={actorName()}
+            maxLength={256}
+            onChange={({ target }) => setActorName(target.value)}
+          />
+          <small>Recorded with the decisions that you make.</small>
+        </label>
+      )}
+      {caller.canOperate && (
+        <form action={(form) => location.assign(addressIn(String(form.get("tenant")), "/sessions"))}>
+          <label className="field">
+            Tenant
+            <span className="actions">
+              <input name="tenant" defaultValue={caller.tenant} required pattern="[\w.\-]{1,64}" />
+              <Button type="submit">Switch</Button>
+            </span>
+          </label>
+        </form>
+      )}
+      {caller.credentialId ? (
+        <Button icon={LogOut} onClick={signOut}>
+          Sign out
+        </Button>
+      ) : (
+        <Notice>
+          This server has no keys, so whoever reaches it is an operator. <code>rota keys create</code> closes
+          it.
+        </Notice>
+      )}
+    </Dialog>
+  );
+}

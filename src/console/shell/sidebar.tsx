@@ -1,0 +1,59 @@
+import { Gauge, Inbox, Keyboard, type LucideIcon, MessagesSquare, Plus, Settings2 } from "lucide-react";
+import { type ReactNode, useState } from "react";
+import { Link, useLocation } from "wouter";
+import { canCreate, useConnection } from "../access/connection.js";
+import { usePending } from "../approvals/pending.js";
+import mark from "../ui/mark.svg";
+import { roleOf, Settings } from "./settings.js";
+import { Shortcuts } from "./shortcuts.js";
+
+export function Sidebar() {
+  const { caller } = useConnection();
+  const { tally } = usePending();
+  const [dialog, setDialog] = useState<"settings" | "shortcuts">();
+  const close = () => setDialog(undefined);
+  return (
+    <>
+      <nav className="sidebar" aria-label="Main">
+        <div className="brand">
+          <img src={mark} alt="" width={30} height={30} />
+          <div>
+            <strong>Rota</strong>
+            <small className="clip">
+              {caller.tenant} · {roleOf(caller)}
+            </small>
+          </div>
+        </div>
+        {canCreate(caller) && (
+          <Link href="/sessions/new" className="button desktop" data-keys="n">
+            <Plus /> New session <kbd aria-hidden>N</kbd>
+          </Link>
+        )}
+        <Place href="/approvals" icon={Inbox} name="Approvals" keys="g a">
+          {tally && <span className="tally">{tally}</span>}
+        </Place>
+        <Place href="/sessions" icon={MessagesSquare} name="Sessions" keys="g s" />
+        {!caller.grant && <Place href="/overview" icon={Gauge} name="Overview" keys="g o" />}
+        <span className="spacer desktop" />
+        <button type="button" className="place desktop" data-keys="?" onClick={() => setDialog("shortcuts")}>
+          <Keyboard /> Shortcuts <kbd aria-hidden>?</kbd>
+        </button>
+        <button type="button" className="place" onClick={() => setDialog("settings")}>
+          <Settings2 /> Settings
+        </button>
+      </nav>
+      {dialog === "settings" && <Settings onClose={close} />}
+      {dialog === "shortcuts" && <Shortcuts onClose={close} />}
+    </>
+  );
+}
+
+function Place(props: { href: string; icon: LucideIcon; name: string; keys: string; children?: ReactNode }) {
+  const [path] = useLocation();
+  const current = path.startsWith(props.href) ? "page" : undefined;
+  return (
+    <Link href={props.href} className="place" aria-current={current} data-keys={props.keys}>
+      <props.icon /> {props.name} {props.children}
+    </Link>
+  );
+}

@@ -1,0 +1,41 @@
+import type { Span } from "./spans.js";
+
+type Ended = Span & { endMs: number };
+
+/** How much of the turn's working time one idle stretch may take up. */
+const idleShare = 0.25;
+
+/** How long at least one of these spans lasted. */
+export function coveredMs(spans: readonly Ended[]): number {
+  let [totalMs, reachMs] = [0, 0];
+  for (const { startMs, endMs } of spans.toSorted((a, b) => a.startMs - b.startMs)) {
+    totalMs += Math.max(0, endMs - Math.max(startMs, reachMs));
+    reachMs = Math.max(reachMs, endMs);
+  }
+  return totalMs;
+}
+
+/** Places times from 0 to 1. An hour's wait for a person would flatten all else, so long waits are drawn short. */
+export function scaleOf(spans: readonly Ended[]) {
+  const times = [...new Set(spans.flatMap(({ startMs, endMs }) => [startMs, endMs]))].sort((a, b) => a - b);
+  const work = spans.filter(({ kind }) => kind !== "wait");
+  const longestIdleMs = Math.max(coveredMs(work) * idleShare, 50);
+  const places = new Map<number, number>();
+  const cuts: { fromMs: number; toMs: number }[] = [];
+  let drawnMs = 0;
+  for (const [index, toMs] of times.entries()) {
+    const fromMs = times[index - 1] ?? toMs;
+    const isCut =
+      toMs - fromMs > 2 * longestIdleMs &&
+      !work.some(({ startMs, endMs }) => startMs < toMs && endMs > fromMs);
+    if (isCut) cuts.push({ fromMs, toMs });
+    drawnMs += isCut ? longestIdleMs : toMs - fromMs;
+    places.set(toMs, drawnMs);
+  }
+  return {
+    /** Takes the start or the end of a span. */
+    place: (ms: number) => (places.get(ms) ?? 0) / (drawnMs || 1),
+    isShortened: ({ startMs, endMs }: Ended) =>
+      cuts.some(({ fromMs, toMs }) => startMs <= fromMs && endMs >= toMs),
+  };
+}

@@ -1,0 +1,48 @@
+import { Paperclip } from "lucide-react";
+import type { File as FilePart, Part } from "rota/client";
+import { saveAs } from "../files/address.js";
+import { bytesOf, useChange } from "../live/calls.js";
+import { size } from "../ui/format.js";
+import { Refusal } from "../ui/states.js";
+
+/** The files in a message. A click saves one; none is ever opened as a page. */
+export function Attachments({ sessionId, parts }: { sessionId: string; parts: Part[] }) {
+  const files = parts.flatMap(({ kind }, place) => (kind.case === "file" ? { place, file: kind.value } : []));
+  if (files.length === 0) return null;
+  return (
+    <div className="actions">
+      {files.map(({ place, file }) => (
+        <Attachment key={place} sessionId={sessionId} file={file} />
+      ))}
+    </div>
+  );
+}
+
+function Attachment({ sessionId, file }: { sessionId: string; file: FilePart }) {
+  const { name, content, mediaType, sizeBytes } = file;
+  const save = useChange<BlobPart>(
+    async (rota, _, __, call) =>
+      content.case === "data"
+        ? content.value.slice()
+        : bytesOf(rota.sessions.readBlob({ sessionId, sha256: content.value }, call)),
+    (bytes) => {
+      const url = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
+      saveAs(url, name);
+      setTimeout(() => URL.revokeObjectURL(url), 60_000);
+    },
+  );
+  return (
+    <>
+      <button
+        type="button"
+        className="chip"
+        title="Download"
+        disabled={save.isPending}
+        onClick={() => save.mutate()}
+      >
+        <Paperclip /> <span className="clip">{name || mediaType}</span> <small>{size(sizeBytes)}</small>
+      </button>
+      <Refusal error={save.error} />
+    </>
+  );
+}

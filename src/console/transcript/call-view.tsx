@@ -1,0 +1,87 @@
+import { ArrowUpRight, ChevronRight } from "lucide-react";
+import { useState } from "react";
+import { ApprovalKind, ApprovalState, ToolOutcome, textOf } from "rota/client";
+import { Link } from "wouter";
+import { verdictOf } from "../approvals/wording.js";
+import { fileAddress } from "../files/address.js";
+import { Badge, type Tone } from "../ui/badge.js";
+import { duration } from "../ui/format.js";
+import { Arguments, gist, indented } from "../ui/json.js";
+import { Attachments } from "./attachments.js";
+import type { CallStory } from "./rows.js";
+
+const outcomes: Record<ToolOutcome, [Tone, string]> = {
+  [ToolOutcome.UNSPECIFIED]: ["plain", "Ended"],
+  [ToolOutcome.SUCCEEDED]: ["good", "Done"],
+  [ToolOutcome.FAILED]: ["bad", "Failed"],
+  [ToolOutcome.INVALID]: ["bad", "Invalid"],
+  [ToolOutcome.DENIED]: ["bad", "Denied"],
+  [ToolOutcome.REJECTED]: ["bad", "Rejected"],
+  [ToolOutcome.CANCELLED]: ["plain", "Cancelled"],
+  [ToolOutcome.UNKNOWN]: ["warn", "Outcome unknown"],
+  [ToolOutcome.EXPIRED]: ["plain", "Expired"],
+};
+
+function standingOf({ result, approval, startMs, child }: CallStory): [Tone, string] {
+  if (result) return outcomes[result.outcome];
+  if (approval?.state === ApprovalState.PENDING) {
+    return ["warn", approval.kind === ApprovalKind.UNKNOWN_OUTCOME ? "Outcome unknown" : "Waiting"];
+  }
+  return startMs || child ? ["busy", "Running"] : ["plain", "Not started"];
+}
+
+export function CallView({ sessionId, story }: { sessionId: string; story: CallStory }) {
+  const { call, startMs, endMs, child } = story;
+  const [isOpen, setIsOpen] = useState(false);
+  const [tone, standing] = standingOf(story);
+  return (
+    <div className="call">
+      <details onToggle={({ currentTarget }) => setIsOpen(currentTarget.open)}>
+        <summary>
+          <ChevronRight className="twist" />
+          <code className="clip">{call.name}</code>
+          <small className="clip spacer">{gist(call.argumentsJson)}</small>
+          {startMs && endMs && <small className="desktop">{duration(endMs - startMs)}</small>}
+          <Badge tone={tone}>{standing}</Badge>
+        </summary>
+        {isOpen && <Payloads sessionId={sessionId} story={story} />}
+      </details>
+      {child && (
+        <Link href={`/sessions/${child.sessionId}`} className="link">
+          Open the session of {child.agentId} <ArrowUpRight />
+        </Link>
+      )}
+    </div>
+  );
+}
+
+function Payloads({ sessionId, story: { call, approval, result } }: { sessionId: string; story: CallStory }) {
+  const text = textOf(result?.content ?? []);
+  return (
+    <div className="payloads">
+      <h3 className="eyebrow">Arguments</h3>
+      {call.argumentsJson ? (
+        <Arguments json={call.argumentsJson} />
+      ) : (
+        <p className="muted">Not shown to this token.</p>
+      )}
+      {approval && approval.state !== ApprovalState.PENDING && (
+        <Link href={`/approvals/${approval.id}`} className="link">
+          {verdictOf(approval).text}
+        </Link>
+      )}
+      {result && result.content.length > 0 && (
+        <>
+          <h3 className="eyebrow">Result</h3>
+          {text && <pre className="code">{indented(text)}</pre>}
+          <Attachments sessionId={sessionId} parts={result.content} />
+        </>
+      )}
+      {result?.artifactPath && (
+        <Link href={fileAddress(sessionId, { path: result.artifactPath })} className="link">
+          This is a preview. Open the whole result
+        </Link>
+      )}
+    </div>
+  );
+}

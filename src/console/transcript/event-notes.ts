@@ -1,0 +1,107 @@
+import { type Event, FailureReason, Role, ToolOutcome } from "rota/client";
+import { askOf, verdictOf } from "../approvals/wording.js";
+import { waits } from "../sessions/standing.js";
+import type { Tone } from "../ui/badge.js";
+import { dotted, duration, durationMs, plural, spent, worded } from "../ui/format.js";
+
+/** An event in words. A turn's log shows every note, and the transcript those that are an `aside`. */
+export interface Note {
+  text: string;
+  aside?: Tone;
+  /** Folded away under the text. */
+  more?: string[];
+}
+
+type Payload = Exclude<Event["payload"], { case: undefined }>;
+type Values = { [Each in Payload as Each["case"]]: Each["value"] };
+
+/** A new type of event does not compile until it has a row here. */
+const notes: { [Type in keyof Values]: (value: Values[Type]) => Note | undefined } = {
+  turnQueued: ({ agentId, restart }) =>
+    restart
+      ? { text: "Started over with an empty context", aside: "plain" }
+      : { text: `Queued for ${agentId}` },
+  turnStarted: () => ({ text: "Got a slot" }),
+  turnWaiting: ({ reason }) => ({ text: dotted("Gave up its slot", waits[reason]) }),
+  turnRequeued: () => ({ text: "Queued again" }),
+  turnResumed: ({ recovered }) =>
+    recovered
+      ? { text: "Picked up again after its server stopped", aside: "plain" }
+      : { text: "Got a slot again" },
+  turnCancelling: ({ reason, failure }) => ({ text: dotted("Told to stop", failure?.message ?? reason) }),
+  turnCompleted: ({ usage }) => ({ text: dotted("Completed", spent(usage)) }),
+  turnFailed: ({ failure }) => ({
+    text: `${worded(FailureReason[failure?.reason ?? 0])}: ${failure?.message}`,
+    aside: "bad",
+  }),
+  turnCancelled: ({ reason }) => ({ text: dotted("Stopped", reason), aside: "plain" }),
+  turnExcluded: () => ({
+    text: "The turn before is replaced, and the model no longer sees it",
+    aside: "plain",
+  }),
+  turnSteered: () => ({ text: "Steered with new input" }),
+  turnPaused: () => ({ text: "Paused", aside: "plain" }),
+  turnUnpaused: () => ({ text: "Resumed", aside: "plain" }),
+  inputExcluded: () => ({ text: "The provider refused this input, so it is no longer sent", aside: "warn" }),
+  textDelta: () => undefined,
+  reasoningDelta: () => undefined,
+  messageCompleted: ({ message }) => ({
+    text: dotted(`${worded(Role[message?.role ?? 0])} message`, message?.model, spent(message?.usage)),
+  }),
+  messageWithdrawn: () => ({ text: "An unfinished reply was withdrawn" }),
+  modelRetrying: ({ model, error, delay }) => ({
+    text: `The model ${model} failed, and is tried again after ${duration(durationMs(delay))}`,
+    aside: "warn",
+    more: [error],
+  }),
+  modelFellBack: ({ fromModel, toModel, error }) => ({
+    text: `The model ${fromModel} failed, so ${toModel} takes over`,
+    aside: "warn",
+    more: [error],
+  }),
+  contextCompacted: ({ summary }) => ({
+    text: "Earlier messages were shortened for the model",
+    aside: "plain",
+    more: [summary],
+  }),
+  outputRejected: ({ problem }) => ({
+    text: "The answer did not fit its schema",
+    aside: "warn",
+    more: [problem],
+  }),
+  memoriesRecalled: ({ memories, unavailable }) => ({
+    text: dotted(
+      `Recalled ${plural(memories.length, "memory", "memories")}`,
+      unavailable.length > 0 && `could not ask ${unavailable.join(" or ")}`,
+    ),
+    aside: memories.length + unavailable.length > 0 ? "plain" : undefined,
+    more: memories.map(({ content }) => content),
+  }),
+  toolStarted: ({ toolCall, attempt }) => ({
+    text: dotted(`Started ${toolCall?.name}`, attempt > 1 && `attempt ${attempt}`),
+  }),
+  toolFinished: ({ name, outcome }) => ({ text: dotted(`Finished ${name}`, worded(ToolOutcome[outcome])) }),
+  toolClaimed: () => ({ text: "A caller took the call" }),
+  toolLapsed: () => ({ text: "The caller did not answer in time", aside: "warn" }),
+  childStarted: ({ agentId }) => ({ text: `Delegated to ${agentId}` }),
+  childSpent: ({ usage }) => ({ text: dotted("A child spent from the budget", spent(usage)) }),
+  remoteTaskChanged: ({ task }) => ({
+    text: `Sent to the remote agent ${task?.agentName}`,
+    aside: "plain",
+    more: [dotted(task?.url, task?.taskId && `task ${task.taskId}`)],
+  }),
+  approvalRequested: ({ approval }) => approval && { text: `Asked: ${askOf(approval).title}` },
+  approvalResolved: ({ approval }) => approval && { text: verdictOf(approval).text },
+  sessionUpdated: () => ({ text: "The title or labels changed" }),
+  grantRevoked: ({ toolName }) => ({ text: `Calls to ${toolName} need approval again`, aside: "plain" }),
+  agentChanged: ({ agentId }) => ({ text: `Handed over to ${agentId}`, aside: "plain" }),
+  artifactWritten: ({ artifact }) => ({ text: `Wrote ${artifact?.path}` }),
+  artifactDeleted: ({ artifact }) => ({ text: `Removed ${artifact?.path}` }),
+  checkpointCreated: ({ checkpoint }) => ({
+    text: `Checkpoint of ${plural(checkpoint?.fileCount ?? 0, "file")}`,
+  }),
+};
+
+const lookUp = <Type extends keyof Values>(type: Type, value: Values[Type]) => notes[type](value);
+
+export const noteOf = ({ payload }: Event) => payload.case && lookUp(payload.case, payload.value);

@@ -1,0 +1,102 @@
+import { ChevronRight, FileText } from "lucide-react";
+import type { ReactNode } from "react";
+import { type Artifact, type Part, type Session, textOf } from "rota/client";
+import { Link } from "wouter";
+import { fileAddress } from "../files/address.js";
+import { size } from "../ui/format.js";
+import { Markdown } from "../ui/markdown.js";
+import { Notice } from "../ui/states.js";
+import { Time } from "../ui/time.js";
+import { Attachments } from "./attachments.js";
+import { CallView } from "./call-view.js";
+import type { Note } from "./event-notes.js";
+import type { Row } from "./rows.js";
+import { TurnEnd } from "./turn-end.js";
+
+export function RowView({ row, session, isLatest }: { row: Row; session: Session; isLatest: boolean }) {
+  const sessionId = session.id;
+  switch (row.is) {
+    case "input":
+      return (
+        <Input sessionId={sessionId} parts={row.message.parts}>
+          {row.message.steers && "Steered · "}
+          <Time at={row.message.createTime} />
+        </Input>
+      );
+    case "reply": {
+      const { reply, message } = row;
+      return (
+        <article className="reply" aria-label="Reply" aria-busy={!message}>
+          {reply.reasoning && (
+            <Fold summary={message || reply.text ? "Reasoning" : "Reasoning…"} lines={[reply.reasoning]} />
+          )}
+          {reply.text && <Markdown text={reply.text} />}
+          {message && <Attachments sessionId={sessionId} parts={message.parts} />}
+          {message?.incomplete && <small>This reply was cut short.</small>}
+        </article>
+      );
+    }
+    case "call":
+      return <CallView sessionId={sessionId} story={row.story} />;
+    case "files":
+      return <Written sessionId={sessionId} written={[...row.written.values()]} />;
+    case "note":
+      return <Aside note={row.note} />;
+    case "end":
+      return <TurnEnd row={row} session={session} isLatest={isLatest} />;
+  }
+}
+
+export function Input({
+  sessionId,
+  parts,
+  children,
+}: {
+  sessionId: string;
+  parts: Part[];
+  children: ReactNode;
+}) {
+  const text = textOf(parts);
+  return (
+    <article className="input" aria-label="Message">
+      {text && <p className="bubble as-written">{text}</p>}
+      <Attachments sessionId={sessionId} parts={parts} />
+      <small>{children}</small>
+    </article>
+  );
+}
+
+function Fold({ summary, lines }: { summary: string; lines: string[] }) {
+  return (
+    <details className="fold">
+      <summary>
+        <ChevronRight className="twist" /> {summary}
+      </summary>
+      <p className="as-written">{lines.join("\n")}</p>
+    </details>
+  );
+}
+
+function Aside({ note: { text, aside, more = [] } }: { note: Note }) {
+  if (aside === "bad") return <Notice tone="bad">{text}</Notice>;
+  return (
+    <div className="aside" data-tone={aside}>
+      {more.some(Boolean) ? <Fold summary={text} lines={more} /> : text}
+    </div>
+  );
+}
+
+const mostChips = 6;
+
+function Written({ sessionId, written }: { sessionId: string; written: Artifact[] }) {
+  return (
+    <div className="actions">
+      {written.slice(0, mostChips).map(({ path, sizeBytes, checkpointId }) => (
+        <Link key={path} href={fileAddress(sessionId, { path, checkpoint: checkpointId })} className="chip">
+          <FileText /> <span className="clip">{path}</span> <small>{size(sizeBytes)}</small>
+        </Link>
+      ))}
+      {written.length > mostChips && <small>and {written.length - mostChips} more</small>}
+    </div>
+  );
+}

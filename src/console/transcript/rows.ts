@@ -1,0 +1,144 @@
+import {
+  type Approval,
+  type Artifact,
+  type ChildStarted,
+  type Event,
+  type Message,
+  type Part,
+  Role,
+  type ToolCall,
+  type ToolResult,
+  type Usage,
+} from "rota/client";
+import { msOf } from "../ui/format.js";
+import { type Note, noteOf } from "./event-notes.js";
+import type { Draft } from "./session-log.js";
+
+/** All that is known of one tool call. */
+export interface CallStory {
+  call: ToolCall;
+  startMs?: number;
+  endMs?: number;
+  approval?: Approval;
+  child?: ChildStarted;
+  result?: ToolResult;
+}
+
+export type Row = { key: string; turnId: string } & (
+  | { is: "input"; message: Message }
+  | { is: "reply"; reply: Draft; message?: Message }
+  | { is: "call"; story: CallStory }
+  | { is: "files"; written: Map<string, Artifact> }
+  | { is: "note"; note: Note }
+  | { is: "end"; usage?: Usage; tookMs?: number; answer: string }
+);
+
+/** Input that the server has accepted, and that has yet to join the transcript. */
+export interface Unheard {
+  key: string;
+  turnId: string;
+  input: Part[];
+  steers: boolean;
+}
+
+const joined = (parts: Part[], type: "text" | "reasoning") =>
+  parts.flatMap(({ kind }) => (kind.case === type ? kind.value : [])).join("\n\n");
+
+/** Folds events into what the transcript draws. */
+export class Rows {
+  readonly rows: Row[] = [];
+  readonly replaced = new Set<string>();
+  unheard: Unheard[] = [];
+  latestTurnId = "";
+  readonly #calls = new Map<string, CallStory>();
+  readonly #queuedMs = new Map<string, number>();
+
+  constructor(events: readonly Event[]) {
+    for (const event of events) this.#add(event);
+  }
+
+  #add(event: Event): void {
+    const { payload, turnId } = event;
+    const [key, atMs] = [`${event.sequence}`, msOf(event.createTime)];
+    const note = noteOf(event);
+    if (note?.aside) this.rows.push({ is: "note", key: `${key}.note`, turnId, note });
+    switch (payload.case) {
+      case "turnQueued":
+        this.latestTurnId = turnId;
+        this.#queuedMs.set(turnId, atMs);
+        this.unheard.push({ key, turnId, input: payload.value.input, steers: false });
+        return;
+      case "turnSteered":
+        this.unheard.push({ key, turnId, input: payload.value.input, steers: true });
+        return;
+      case "turnStarted":
+        this.unheard = this.unheard.filter((each) => each.turnId !== turnId || each.steers);
+        return;
+      case "turnExcluded":
+        this.replaced.add(payload.value.turnId);
+        return;
+      case "turnCompleted":
+      case "turnFailed":
+      case "turnCancelled": {
+        const queuedMs = this.#queuedMs.get(turnId);
+        const answer = payload.case === "turnCompleted" ? payload.value.outputText : "";
+        this.unheard = this.unheard.filter((each) => each.turnId !== turnId);
+        this.rows.push({
+          is: "end",
+          key,
+          turnId,
+          usage: payload.value.usage,
+          tookMs: queuedMs && atMs - queuedMs,
+          answer,
+        });
+        return;
+      }
+      case "messageCompleted":
+        return payload.value.message && this.#addMessage(payload.value.message, turnId);
+      case "toolStarted": {
+        const { toolCall: call } = payload.value;
+        return call && this.#tell(call.id, { call, startMs: atMs });
+      }
+      case "toolFinished":
+        return this.#tell(payload.value.toolCallId, { endMs: atMs });
+      case "childStarted":
+        return this.#tell(payload.value.toolCallId, { child: payload.value });
+      case "approvalRequested":
+      case "approvalResolved":
+        return this.#tell(payload.value.approval?.toolCall?.id ?? "", { approval: payload.value.approval });
+      case "artifactWritten": {
+        const { artifact } = payload.value;
+        const last = this.rows.at(-1);
+        if (!artifact) return;
+        if (last?.is === "files") last.written.set(artifact.path, artifact);
+        else this.rows.push({ is: "files", key, turnId, written: new Map([[artifact.path, artifact]]) });
+        return;
+      }
+    }
+  }
+
+  #addMessage(message: Message, turnId: string): void {
+    const { id, role, parts } = message;
+    if (role === Role.USER) {
+      const heard = message.steers && this.unheard.find((each) => each.steers && each.turnId === turnId);
+      this.unheard = this.unheard.filter((each) => each !== heard);
+      this.rows.push({ is: "input", key: id, turnId, message });
+    }
+    if (role === Role.ASSISTANT && parts.some(({ kind }) => kind.case !== "toolCall" && kind.value)) {
+      const reply = { id, text: joined(parts, "text"), reasoning: joined(parts, "reasoning") };
+      this.rows.push({ is: "reply", key: id, turnId, reply, message });
+    }
+    for (const { kind } of parts) {
+      if (kind.case === "toolResult") this.#tell(kind.value.toolCallId, { result: kind.value });
+      if (kind.case !== "toolCall") continue;
+      const story = { call: kind.value };
+      this.#calls.set(kind.value.id, story);
+      this.rows.push({ is: "call", key: `${id}.${kind.value.id}`, turnId, story });
+    }
+  }
+
+  /** A call from before the events that are held has no row yet. */
+  #tell(callId: string, news: Partial<CallStory>): void {
+    Object.assign(this.#calls.get(callId) ?? {}, news);
+  }
+}

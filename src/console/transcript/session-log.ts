@@ -1,0 +1,166 @@
+/**
+ * The part of a session's log that a page holds: from some way before the end, to the end as it moves. A log has
+ * no gaps, so it is paged backwards by arithmetic, and a reloaded page is drawn from the same events as a live one.
+ * The cursor moves only past events that are held, so no outage can repeat or lose text.
+ */
+import { type Event, persist, Role, type Rota } from "rota/client";
+import type { Activity } from "../live/activity.js";
+import { paced } from "../live/paced.js";
+
+/** A message that is still being written. */
+export interface Draft {
+  id: string;
+  text: string;
+  reasoning: string;
+}
+
+export interface LogView {
+  /** All but the deltas. */
+  events: readonly Event[];
+  drafts: readonly Draft[];
+  hasOlder: boolean;
+  isLoaded: boolean;
+  error?: unknown;
+}
+
+const pageSize = 1000;
+/** Going back stops once it has this many messages of the user's or the model's. */
+const screenful = 40;
+const gapMs = 60;
+
+const isDelta = ({ payload }: Event) => payload.case === "textDelta" || payload.case === "reasoningDelta";
+const isSpoken = ({ payload }: Event) =>
+  payload.case === "messageCompleted" && payload.value.message?.role !== Role.TOOL;
+
+export class SessionLog {
+  readonly #listeners = new Set<() => void>();
+  #view: LogView = { events: [], drafts: [], hasOlder: false, isLoaded: false };
+  /** The events after `#floor` and through `#cursor` are held. */
+  #floor = 0n;
+  #cursor: bigint | undefined;
+  #signal = AbortSignal.abort();
+  #isGoingBack = false;
+
+  constructor(
+    private readonly rota: Rota,
+    private readonly sessionId: string,
+  ) {}
+
+  readonly view = (): LogView => this.#view;
+
+  readonly subscribe = (listener: () => void): (() => void) => {
+    this.#listeners.add(listener);
+    return () => this.#listeners.delete(listener);
+  };
+
+  /** Keeps up with the session, until the function that it gives is called. */
+  follow(activity: Activity): () => void {
+    const leave = new AbortController();
+    this.#signal = leave.signal;
+    const unsubscribe = activity.subscribe((news) => {
+      if (news.is === "open" || (news.is === "changed" && news.sessionId === this.sessionId)) this.catchUp();
+    });
+    this.catchUp();
+    return () => {
+      unsubscribe();
+      leave.abort();
+    };
+  }
+
+  readonly catchUp = paced(() => this.#readOn().catch(this.#fail), gapMs);
+
+  readonly loadOlder = (): void => {
+    if (this.#view.hasOlder) this.#readBack().catch(this.#fail);
+  };
+
+  async #readOn(): Promise<void> {
+    if (this.#cursor === undefined) {
+      const { rota, sessionId } = this;
+      // Every delta of an unfinished message comes after this sequence.
+      const { resumeSequence } = await persist(
+        rota,
+        (call) => rota.sessions.listMessages({ sessionId, newestFirst: true, pageSize: 1 }, call),
+        { signal: this.#signal },
+      );
+      this.#floor = resumeSequence;
+      await this.#readBack();
+      this.#cursor = resumeSequence;
+    }
+    for (let hasMore = true; hasMore; ) {
+      const page = await this.#list(this.#cursor, pageSize);
+      this.#cursor = page.events.at(-1)?.sequence ?? this.#cursor;
+      hasMore = page.nextPageToken !== "";
+      const kept = page.events.filter((event) => !isDelta(event));
+      const { events, drafts, isLoaded } = this.#view;
+      this.#show({
+        events: kept.length > 0 ? [...events, ...kept] : events,
+        drafts: page.events.reduce(draftsAfter, drafts),
+        isLoaded: isLoaded || !hasMore,
+        error: undefined,
+      });
+    }
+  }
+
+  async #readBack(): Promise<void> {
+    if (this.#isGoingBack) return;
+    this.#isGoingBack = true;
+    try {
+      let [floor, older] = [this.#floor, [] as Event[]];
+      // Most of a log can be deltas, so each step back is longer than the last.
+      for (let step = 250n; floor > 0n && older.filter(isSpoken).length < screenful; step *= 2n) {
+        const from = floor > step ? floor - step : 0n;
+        older = [...(await this.#between(from, floor)), ...older];
+        floor = from;
+      }
+      this.#floor = floor;
+      this.#show({ events: [...older, ...this.#view.events], hasOlder: floor > 0n });
+    } finally {
+      this.#isGoingBack = false;
+    }
+  }
+
+  async #between(after: bigint, through: bigint): Promise<Event[]> {
+    const kept: Event[] = [];
+    for (let cursor = after; cursor < through; ) {
+      const { events } = await this.#list(cursor, Math.min(pageSize, Number(through - cursor)));
+      kept.push(...events.filter((event) => !isDelta(event)));
+      cursor = events.at(-1)?.sequence ?? through;
+    }
+    return kept;
+  }
+
+  #list(afterSequence: bigint, pageSize: number) {
+    const { rota, sessionId } = this;
+    return persist(rota, (call) => rota.events.listEvents({ sessionId, afterSequence, pageSize }, call), {
+      signal: this.#signal,
+    });
+  }
+
+  readonly #fail = (error: unknown): void => {
+    if (!this.#signal.aborted) this.#show({ error });
+  };
+
+  #show(change: Partial<LogView>): void {
+    this.#view = { ...this.#view, ...change };
+    for (const listener of this.#listeners) listener();
+  }
+}
+
+function draftsAfter(drafts: readonly Draft[], { payload }: Event): readonly Draft[] {
+  const without = (id?: string) => drafts.filter((draft) => draft.id !== id);
+  switch (payload.case) {
+    case "textDelta":
+    case "reasoningDelta": {
+      const { messageId: id, text } = payload.value;
+      const draft = drafts.find((each) => each.id === id) ?? { id, text: "", reasoning: "" };
+      const field = payload.case === "textDelta" ? "text" : "reasoning";
+      return [...without(id), { ...draft, [field]: draft[field] + text }];
+    }
+    case "messageCompleted":
+      return without(payload.value.message?.id);
+    case "messageWithdrawn":
+      return without(payload.value.messageId);
+    default:
+      return drafts;
+  }
+}

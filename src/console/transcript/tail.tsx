@@ -1,0 +1,56 @@
+import { Play } from "lucide-react";
+import type { Turn } from "rota/client";
+import { Link } from "wouter";
+import { useConnection } from "../access/connection.js";
+import { ApprovalCard } from "../approvals/approval-card.js";
+import { usePending } from "../approvals/pending.js";
+import { useChange } from "../live/calls.js";
+import { TurnBadge } from "../sessions/standing.js";
+import { Button } from "../ui/button.js";
+import { Refusal } from "../ui/states.js";
+import { Input } from "./row-view.js";
+import type { Unheard } from "./rows.js";
+
+/** What is still open at the end of a transcript: decisions, the active turn, and input that waits. */
+export function Tail({ sessionId, turn, unheard }: { sessionId: string; turn?: Turn; unheard: Unheard[] }) {
+  const { caller } = useConnection();
+  const { items } = usePending(sessionId);
+  const resume = useChange((rota, turnId: string, _, call) => rota.turns.resumeTurn({ turnId }, call));
+  const withdraw = useChange((rota, turnId: string, _, call) => rota.turns.cancelTurn({ turnId }, call));
+  return (
+    <div className="tail">
+      {items.map((approval) => (
+        <ApprovalCard key={approval.id} approval={approval}>
+          {approval.sessionId !== sessionId && (
+            <Link href={`/sessions/${approval.sessionId}`} className="link">
+              Asked by a child session
+            </Link>
+          )}
+        </ApprovalCard>
+      ))}
+      {turn && items.length === 0 && (
+        <div className="actions" role="status">
+          <TurnBadge turn={turn} />
+          {turn.paused && caller.canRun && (
+            <Button look="quiet" icon={Play} onClick={() => resume.mutate(turn.id)}>
+              Resume
+            </Button>
+          )}
+        </div>
+      )}
+      {unheard.map(({ key, turnId, input, steers }) => (
+        <div key={key} className="unheard">
+          <Input sessionId={sessionId} parts={input}>
+            {steers ? "Joins the turn at its next step" : "Queued"}
+            {!steers && caller.canRun && (
+              <Button look="quiet" onClick={() => withdraw.mutate(turnId)}>
+                Withdraw
+              </Button>
+            )}
+          </Input>
+        </div>
+      ))}
+      <Refusal error={resume.error ?? withdraw.error} />
+    </div>
+  );
+}

@@ -1,0 +1,61 @@
+import { ChartGantt, GitFork, RefreshCw } from "lucide-react";
+import type { Session } from "rota/client";
+import { Link, useLocation } from "wouter";
+import { canCreate, useConnection } from "../access/connection.js";
+import { useChange } from "../live/calls.js";
+import { isChild } from "../sessions/reads.js";
+import { Button, CopyButton } from "../ui/button.js";
+import { dotted, duration, spent } from "../ui/format.js";
+import { Refusal } from "../ui/states.js";
+import type { Row } from "./rows.js";
+
+/** What a turn cost, and what can be done from there. */
+export function TurnEnd(props: { row: Row & { is: "end" }; session: Session; isLatest: boolean }) {
+  const { turnId, usage, tookMs, answer } = props.row;
+  const sessionId = props.session.id;
+  const { caller } = useConnection();
+  const [, navigate] = useLocation();
+  const regenerate = useChange((rota, _, requestId, call) =>
+    rota.turns.submitTurn({ requestId, sessionId, replaceTurnId: turnId }, call),
+  );
+  const fork = useChange(
+    (rota, _, requestId, call) =>
+      rota.sessions.forkSession({ requestId, sessionId, throughTurnId: turnId }, call),
+    ({ session }) => navigate(`/sessions/${session?.id}`),
+  );
+  return (
+    <>
+      <div className="turn-end">
+        {answer && <CopyButton label="Copy the answer" text={() => answer} />}
+        {props.isLatest && caller.canRun && !isChild(props.session) && (
+          <Button
+            look="quiet"
+            icon={RefreshCw}
+            label="Regenerate"
+            title="Regenerate. What its tools did is not undone."
+            busy={regenerate.isPending}
+            onClick={() => regenerate.mutate()}
+          />
+        )}
+        {canCreate(caller) && (
+          <Button
+            look="quiet"
+            icon={GitFork}
+            label="Fork from here"
+            busy={fork.isPending}
+            onClick={() => fork.mutate()}
+          />
+        )}
+        <Link
+          href={`/sessions/${sessionId}/turns/${turnId}`}
+          className="button"
+          data-look="quiet"
+          title="This turn's timeline"
+        >
+          <ChartGantt /> {dotted(tookMs !== undefined && duration(tookMs), spent(usage)) || "Timeline"}
+        </Link>
+      </div>
+      <Refusal error={regenerate.error ?? fork.error} />
+    </>
+  );
+}

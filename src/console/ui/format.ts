@@ -1,0 +1,57 @@
+import { type Duration, type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
+import type { Usage } from "rota/client";
+
+const plain = new Intl.NumberFormat("en");
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const money = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 3,
+  maximumFractionDigits: 2,
+  roundingPriority: "morePrecision",
+});
+
+export const msOf = (time: Timestamp | undefined) => (time ? timestampMs(time) : 0);
+export const durationMs = (span: Duration | undefined) =>
+  span ? Number(span.seconds) * 1000 + span.nanos / 1e6 : 0;
+
+export const count = (value: number | bigint) => (value < 100_000 ? plain : compact).format(value);
+export const plural = (value: number | bigint, noun: string, nouns = `${noun}s`) =>
+  `${count(value)} ${Number(value) === 1 ? noun : nouns}`;
+
+/** Prices are in whichever currency the operator wrote them in, so no symbol is shown. */
+export const cost = (value: number) => money.format(value);
+
+export function duration(ms: number): string {
+  if (ms < 999.5) return `${Math.round(ms)} ms`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const seconds = Math.round(ms / 1000);
+  const [minutes, hours] = [Math.floor(seconds / 60), Math.floor(seconds / 3600)];
+  if (hours === 0) return `${minutes} min ${seconds % 60} s`;
+  return hours < 48 ? `${hours} h ${minutes % 60} min` : `${Math.floor(hours / 24)} d ${hours % 24} h`;
+}
+
+export function size(bytes: number | bigint): string {
+  const value = Number(bytes);
+  const power = Math.min(3, Math.floor(Math.log2(value || 1) / 10));
+  return `${Number((value / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+export function spent(usage: Usage | undefined): string {
+  const tokens = usage ? usage.inputTokens + usage.outputTokens : 0n;
+  if (!usage || tokens === 0n) return "";
+  return dotted(
+    `${usage.estimated ? "~" : ""}${plural(tokens, "token")}`,
+    usage.cost > 0 && `cost ${cost(usage.cost)}`,
+  );
+}
+
+/** Markdown on one line of a list, without its marks. */
+export const unmarked = (text: string) => text.replace(/\*\*|`+|^#+ /gm, "");
+
+export const dotted = (...pieces: (string | false | undefined)[]) => pieces.filter(Boolean).join(" · ");
+
+/** The end of a UUIDv7, as its start is only the time. */
+export const shortId = (id: string) => id.slice(-8);
+
+/** `STEP_LIMIT` as "Step limit". */
+export const worded = (name = "") =>
+  name.charAt(0).toUpperCase() + name.slice(1).toLowerCase().replaceAll("_", " ");

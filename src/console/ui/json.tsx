@@ -1,0 +1,74 @@
+/** JSON is handled as text throughout, as JSON.parse would round a number that someone is about to approve. */
+import { applyEdits, format, type Node, type ParseError, parseTree } from "jsonc-parser";
+import { memo } from "react";
+
+const longestFormatted = 50_000;
+
+/** Characters that show as nothing, or that reorder the text around them. Emoji keep their joiner. */
+const unseen = /(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu;
+
+const escaped = (character: string) =>
+  character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
+export const revealed = (text: string) => text.replace(unseen, escaped);
+
+function treeOf(json: string): Node | undefined {
+  const errors: ParseError[] = [];
+  try {
+    const tree = parseTree(json, errors, { disallowComments: true });
+    return errors.length === 0 ? tree : undefined;
+  } catch {
+    // Nested too deeply for the parser.
+    return undefined;
+  }
+}
+
+export const isJsonObject = (json: string) => treeOf(json)?.type === "object";
+
+/** Changes only white space, and leaves alone what is not JSON. */
+export function indented(json: string): string {
+  if (json.length > longestFormatted || !treeOf(json)) return json;
+  return applyEdits(json, format(json, undefined, { insertSpaces: true, tabSize: 2, eol: "\n" }));
+}
+
+interface Field {
+  offset: number;
+  name: string;
+  type: Node["type"];
+  text: string;
+}
+
+function fieldsOf(json: string): Field[] | undefined {
+  const tree = treeOf(json);
+  if (tree?.type !== "object") return undefined;
+  return tree.children?.flatMap(({ offset, children: [key, value] = [] }) => {
+    if (!key || !value) return [];
+    const { type } = value;
+    const text =
+      type === "string" ? value.value : indented(json.slice(value.offset, value.offset + value.length));
+    return { offset, name: key.value, type, text };
+  });
+}
+
+/** A call's arguments on one line. */
+export function gist(json: string): string {
+  const pairs = fieldsOf(json)?.map(({ name, text }) => `${name}: ${text.slice(0, 120)}`);
+  return revealed((pairs?.join(", ") ?? json).slice(0, 200).replace(/\s+/g, " "));
+}
+
+/** A call's arguments, a row for each. */
+export const Arguments = memo(({ json }: { json: string }) => {
+  const fields = fieldsOf(json);
+  if (!fields) return <pre className="code">{revealed(json)}</pre>;
+  if (fields.length === 0) return <p className="muted">No arguments.</p>;
+  return (
+    <dl className="arguments">
+      {fields.map(({ offset, name, type, text }) => (
+        <div key={offset}>
+          <dt>{revealed(name)}</dt>
+          <dd data-type={type}>{revealed(text)}</dd>
+        </div>
+      ))}
+    </dl>
+  );
+});
