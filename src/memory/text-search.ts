@@ -10,7 +10,7 @@ import { type Found, loadFound, lookUp } from "../store/memory-search.js";
 import { type Word, wordsOf } from "./words.js";
 
 const listLength = 500;
-const mostWords = 32;
+const mostWords = 128;
 const mostPairs = 5;
 const shortListLength = 100;
 /** A word that fills its list is taken to be in one memory of this many. */
@@ -19,6 +19,7 @@ const leastLoaded = 64;
 /** Of a long query, this much of each end is read. */
 const endCharacters = 2000;
 const looseWeight = 0.5;
+const fillerWeight = 0.1;
 const lengthWeight = 0.25;
 
 /** Each term begins with its space's key, so a search never touches another space's lists. */
@@ -53,11 +54,15 @@ export async function searchText(
   const seen = new Set(lists.flat()).size;
   const total = Math.max(seen, common.length > 0 ? commonShare * listLength : 0);
   const weightOf = (count: number) => Math.log(1 + (total - count + 0.5) / (count + 0.5));
+  const weights = words.map(
+    ({ isFiller }, index) => weightOf(counts[index] ?? 0) * (isFiller ? fillerWeight : 1),
+  );
   const promise = new Map<number, number>();
   const credit = (list: readonly number[], weight: number) => {
     for (const serial of list) promise.set(serial, (promise.get(serial) ?? 0) + weight);
   };
-  for (const list of lists) credit(list, weightOf(list.length));
+  for (const [index, terms] of anyOf.entries())
+    credit(lists[unknown.indexOf(terms)] ?? [], weights[index] ?? 0);
 
   // What has two common words together is in neither's list for certain. Alone, they only fill up a short answer.
   const pairs = common.slice(1, mostPairs + 1).map((second, index) => [common[index] ?? [], second]);
@@ -73,7 +78,7 @@ export async function searchText(
     spaces,
     promising.map(([serial]) => serial),
   );
-  return rank(found, words, counts.map(weightOf));
+  return rank(found, words, weights);
 }
 
 function rank(found: readonly Found[], words: readonly Word[], weights: readonly number[]): Found[] {
@@ -95,12 +100,14 @@ export function gistOf(query: string): string {
   return `${query.slice(0, endCharacters)}\n${query.slice(-endCharacters)}`.toWellFormed();
 }
 
-/** With too many, the longest, which tend to be the rarest. */
+/** Each once, and fillers last. With too many, those nearest the two ends. */
 function queryWords(query: string): Word[] {
-  const words = wordsOf(gistOf(query));
-  return words.length > mostWords
-    ? words.sort((a, b) => b.exact.length - a.exact.length).slice(0, mostWords)
-    : words;
+  const all = wordsOf(gistOf(query));
+  const chosen = new Map<string, Word>();
+  for (let depth = 0; 2 * depth < all.length && chosen.size < mostWords - 1; depth++)
+    for (const word of [all[depth], all.at(-1 - depth)]) if (word) chosen.set(word.exact, word);
+  const inOrder = new Set(all.flatMap(({ exact }) => chosen.get(exact) ?? []));
+  return [...inOrder].sort((a, b) => Number(a.isFiller) - Number(b.isFiller));
 }
 
 function formsOf({ exact, loose }: Word): string[] {

@@ -3,11 +3,13 @@
  * character of a query can be syntax, and no language has to be named.
  */
 import { stemmer } from "stemmer";
+import { englishFillers, isFiller } from "./fillers.js";
 
 export interface Word {
   readonly exact: string;
-  /** Its first letters, which stand in for a stemmer in the languages that inflect at the end. */
+  /** What it shares with its other forms. This stands in for a stemmer in the languages that have none here. */
   readonly loose?: string;
+  readonly isFiller: boolean;
 }
 
 const looseLetters = 5;
@@ -25,39 +27,49 @@ const wordByItself = /[\p{sc=Han}\p{sc=Hangul}]/u;
 /** In other scripts a mark is a vowel, or makes another letter. */
 const accents =
   /(?<=[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Arabic}\p{sc=Hebrew}])\p{M}+|\u00AD|\u0640|\uFE0F/gu;
-const arabicArticle = /^ال(?=...)/u;
+const arabicArticle = /^(?:[وبفك]?ال|لل)(?=...)/u;
+/** Arabic's feminine, plural and possessive endings, and Hebrew's joined article and prepositions. */
+const semiticAffix = /(?<=...)(?:ة|ات|ت?(?:ي|ك|ه|ها|نا))$|^[והבלמש](?=...)/u;
+const semitic = /^[\p{sc=Arabic}\p{sc=Hebrew}]/u;
+/** Where even a short noun's last vowel changes with its case. */
+const declined = /^[\p{sc=Cyrillic}\p{sc=Greek}]{3}/u;
+const caseEnding = /(?<=...)(?:[аеиіоуыьэюяєαεηιουω]+ς?)$/u;
 
-/** Other languages' are outweighed by rarer words, as these would be; leaving them out also saves their lookups. */
-const englishFillers = new Set(
-  `a about am an and any are as at be been but by can could d did do does for from had has have he her him his how i if in
-  is it its ll m me my of on or our please re s she should so t that the their them there they this to us ve was we
-  were what when where which who why will with would you your`.split(/\s+/),
-);
-
-/** Each once, in the order that they first appear. */
+/** In order, with repeats. */
 export function wordsOf(text: string): Word[] {
   const folded = text.normalize("NFKD").toUpperCase().toLowerCase().replace(accents, "").normalize("NFC");
   const found = [...folded.matchAll(runs)];
   const telling = found.filter(([run]) => !englishFillers.has(run));
-  const words = (telling.length > 0 ? telling : found).flatMap(([run, isUnspaced]) =>
+  return (telling.length > 0 ? telling : found).flatMap(([run, isUnspaced]) =>
     isUnspaced ? piecesOf(run) : spacedWord(run),
   );
-  return [...new Map(words.map((word) => [word.exact, word])).values()];
 }
 
 function spacedWord(run: string): Word {
-  const letters = [...run.replace(arabicArticle, "")].slice(0, longestWord);
-  const word = letters.join("");
-  const exact = /^[a-z]+$/.test(word) ? stemmer(word) : word;
-  if (letters.length < looseLetters || /\p{N}/u.test(word)) return { exact };
+  const word = [...run.replace(arabicArticle, "")].slice(0, longestWord).join("");
+  return {
+    exact: /^[a-z]+$/.test(word) ? stemmer(word) : word,
+    loose: looseForm(word),
+    isFiller: isFiller(run),
+  };
+}
+
+function looseForm(word: string): string | undefined {
+  if (/\p{N}/u.test(word)) return undefined;
+  const bare = semitic.test(word) ? word.replace(semiticAffix, "") : word;
+  if (bare !== word) return bare;
   // The ellipsis keeps it apart from a whole word, and neither database takes it for a separator.
-  return { exact, loose: `${letters.slice(0, looseLetters).join("")}…` };
+  const start = [...word].slice(0, looseLetters);
+  if (declined.test(word)) return `${start.join("").replace(caseEnding, "")}…`;
+  return start.length === looseLetters ? `${start.join("")}…` : undefined;
 }
 
 /** Every pair of neighbouring characters, since where a word ends cannot be known. */
 function piecesOf(run: string): Word[] {
   const characters = [...run];
-  const pairs = characters.slice(1).map((second, index) => characters[index] + second);
-  const singles = characters.filter((character) => pairs.length === 0 || wordByItself.test(character));
-  return [...pairs, ...singles].map((exact) => ({ exact }));
+  const pieces = characters.flatMap((character, index) => [
+    ...(characters.length === 1 || wordByItself.test(character) ? [character] : []),
+    ...characters.slice(index + 1, index + 2).map((next) => character + next),
+  ]);
+  return pieces.map((exact) => ({ exact, isFiller: isFiller(exact) }));
 }
