@@ -43,11 +43,14 @@ export class Embedder {
         abortSignal,
         providerOptions,
       });
-      if (embeddings.length !== texts.length || embeddings.some((values) => !values.some(Boolean)))
-        throw new ModelError("The model did not give one embedding for each text.", true);
+      // Both databases keep single precision, and PostgreSQL refuses a number that is too small for it.
+      const vectors = embeddings.map((values) => values.map(Math.fround));
+      const isUsable = (values: number[]) => values.some(Boolean) && values.every(Number.isFinite);
+      if (vectors.length !== texts.length || !vectors.every(isUsable))
+        throw new ModelError("The model did not give one embedding for each text.", false);
       const tokens = usage?.tokens ?? Math.ceil(Buffer.byteLength(texts.join("")) / bytesPerToken);
       return {
-        embeddings: embeddings.map((values) => ({ model: `${this.revision}/${values.length}`, values })),
+        embeddings: vectors.map((values) => ({ model: `${this.revision}/${values.length}`, values })),
         usage: create(UsageSchema, {
           inputTokens: BigInt(tokens),
           cost: (tokens * price) / 1e6,

@@ -47,7 +47,7 @@ export class Memories {
         import("./vectors.js"),
       ]);
       vectors = new Vectors(database, await Embedder.open(embedding), timeout, log);
-      await vectors.prepare();
+      await database.search.enableVectors();
     }
     return new Memories(database, vectors, mem0 && (await import("./mem0.js")).openMem0(mem0), timeout);
   }

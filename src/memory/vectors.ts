@@ -4,10 +4,12 @@ import { memoryLimits } from "../limits.js";
 import { ModelError } from "../models/model.js";
 import type { Database } from "../store/database.js";
 import type { Space } from "../store/memories.js";
+import { dropEmbeddings, embeddingRevision, setEmbeddingRevision } from "../store/memory-embeddings.js";
 import { type Found, loadFound, nearest } from "../store/memory-search.js";
 import { isActive } from "../store/memory-tables.js";
 import { type Spender, storeUsage } from "../store/usage.js";
 import { messageOf } from "../text.js";
+import { pause } from "../waiting.js";
 import { Breaker } from "./breaker.js";
 import type { Embedder } from "./embedder.js";
 
@@ -24,6 +26,7 @@ interface Unembedded {
 /** Recall by meaning, and the embeddings that it needs. A memory that has none yet is still found by its words. */
 export class Vectors {
   readonly breaker: Breaker;
+  #hasOneModel = false;
 
   constructor(
     private readonly database: Database,
@@ -34,49 +37,32 @@ export class Vectors {
     this.breaker = new Breaker(timeoutMs);
   }
 
-  /** Has every memory embedded again if the model has changed. */
-  async prepare(): Promise<void> {
-    const { database, embedder } = this;
-    await database.search.enableVectors();
-    await database.transaction(async ({ queries, write }) => {
-      const setting = { id: "embedding_revision", value: embedder.revision };
-      const stored = await queries
-        .selectFrom("settings")
-        .select("value")
-        .where("id", "=", setting.id)
-        .executeTakeFirst();
-      if (stored?.value === setting.value) return;
-      await queries
-        .updateTable("memories")
-        .set({ embedded_by: "", embedding: null })
-        .where("embedded_by", "!=", "")
-        .execute();
-      await write([{ action: "upsert", table: "settings", rows: [setting] }]);
-    });
-  }
-
-  /** Nearest first; or none, if the model cannot be asked. */
-  async search(
+  /** Nearest first; or none, if the model or the comparison fails or is slow. */
+  search(
     spender: Spender,
     spaces: readonly Space[],
     query: string,
     limit: number,
   ): Promise<Found[] | undefined> {
-    const { embeddings: [embedding] = [] } =
-      (await this.breaker.ask((signal) => this.#embed(spender, [query], signal))) ?? {};
-    if (!embedding) return undefined;
-    const bounds = { among: memoryLimits.compared, limit };
-    const near = (
-      await Promise.all(spaces.map((space) => nearest(this.database, space, embedding, bounds)))
-    ).flat();
-    const farthest = 1 - this.embedder.config.minSimilarity;
-    const distances = new Map(
-      near.flatMap(({ serial, distance }) =>
-        distance !== null && distance <= farthest ? [[serial, distance] as const] : [],
-      ),
-    );
-    const found = await loadFound(this.database.queries, spaces, [...distances.keys()]);
-    return found.sort((a, b) => (distances.get(a.serial) ?? 0) - (distances.get(b.serial) ?? 0));
+    return this.breaker.ask(async (signal) => {
+      const { embeddings } = await this.#embed(spender, [query], signal);
+      const bounds = { among: memoryLimits.compared, limit };
+      const near = await Promise.all(
+        embeddings.flatMap((embedding) =>
+          spaces.map((space) => nearest(this.database, space, embedding, bounds)),
+        ),
+      );
+      const farthest = 1 - this.embedder.config.minSimilarity;
+      const distances = new Map(
+        near
+          .flat()
+          .flatMap(({ serial, distance }) =>
+            distance !== null && distance <= farthest ? [[serial, distance] as const] : [],
+          ),
+      );
+      const found = await loadFound(this.database.queries, spaces, [...distances.keys()]);
+      return found.sort((a, b) => (distances.get(a.serial) ?? 0) - (distances.get(b.serial) ?? 0));
+    });
   }
 
   /** So that what has just been written can be found by meaning at once. If this fails, the backlog has it. */
@@ -86,6 +72,7 @@ export class Vectors {
 
   /** Embeds some of the memories that have no embedding, and says whether there may be more. */
   async catchUp(stop: AbortSignal): Promise<boolean> {
+    await this.#dropOtherModels(stop);
     const query = this.database.queries.selectFrom("memories").select(["id", "tenant", "content"]);
     const rows = await query
       .where(isActive)
@@ -104,13 +91,31 @@ export class Vectors {
     return rows.length === batchSize;
   }
 
+  /** If the model has changed, puts every memory back in the backlog, a few at a time so that nothing waits for it. */
+  async #dropOtherModels(stop: AbortSignal): Promise<void> {
+    if (this.#hasOneModel) return;
+    const { database } = this;
+    const { revision } = this.embedder;
+    if ((await embeddingRevision(database.queries)) !== revision) {
+      for (let after: number | undefined = 0; after !== undefined; await pause(0, stop)) {
+        stop.throwIfAborted();
+        const from: number = after;
+        after = await database.transaction(({ queries }) => dropEmbeddings(queries, revision, from));
+      }
+      await database.transaction(({ queries }) => setEmbeddingRevision(queries, revision));
+    }
+    this.#hasOneModel = true;
+  }
+
   /** One text that the model will not take must not hold up those behind it. */
   async #storeOrRefuse(rows: readonly Unembedded[], signal: AbortSignal): Promise<void> {
     try {
       await this.#store(rows, signal);
     } catch (error) {
       const [row, ...others] = rows;
-      if (!row || !isAboutInput(error)) throw error;
+      if (!row || !(error instanceof ModelError) || error.retryable) throw error;
+      // A bad key or option is answered as a bad text is, and must not cost every memory its embedding.
+      await this.#embed({ tenant: row.tenant }, ["OK"], signal);
       if (others.length > 0) {
         for (const each of rows) await this.#storeOrRefuse([each], signal);
         return;
@@ -150,11 +155,4 @@ export class Vectors {
       .catch((error: unknown) => this.log.warn({ err: error }, "An embedding's usage was not recorded"));
     return result;
   }
-}
-
-function isAboutInput(error: unknown): boolean {
-  return (
-    error instanceof ModelError &&
-    (error.advice.overflow || /^The model provider answered 4(00|22)/.test(error.message))
-  );
 }

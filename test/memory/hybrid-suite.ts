@@ -9,11 +9,19 @@ export function hybridSuite(storage) {
   test("with an embedding model, recall goes by meaning and by words, and by words alone while the model is away", async () => {
     const model = await startEmbeddings();
     const rota = await startRota({}, await storage());
+    const status = async () =>
+      (await rota.operator.getHealth({})).health.checks.find(({ name }) => name === "memory.embedding")
+        .status;
     await memorize(rota, "Is unembeddable");
     await memorize(rota, "Is a vegetarian");
     await memorize(rota, "Eats no meat either", { scopeId: "other" });
     expect(await recalled(rota, "Suggest a dinner")).toEqual([]);
 
+    // As Gemini answers a bad key.
+    model.status = 400;
+    await rota.restart({ memory: { embedding: model.config } });
+    await expect.poll(status).toBe(HealthStatus.FAILING);
+    model.status = 200;
     await rota.restart({ memory: { embedding: model.config } });
     await expect.poll(() => recalled(rota, "Suggest a dinner")).toEqual(["Is a vegetarian"]);
     const { id: memoryId } = await memorize(rota, "Has a dog called X42");
@@ -35,8 +43,7 @@ export function hybridSuite(storage) {
       memories: [{ content: "Dinner is at eight" }],
       unavailable: ["embedding"],
     });
-    const { health } = await rota.operator.getHealth({});
-    expect(health.checks.find(({ name }) => name === "memory.embedding").status).toBe(HealthStatus.FAILING);
+    expect(await status()).toBe(HealthStatus.FAILING);
 
     model.status = 200;
     vi.stubEnv("EMBEDDING_KEY", "key");
