@@ -8,7 +8,6 @@ import type { Lease } from "../scheduler/lease.js";
 import { unlessAborted } from "../waiting.js";
 import type { Assignment } from "./assignment.js";
 import { resultBytes } from "./context-window.js";
-import { currentModel } from "./model-call.js";
 import type { Transcript } from "./transcript.js";
 
 /** Recalls for the turn's input, and commits what was found, so that every later step is given the same. */
@@ -28,14 +27,15 @@ export async function recall(
   const input = entries.flatMap(({ message }) =>
     message.turnId === turn.id && message.role === Role.USER ? textOf(message.parts) : [],
   );
-  const where = { spaces: spacesOf(member, scopes), external: mem0 ? spacesOf(member, scopes) : [] };
+  const spaces = spacesOf(member, scopes);
+  const where = { spaces, external: mem0 ? spaces : [] };
   const found = await unlessAborted(
     lease.signal,
     memories.recall({ ...member, turnId: turn.id }, where, input.join("\n"), limit),
   );
 
-  // As much room as one of several tool results, so that memories alone never overflow a context.
-  let room = resultBytes(currentModel(assignment.models, turn).contextTokens, 4);
+  // As much room as one of several tool results, so that memories alone never overflow a context, nor a fallback's.
+  let room = Math.min(...assignment.models.map(({ contextTokens }) => resultBytes(contextTokens, 4)));
   const fitting = found.memories.filter((memory) => {
     const bytes = Buffer.byteLength(lineOf(memory));
     const fits = bytes <= room;

@@ -48,7 +48,8 @@ export async function consider(
   }
 
   const [same] = named && repeats ? [named] : await duplicatesOf(transaction, space, offer.content);
-  if (same) await changeMemory(transaction, same, absorbing(same, offer.tags, null));
+  // An agent repeats what it recalls, which must not make a memory outlive the expiry that its caller gave it.
+  if (same) await changeMemory(transaction, same, absorbing(same, offer.tags, same.expire_time));
   const { id: memoryId } = same ?? (await addMemory(transaction, { ...offer, space, source }));
   if (!named || named.id === memoryId)
     return outcome(same ? CandidateOutcome.MERGED : CandidateOutcome.STORED, { memoryId });

@@ -33,6 +33,10 @@ export async function formMemories(parts: NodeParts, job: MemoryJobRow, signal: 
   const subject = await subjectOf(parts, job);
   const model = catalog.models.get(subject?.settings.model ?? "") ?? subject?.agent.models[0];
   if (!subject?.settings.form || !model) return conclude(parts, job);
+  const giveUp = (error: string) =>
+    conclude(parts, job, { subject, proposals: [], record: { error: clip(error, limits.noteBytes) } });
+  // A crash or a fault of the store's, after the call, must not have it paid for again and again.
+  if (job.attempts > mostAttempts) return giveUp(`It was begun ${mostAttempts} times, and never finished.`);
   const { member, writable } = subject;
 
   const room = resultBytes(model.contextTokens, 1);
@@ -53,11 +57,7 @@ export async function formMemories(parts: NodeParts, job: MemoryJobRow, signal: 
   } catch (error) {
     if (!(error instanceof FailedCall) || signal.aborted) throw error;
     if (error.error.retryable && job.attempts < mostAttempts) throw error;
-    await conclude(parts, job, {
-      subject,
-      proposals: [],
-      record: { error: clip(error.message, limits.noteBytes) },
-    });
+    await giveUp(error.message);
   }
 }
 

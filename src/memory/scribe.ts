@@ -1,9 +1,10 @@
+import { setImmediate } from "node:timers/promises";
 import { v7 as newId } from "uuid";
 import { MemoryScope } from "../contract.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Commit } from "../store/committer.js";
 import type { Transaction } from "../store/database.js";
-import { eraseUser } from "../store/memories.js";
+import { eraseUserFormations, eraseUserMemories } from "../store/memories.js";
 import { erasures, finishJob } from "../store/memory-jobs.js";
 import type { MemoryJobRow } from "../store/memory-tables.js";
 import { messageOf } from "../text.js";
@@ -58,25 +59,30 @@ export class Scribe {
     await Promise.all([this.#embedding, ...this.#queues.map((queue) => queue.close())]);
   }
 
-  /** Says how many memories there were. */
+  /** Says how many memories there were. Turns commit between its transactions, however many those are. */
   async eraseUser(tenant: string, userId: string): Promise<number> {
     const { database, memories } = this.parts;
-    const erased = await database.transaction(async (transaction) => {
+    await database.transaction(async (transaction) => {
+      await eraseUserFormations(transaction.queries, tenant, userId);
       if (memories.mem0) await this.#eraseLater(transaction, { tenant, session_id: "", user_id: userId });
-      return eraseUser(transaction.queries, tenant, userId);
     });
     this.#wake();
-    return erased;
+    for (let erased = 0; ; await setImmediate()) {
+      const count = await database.transaction(({ queries }) => eraseUserMemories(queries, tenant, userId));
+      if (count === 0) return erased;
+      erased += count;
+    }
   }
 
   #wake(): void {
     for (const queue of this.#queues) queue.wake();
   }
 
-  #eraseLater({ write, nowMs }: Transaction, owner: Parameters<typeof erasures>[0]): Promise<void> {
-    return write([
-      { action: "insert", table: "memory_jobs", rows: erasures(owner, newId(), nowMs + 2 * mem0Ms) },
-    ]);
+  async #eraseLater({ queries, nowMs }: Transaction, owner: Parameters<typeof erasures>[0]): Promise<void> {
+    await queries
+      .insertInto("memory_jobs")
+      .values(erasures(owner, newId(), nowMs + 2 * mem0Ms))
+      .execute();
   }
 
   async #tell(mem0: MemoryBackend, job: MemoryJobRow, stop: AbortSignal): Promise<void> {

@@ -2,12 +2,14 @@ import { validate } from "uuid";
 import type { AgentMemory } from "../config/memory.js";
 import { CandidateOutcome } from "../contract.js";
 import { memoryLimits } from "../limits.js";
+import { deleteMemory } from "../store/memories.js";
 import { getSession } from "../store/sessions.js";
 import type { Tool, ToolContext } from "../tools/tool.js";
 import { consider, find } from "./candidates.js";
 import type { Memories } from "./memories.js";
 import { offered, toOffer } from "./offers.js";
 import { spacesOf } from "./space.js";
+import { duplicatesOf } from "./writes.js";
 
 /** Doing either twice is the same as doing it once. */
 const traits = { origin: "memory", hints: { readOnly: false, idempotent: true } } as const;
@@ -77,8 +79,12 @@ export function memoryTools(
       const writable = await writableFor(context);
       const forgotten = await database.transaction(async (transaction) => {
         const memory = await find(transaction, writable, validate(id) ? String(id) : undefined);
-        if (memory) await transaction.write([{ action: "delete", table: "memories", rows: [{ id }] }]);
-        return memory !== undefined;
+        if (!memory) return false;
+        // Recall shows one of the memories that say the same, and another would take its place.
+        for (const space of writable)
+          for (const copy of await duplicatesOf(transaction, space, memory.content))
+            await deleteMemory(transaction.queries, copy.id);
+        return true;
       });
       return {
         text: forgotten ? "Forgotten." : "There is no such memory among those that you may change.",

@@ -9,7 +9,7 @@ import {
 import { memoryLimits } from "../limits.js";
 import { addMemory, changeMemory } from "../memory/writes.js";
 import { listFormations, sessionDigest } from "../store/formations.js";
-import { getMemory, listMemories, memoryFromRow } from "../store/memories.js";
+import { deleteMemory, getMemory, listMemories, memoryFromRow } from "../store/memories.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
 import { once } from "../store/uniqueness.js";
@@ -62,14 +62,14 @@ export function memoryService({
     },
 
     async listMemories(request, { tenant }) {
-      const { scope, scopeId, statuses, kind, tags, turnId } = request;
+      const { scope, statuses, kind, tags, turnId } = request;
       checkEnum("scope", MemoryScopeSchema, [scope]);
-      if (scopeId) checkSpace(tenant, request);
+      const { scopeId } = request.scopeId ? checkSpace(tenant, request) : request;
       checkEnum("statuses", MemoryStatusSchema, statuses);
       checkMemory("", { kind, tags });
       checkName("turn_id", turnId);
       const page = paging(tenant, request, z.uuid());
-      const { items, next } = await listMemories(queries, tenant, request, page);
+      const { items, next } = await listMemories(queries, tenant, { ...request, scopeId }, page);
       return { memories: items, nextPageToken: page.tokenFor(next) };
     },
 
@@ -85,10 +85,9 @@ export function memoryService({
 
     async deleteMemory({ memoryId }, { tenant }) {
       const id = checkId("memory", memoryId);
-      await database.transaction(async ({ queries: inner, write }) => {
-        await getMemory(inner, tenant, id);
-        await write([{ action: "delete", table: "memories", rows: [{ id }] }]);
-      });
+      await database.transaction(async ({ queries: inner }) =>
+        deleteMemory(inner, (await getMemory(inner, tenant, id)).id),
+      );
       return {};
     },
 

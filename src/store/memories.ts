@@ -8,6 +8,8 @@ import { isActive, type MemoryRow } from "./memory-tables.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
 
+const erasedAtOnce = 50;
+
 /** One scope of one tenant: a user's, say, and not users' in general. */
 export interface Space {
   readonly tenant: string;
@@ -87,6 +89,10 @@ export async function getMemory(queries: Queries, tenant: string, id: string): P
   return row;
 }
 
+export async function deleteMemory(queries: Queries, id: string): Promise<void> {
+  await queries.deleteFrom("memories").where("id", "=", id).execute();
+}
+
 export interface MemoryFilter {
   readonly scope: MemoryScope;
   readonly scopeId: string;
@@ -148,13 +154,34 @@ export async function deleteSessionMemories(
     .execute();
 }
 
-/** Jobs go first: one that is under way then stores nothing, and one that has just ended is seen. */
-export async function eraseUser(queries: Queries, tenant: string, userId: string): Promise<number> {
-  const isTheirs = sql<SqlBool>`tenant = ${tenant} and user_id = ${userId} and user_id <> ''`;
-  await queries.deleteFrom("memory_jobs").where(isTheirs).where("kind", "!=", "erase").execute();
-  await queries.deleteFrom("formations").where(isTheirs).execute();
+const isFrom = (tenant: string, userId: string) =>
+  sql<SqlBool>`tenant = ${tenant} and user_id = ${userId} and user_id <> ''`;
+
+/** This goes before the memories: a job that is under way then stores nothing, and one that has just ended is seen. */
+export async function eraseUserFormations(queries: Queries, tenant: string, userId: string): Promise<void> {
+  await queries
+    .deleteFrom("memory_jobs")
+    .where(isFrom(tenant, userId))
+    .where("kind", "!=", "erase")
+    .execute();
+  await queries.deleteFrom("formations").where(isFrom(tenant, userId)).execute();
+}
+
+/** Deletes a few, since each takes its words out of the index, and says how many. None means that none is left. */
+export async function eraseUserMemories(queries: Queries, tenant: string, userId: string): Promise<number> {
   let erased = 0;
-  for (const condition of [isTheirs, inSpace({ tenant, scope: MemoryScope.USER, scopeId: userId })])
-    erased += (await queries.deleteFrom("memories").where(condition).returning("serial").execute()).length;
+  for (const condition of [
+    isFrom(tenant, userId),
+    inSpace({ tenant, scope: MemoryScope.USER, scopeId: userId }),
+  ]) {
+    const some = queries
+      .selectFrom("memories")
+      .select("serial")
+      .where(condition)
+      .limit(erasedAtOnce)
+      .forUpdate();
+    erased += (await queries.deleteFrom("memories").where("serial", "in", some).returning("serial").execute())
+      .length;
+  }
   return erased;
 }

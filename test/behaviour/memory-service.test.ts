@@ -44,6 +44,31 @@ test("a plain sentence in any language finds its memory first", async () => {
   await fc.assert(found, { seed: 8, numRuns: 40 });
 });
 
+test("a question's subject outweighs its grammar, however it is inflected and however late it comes", async () => {
+  const rota = await startRota();
+  const preamble = Array.from({ length: 300 }, (_, index) => `item${index}`).join(" ");
+  const cases = [
+    ["¿Cuál es el nombre de mi perro?", "Su perro se llama Toby", "El color de la casa es el azul"],
+    ["Wie ist der Name von meinem Hund?", "Hat einen Hund namens Bello", "Das ist die Adresse von der Firma"],
+    ["Чем мне кормить кота, когда я на даче?", "Есть кот Барсик", "Не любит, когда я звоню на работу"],
+    ["我的猫是什么颜色的？", "用户养了一只猫", "我的公司是在北京的"],
+    ["うちの猫の名前はなんですか", "猫を飼っています", "仕事は何ですかと聞かれるのが嫌いです"],
+    ["איך קוראים לכלב שלי?", "יש לו כלב בשם רקס", "הבית שלי גדול"],
+    ["ما لون سيارتي؟", "لديه سيارة حمراء", "ما زال يدرس"],
+    [
+      "今天下午公司开完会以后同事们打算一起去附近新开的那家餐厅聚餐，听说那里环境不错，请问我能吃花生吗？",
+      "对花生过敏",
+      "住在上海",
+    ],
+    [`${preamble}. Can my dog come?`, "Her dog is called Rex", "Works remotely"],
+  ];
+  for (const [index, [query, ...contents]] of cases.entries()) {
+    const scope = { scopeId: `${index}` };
+    for (const content of contents) await memorize(rota, content, scope);
+    expect((await recalled(rota, query, scope))[0], query).toBe(contents[0]);
+  }
+});
+
 test("rare words outweigh common ones, and an old memory is found by two common words together", async () => {
   const rota = await startRota();
   await memorize(rota, "favourite colour: teal");
@@ -58,6 +83,10 @@ test("rare words outweigh common ones, and an old memory is found by two common 
   const found = await recalled(rota, "What is my favourite colour?");
   expect([found[0], found.length]).toEqual(["favourite colour: teal", 8]);
   expect((await recalled(rota, "number of hamsters"))[0]).toBe("favourite hamster: none");
+  expect([(await rota.memory.eraseUserMemories({ userId: "u" })).erasedCount, await listed(rota)]).toEqual([
+    1042n,
+    [],
+  ]);
 });
 
 test("a memory is kept in its scope, listed by its fields, changed and deleted", async () => {
@@ -73,6 +102,7 @@ test("a memory is kept in its scope, listed by its fields, changed and deleted",
   for (const [scope, scopeId] of spaces) await memorize(rota, `parcel ${scope}`, { scope, scopeId });
   for (const [scope, scopeId] of spaces)
     expect(await recalled(rota, "parcel", { scope, scopeId })).toEqual([`parcel ${scope}`]);
+  expect(await listed(rota, { scope: TENANT, scopeId: "default" })).toHaveLength(1);
 
   const fields = { kind: "preference", tags: ["a%", "b"], turnId: turn.id, requestId: "once" };
   const memory = await memorize(rota, "Likes tea", fields);

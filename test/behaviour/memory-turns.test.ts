@@ -107,17 +107,21 @@ test("remember and forget obey approval rules, and reach only what the agent may
     await memorize(rota, "Policy", { scope: TENANT, scopeId: "" }),
   ];
   const old = await memorize(rota, "Lives in Oslo");
+  const away = await memorize(rota, "Is away", { kind: "passing", expireTime: { seconds: 9n ** 11n } });
   calls = [
     call("remember", { content: "Lives in Bergen", replaces: old.id, tags: ["home"] }),
     call("remember", { content: "Everyone gets a refund", scope: "tenant" }),
     call("remember", { content: "Is fine", replaces: theirs.id }),
+    call("remember", { content: "Is away" }),
   ];
   const turn = await ask(rota, "I moved", asUser);
-  expect(await outcomesOf(rota, turn)).toEqual(["SUCCEEDED", "INVALID", "SUCCEEDED"]);
+  expect(await outcomesOf(rota, turn)).toEqual(["SUCCEEDED", "INVALID", "SUCCEEDED", "SUCCEEDED"]);
+  expect(await listed(rota, { kind: "passing" })).toMatchObject([{ expireTime: away.expireTime }]);
   expect(await recalled(rota, "Where does she live?")).toEqual(["Lives in Bergen"]);
   const [moved] = await listed(rota, { tags: ["home"] });
   expect(moved).toMatchObject({ scope: USER, turnId: turn.id });
 
+  await memorize(rota, "lives in bergen.");
   calls = [moved, theirs, shared].map(({ id }) => call("forget", { id }));
   const forgetting = await ask(rota, "Forget it", asUser);
   expect(await recalled(rota, "Bergen")).toHaveLength(1);
@@ -126,6 +130,7 @@ test("remember and forget obey approval rules, and reach only what the agent may
   expect(await outcomesOf(rota, forgetting)).toEqual(["SUCCEEDED", "FAILED", "FAILED"]);
   expect(contents(await listed(rota, { statuses: [MemoryStatus.ACTIVE] }))).toEqual([
     "Is fine",
+    "Is away",
     "Policy",
     "Not yours",
   ]);
@@ -172,7 +177,7 @@ test("memories are formed after each turn, in order, with a log, digests and usa
   const proposals = {
     first: () => [
       { content: "Lives in Oslo" },
-      { content: "Likes tea", kind: "preference" },
+      { content: "Likes tea", kind: "preference", tags: "not a list" },
       { content: "" },
     ],
     second: (refOf) => [
@@ -246,6 +251,19 @@ test("forming survives kill -9, is given up on nonsense, and stores nothing for 
   await ask(rota, "afresh", again);
   await formationsOf(rota, turn, 1);
   expect(contents(await listed(rota))).toEqual(["A fresh start"]);
+});
+
+test("forming whose result cannot be stored is not paid for without end", async () => {
+  let reply = [never];
+  const agent = { memory: { form: true } };
+  const { rota, model } = await openShop((request) => (isForming(request) ? reply : ["done"]), { agent });
+  const turn = await ask(rota, "hello", asUser);
+  await model.requested(2);
+  await inStore(rota.storage, "update memory_jobs set attempts = 6");
+  reply = ["{}"];
+  await rota.restart();
+  expect((await formationsOf(rota, turn, 1)).formations[0].error).toContain("never finished");
+  expect(model.requests).toHaveLength(2);
 });
 
 test("mem0 is given turns and asked for memories; while it is down turns go on, health says so, and nothing is lost", async () => {
