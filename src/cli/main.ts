@@ -20,6 +20,7 @@ import { addInit } from "./init.js";
 import { addKeys } from "./keys.js";
 import { addMcp } from "./mcp.js";
 import { addMemories } from "./memories.js";
+import { addProto } from "./proto.js";
 import { addRecords } from "./records.js";
 import { addRun } from "./run.js";
 import { addServe } from "./serve.js";
@@ -77,6 +78,7 @@ for (const add of [
   addDoctor,
   addWebhooks,
   addBackup,
+  addProto,
   addAcp,
   addMcp,
 ]) {
