@@ -1,0 +1,3 @@
+module example.com/rota-example
+
+go 1.19
