@@ -26,7 +26,7 @@ export default defineConfig({
     projects: [
       project("node", {
         include: ["test/**/*.test.ts"],
-        exclude: ["test/{console,servers,proof}/**", ...slow],
+        exclude: ["test/{console,examples,servers,proof}/**", ...slow],
         isolate: false,
       }),
       project("simulation", { include: ["test/proof/*.test.ts"] }),
@@ -36,6 +36,12 @@ export default defineConfig({
         isolate: false,
         include: ["test/{behaviour,servers}/*.test.ts"],
         globalSetup: ["test/support/postgres-setup.ts", "test/support/seaweed.ts"],
+      }),
+      project("examples", {
+        include: ["test/examples/*.test.ts"],
+        isolate: false,
+        testTimeout: 60_000,
+        hookTimeout: 180_000,
       }),
       project("chaos", {
         include: ["test/proof/*.chaos.ts"],
