@@ -10,17 +10,16 @@ const program = new Command("npm run bench --").description(
 
 program
   .command("tool-turn", { isDefault: true })
-  .description("one tool call and a streamed answer, over gRPC")
+  .description("one tool call and a streamed answer, over gRPC, with a key")
   .option("--seconds <n>", "how long each measurement lasts", Number, 5)
   .option("--rounds <n>", "how many fresh servers to take the median of", Number, 3)
+  .option("--postgres", "on a PostgreSQL that the run starts, in place of SQLite")
+  .option("--connect", "over Connect JSON, in place of gRPC")
+  .option("--http-backends", "with the model and an MCP tool behind HTTP")
+  .option("--fsync-ms <n>", "as if on a disk whose fsync takes this long (needs Linux and cc)", Number)
   .option("--json", "end with the figures as one line of JSON")
   .action(async (options) => {
-    const rounds = [];
-    for (let round = 1; round <= options.rounds; round++) {
-      rounds.push(await toolTurn(options));
-      console.error(`round ${round}: ${JSON.stringify(rounds.at(-1))}`);
-    }
-    const figures = Object.fromEntries(Object.keys(rounds[0]).map((key) => [key, median(rounds, key)]));
+    const figures = await toolTurn(options);
     if (options.json) console.log(JSON.stringify(figures));
     else console.table(figures);
   });
@@ -41,9 +40,5 @@ program
   .action(async (options) => console.table(await recall(options)));
 
 program.addCommand(scaleCommand);
-
-function median(rounds, key) {
-  return rounds.map((round) => round[key]).sort((a, b) => a - b)[Math.floor(rounds.length / 2)];
-}
 
 await program.parseAsync();

@@ -1,10 +1,13 @@
 // The server under test: the package's entry point at its defaults, reporting its own use of the machine.
 import { startServer } from "rota";
-import { slowTurnConfig, toolTurnConfig } from "./workload.js";
+import { httpTurnConfig, slowTurnConfig, toolTurnConfig } from "./workload.js";
+
+const [settings, workload = "instant", backendsUrl] = process.argv.slice(2);
+const configs = { instant: toolTurnConfig, slow: slowTurnConfig, http: httpTurnConfig(backendsUrl) };
 
 const server = await startServer({
-  ...(process.argv[3] === "slow" ? slowTurnConfig : toolTurnConfig),
-  server: { ...JSON.parse(process.argv[2]), httpPort: 0, grpcPort: 0, logLevel: "warn" },
+  ...configs[workload],
+  server: { httpPort: 0, grpcPort: 0, logLevel: "warn", ...JSON.parse(settings) },
 });
 process.on("message", () => process.send({ cpu: process.cpuUsage(), rss: process.memoryUsage.rss() }));
 process.on("disconnect", () => server.close());

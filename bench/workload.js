@@ -1,4 +1,4 @@
-const deltas = Array.from({ length: 20 }, (_, n) => `delta ${String(n).padStart(3, "0")} `);
+export const deltas = Array.from({ length: 20 }, (_, n) => `delta ${String(n).padStart(3, "0")} `);
 
 /** 200 characters. */
 export const answer = deltas.join("");
@@ -19,6 +19,13 @@ export const toolTurnConfig = {
     },
   },
 };
+
+/** The same turn, with the model and the tool at `url`, where backends.js serves them. */
+export const httpTurnConfig = (url) => ({
+  models: { instant: { provider: "openai-compatible", baseUrl: `${url}/v1`, model: "instant" } },
+  mcpServers: { tools: { url: `${url}/mcp` } },
+  agents: { bench: { model: "instant", approval: "never", mcpServers: ["tools"] } },
+});
 
 /** With a model that takes half a second, the default 64 slots serve this many turns a second. */
 export const slowTurnsPerSec = 128;
