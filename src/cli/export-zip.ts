@@ -4,6 +4,9 @@ import { pipeline } from "node:stream/promises";
 import { toJson } from "@bufbuild/protobuf";
 import { Code, ConnectError, type Evidence, EvidenceSchema } from "../client/index.js";
 
+/** Each piece is one trip to the thread that deflates. */
+const pieceCharacters = 256 * 1024;
+
 const lists = {
   turn: "turns",
   event: "events",
@@ -34,7 +37,8 @@ export async function* zipOf(frames: AsyncIterable<{ items: Evidence[] }>): Asyn
     let manifest = "";
     for await (const { name, content, sha256 } of entriesOf(frames)) {
       const [hash, stream] = [createHash("sha256"), new PassThrough()];
-      zip.addReadStream(stream, name);
+      // Deflating files, which are often compressed already, would take most of the time.
+      zip.addReadStream(stream, name, { compress: !sha256 });
       await pipeline(async function* () {
         for await (const piece of content) {
           hash.update(piece);
@@ -66,10 +70,14 @@ async function* entriesOf(frames: AsyncIterable<{ items: Evidence[] }>): AsyncGe
     return value as Evidence;
   };
   async function* listOf(kind: string) {
-    let opening = "[\n";
-    for (; next.value?.item.case === kind; opening = ",\n")
-      yield opening + JSON.stringify(jsonOf(await take()));
-    yield opening === "[\n" ? "[]\n" : "\n]\n";
+    let text = "[";
+    for (let separator = "\n"; next.value?.item.case === kind; separator = ",\n") {
+      text += separator + JSON.stringify(jsonOf(await take()));
+      if (text.length < pieceCharacters) continue;
+      yield text;
+      text = "";
+    }
+    yield `${text}\n]\n`;
   }
   async function* chunks() {
     while (next.value?.item.case === "chunk") yield (await take()).item.value as Uint8Array;

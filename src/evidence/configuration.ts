@@ -15,6 +15,8 @@ export async function* configurationOf(
     const { models, instructions, ...rest }: Definition = JSON.parse(await readRevision(queries, revision));
     for (const { name } of models) checks.add(`models.${name}`);
     for (const name of rest.mcpServers) checks.add(`mcpServers.${name}`);
+    if (rest.memory) checks.add("memory.embedding");
+    if (rest.memory?.mem0) checks.add("memory.mem0");
     checks.add(`agents.${agentId}.a2a`);
     const definitionJson = JSON.stringify(rest);
     yield { case: "agent", value: { agentId, revision, models: [...models], instructions, definitionJson } };

@@ -69,6 +69,8 @@ export async function* evidenceOf(
 
   for await (const item of items()) {
     const evidence = create(EvidenceSchema, { item });
+    const model = chosenModel(evidence);
+    if (model) checks.add(`models.${model}`);
     yield evidence;
     tally.add(evidence);
   }
@@ -91,6 +93,12 @@ async function* recordsOf(scope: Scope, mentions: Mentions): AsyncGenerator<Item
   }
   for await (const value of timelineOf(eventsOf(scope))) yield { case: "span", value };
   for await (const value of approvalsOf(eventsOf(scope))) yield { case: "approval", value };
+}
+
+/** The model that a caller put in place of an agent's. */
+function chosenModel({ item }: Evidence): unknown {
+  if (item.case === "turn") return item.value.settings?.overrides?.model;
+  return item.case === "session" ? item.value.config?.model : undefined;
 }
 
 /** All that a tenant may see: a check's message can name an address, and the other checks count others' work. */

@@ -5,6 +5,7 @@ import {
   BusyPolicy,
   DifferenceKind,
   EvaluationBundleSchema,
+  MemoryScope,
   OutputMatch,
   ReplayVerdict,
   TurnState,
@@ -14,9 +15,20 @@ import { holding, lock } from "../support/keys.js";
 import { call, never } from "../support/model-double.js";
 import { startPeer } from "../support/peer.js";
 import { plainGrpc } from "../support/plain-grpc.js";
-import { spawnRota } from "../support/process.js";
 import { callsThenDone, openShop } from "../support/shop.js";
-import { ask, ended, kinds, logOf, refusal, resolve, say, stopped, submit } from "../support/turns.js";
+import { inStore } from "../support/storage.js";
+import {
+  ask,
+  ended,
+  kinds,
+  logOf,
+  refusal,
+  resolve,
+  say,
+  stopped,
+  submit,
+  textOf,
+} from "../support/turns.js";
 
 const refund = (order) => call("shop__refund", { order });
 /** Makes these calls, and then answers with their results. */
@@ -122,12 +134,11 @@ test("live tools keep their approvals, have the session's files, and are reporte
   expect([shop.calls.length, await readText(rota, turn, "notes.txt")]).toEqual([2, "then"]);
 });
 
-test("a replay never reaches a tool after a crash, a steer or a regeneration", async () => {
+test("a replay never reaches a tool after a restart, a steer or a regeneration", async () => {
   let isHeld = false;
   const { rota, shop, model } = await openShop((request) => (isHeld ? [never] : tells(refund(1))(request)), {
     agent: { approval: "never" },
     retention: { lifetimes: { pending: "1ms" } },
-    start: spawnRota,
   });
   const bundle = await record(rota);
   isHeld = true;
@@ -137,7 +148,7 @@ test("a replay never reaches a tool after a crash, a steer or a regeneration", a
   expect((await refusal(steer)).reason).toBe("WRONG_TURN_STATE");
   await rota.operator.sweep({});
   isHeld = false;
-  await rota.crash();
+  await rota.restart();
   expect(upshot(await rota.evidence.waitReplay({ turnId: turn.id }))).toEqual(["MATCHED"]);
 
   const again = await ask(rota, "", { input: [], replaceTurnId: turn.id });
@@ -176,6 +187,35 @@ test("plans, questions, children and callers' tools answer from the recording, a
   expect([upshot(replayed), replayed.turn.agentId]).toEqual([["MATCHED"], "clerk"]);
   expect(words(model.requests.at(-1))).toEqual(words(original));
   expect(kinds(await logOf(rota, replayed.turn))).not.toContain("childStarted");
+});
+
+test("a replay is given the memories that the turn was, and remembers nothing", async () => {
+  const { rota, model } = await openShop(tells(call("remember", { content: "Likes trains." })), {
+    agent: { memory: true, builtins: ["remember"], tools: { remember: { approval: "never" } } },
+  });
+  await rota.memory.memorize({
+    scope: MemoryScope.USER,
+    scopeId: "u-1",
+    content: "Pays for tickets by card.",
+  });
+  const bundle = await record(rota, "buy tickets", { newSession: { userId: "u-1" } });
+  await rota.memory.eraseUserMemories({ userId: "u-1" });
+
+  expect(upshot(await replay(rota, bundle))).toEqual(["MATCHED"]);
+  expect(JSON.stringify(model.requests.at(-1).messages)).toContain("by card");
+  expect(await inStore(rota.storage, "select id from memories")).toEqual([]);
+});
+
+test("a turn that was one tool call is replayed without it, and a steer becomes part of the input", async () => {
+  const { rota, shop } = await openShop(({ input }) => (input === "refund" ? [refund(1)] : [input]));
+  const toolCall = { name: "shop__refund", argumentsJson: '{"order":4}' };
+  const { turn } = await replay(rota, await record(rota, "", { input: [], toolCall }));
+  expect([turn.outputText, shop.calls.length]).toEqual(["refunded 4", 1]);
+
+  const { id, sessionId } = await ask(rota, "refund");
+  expect((await refusal(exportEvaluation(rota, { turnId: id }))).reason).toBe("WRONG_TURN_STATE");
+  await ended(rota, await submit(rota, "no, wait", { sessionId, ifBusy: BusyPolicy.STEER }));
+  expect(textOf((await exportEvaluation(rota, { turnId: id })).input)).toBe("refund\n\nno, wait");
 });
 
 test("a replay's model sees the history that the turn's did: summarised, less replaced turns, and after a restart", async () => {

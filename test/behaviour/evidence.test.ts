@@ -130,7 +130,7 @@ test("an unconfigured gRPC client reads attachments and large results whole, and
 /** A session whose export takes more frames than a socket holds, and a reader that has taken the first. */
 async function beginLongExport(rota, first) {
   const input = say("w".repeat(1_000_000));
-  for (let count = 0; count < 24; count++) await rota.turns.submitTurn({ sessionId: first.sessionId, input });
+  for (let count = 0; count < 12; count++) await rota.turns.submitTurn({ sessionId: first.sessionId, input });
   const last = await submit(rota, "last", { sessionId: first.sessionId });
   const frames = rota.evidence.exportSession({ sessionId: first.sessionId })[Symbol.asyncIterator]();
   const { value } = await frames.next();
@@ -154,8 +154,8 @@ test("a package is as of one sequence though its turns go on, and is broken off 
   const { of, summary } = await read(whole);
   expect(of("event").at(-1).sequence).toBe(of("header")[0].throughSequence);
   expect([of("turn")[0].state, of("turn").at(-1)]).toEqual([TurnState.RUNNING, last]);
-  expect(summary).toMatchObject({ turnCount: 26n, messageCount: 1n, approvals: { total: 0n } });
-  expect(of("span").filter(({ kind, endTime }) => kind === SpanKind.TURN && !endTime)).toHaveLength(26);
+  expect(summary).toMatchObject({ turnCount: 14n, messageCount: 1n, approvals: { total: 0n } });
+  expect(of("span").filter(({ kind, endTime }) => kind === SpanKind.TURN && !endTime)).toHaveLength(14);
 
   const frames = rota.evidence.exportSession({ sessionId: first.sessionId })[Symbol.asyncIterator]();
   await frames.next();

@@ -50,7 +50,7 @@ export type Evidence = Message<"rota.v1.Evidence"> & {
     case: "header";
   } | {
     /**
-     * As it stood when it was read. The items up to the next `session` are its own, as of its `last_sequence`.
+     * As it stood when it was read. The items up to the next `session` are its own; a child's are as of its `last_sequence`.
      *
      * @generated from field: rota.v1.Session session = 2;
      */
