@@ -9,7 +9,7 @@ import {
   textOf,
 } from "../../client/index.js";
 import { clip } from "../../text.js";
-import { unless } from "./errors.js";
+import { unless } from "../refusals.js";
 import { a2aLimits } from "./limits.js";
 import { dataPart, partOf, textPart } from "./parts.js";
 

@@ -2,7 +2,7 @@ import { validate } from "uuid";
 import { Code, ConnectError, ErrorReason, errorDetail, type Rota, type Session } from "../../client/index.js";
 import { digest } from "../../digest.js";
 import { limits } from "../../limits.js";
-import { unless } from "./errors.js";
+import { unless } from "../refusals.js";
 
 /** The session that has this id, or has claimed it. */
 export async function findContext(rota: Rota, contextId: string): Promise<Session | undefined> {

@@ -8,6 +8,7 @@ import {
 import type { Logger } from "pino";
 import { z } from "zod";
 import { Code, ConnectError, ErrorReason, errorDetail } from "../../client/index.js";
+import { faultMessage } from "../refusals.js";
 
 /** Their codes are Rota's own, but to A2A they are mistakes in the parameters. */
 const mistakes = [
@@ -24,10 +25,13 @@ export function fitToSend(error: unknown, log: Logger): A2AError | ConnectError 
   if (error instanceof A2AError) return error;
   if (!(error instanceof ConnectError)) {
     log.error({ err: error }, "An A2A call failed unexpectedly");
-    return new ConnectError("The server met a fault, and its log has the cause.", Code.Internal);
+    return new ConnectError(faultMessage, Code.Internal);
   }
   const { reason = ErrorReason.UNSPECIFIED, metadata } = errorDetail(error) ?? {};
-  const said = { message: error.rawMessage, metadata: { ...metadata, rotaReason: ErrorReason[reason] } };
+  const said = {
+    message: error.rawMessage,
+    metadata: metadata && { ...metadata, rotaReason: ErrorReason[reason] },
+  };
   if (reason === ErrorReason.TURN_NOT_FOUND) return taskNotFound();
   if (error.code === Code.InvalidArgument || mistakes.includes(reason))
     return new RequestMalformedError(said);
@@ -36,13 +40,6 @@ export function fitToSend(error: unknown, log: Logger): A2AError | ConnectError 
 
 export function taskNotFound(): A2AError {
   return new TaskNotFoundError("There is no such task.");
-}
-
-/** For `catch`: gives nothing in place of these refusals. */
-export function unless(...reasons: ErrorReason[]): (error: unknown) => undefined {
-  return (error) => {
-    if (!reasons.includes(errorDetail(error)?.reason ?? ErrorReason.UNSPECIFIED)) throw error;
-  };
 }
 
 export function invalid(field: string, problem: string): A2AError {

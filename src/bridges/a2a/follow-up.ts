@@ -11,12 +11,13 @@ import {
 } from "../../client/index.js";
 import { digest } from "../../digest.js";
 import { limits } from "../../limits.js";
+import { rejection } from "../decisions.js";
+import { unless } from "../refusals.js";
 import { findContext } from "./contexts.js";
-import { invalid, unless } from "./errors.js";
+import { invalid } from "./errors.js";
 import { pendingOf } from "./questions.js";
 import { decisionOf, type Reply, repliesIn, replyOf } from "./replies.js";
 import { contextIdOf } from "./status.js";
-import { hasEnded } from "./task-feed.js";
 
 /** Carries out a message that names a task, one decision after another. Rota checks that the sender may. */
 export async function answerTask(rota: Rota, turn: Turn, message: Message): Promise<void> {
@@ -35,7 +36,7 @@ async function deliver(rota: Rota, turn: Turn, given: Reply | string, requestId:
   // In this order, so that a copy of the message that is carried out meanwhile is seen by one or the other.
   const pending = await pendingOf(rota, turn.id);
   if (await wasDelivered(rota, turn, requestId)) return;
-  if (hasEnded(turn))
+  if (turn.endTime)
     throw new UnsupportedOperationError(
       "The task has ended. Leave out taskId to start another in its context.",
     );
@@ -80,7 +81,7 @@ async function wasDelivered(rota: Rota, turn: Turn, requestId: string): Promise<
     await rota.approvals.resolveApproval({
       requestId,
       approvalId: closed.id,
-      decision: { case: "reject", value: {} },
+      decision: rejection(),
     });
     return true;
   } catch (error) {

@@ -1,6 +1,8 @@
 import type { Part } from "@a2a-js/sdk";
 import { z } from "zod";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
+import { answer, rejection, retry } from "../decisions.js";
+import { exactJson } from "../exact-json.js";
 import { checked, invalid } from "./errors.js";
 import { a2aLimits } from "./limits.js";
 import { jsonOf } from "./parts.js";
@@ -63,26 +65,14 @@ export function replyOf(text: string, approval: Approval | undefined): Reply {
 export function decisionOf(given: Exclude<Reply, { decision: "resume" }>): Decision {
   switch (given.decision) {
     case "approve": {
-      const argumentsJson = given.arguments && editOf(given.arguments);
+      const argumentsJson = given.arguments && exactJson(given.arguments);
       return { case: "approve", value: { argumentsJson, forSession: given.forSession } };
     }
     case "reject":
-      return { case: "reject", value: { feedback: given.text } };
+      return rejection(given.text);
     case "answer":
-      return { case: "answer", value: { text: given.text } };
+      return answer(given.text);
     case "retry":
-      return { case: "retry", value: {} };
+      return retry();
   }
-}
-
-/** A2A's numbers are doubles, so a large one may have been rounded on its way, and must not run so. */
-function editOf(edited: object): string {
-  const json = jsonOf(edited, "arguments");
-  const values: unknown[] = [edited];
-  for (const value of values) {
-    if (typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER)
-      throw invalid("arguments", "has a number that is too large to be exact");
-    if (typeof value === "object") for (const member of Object.values(value ?? {})) values.push(member);
-  }
-  return json;
 }

@@ -1,6 +1,6 @@
 import { type Task, TaskState } from "@a2a-js/sdk";
 import { Family, type Member } from "../../client/family.js";
-import { type Event, type Turn, TurnState } from "../../client/index.js";
+import type { Event, Turn } from "../../client/index.js";
 import { limits } from "../../limits.js";
 import { withLink } from "./artifacts.js";
 import { taskNotFound } from "./errors.js";
@@ -11,10 +11,6 @@ import { TaskRecord, type Update } from "./task-record.js";
 import { translate } from "./translate.js";
 
 const ended = [TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_FAILED, TaskState.TASK_STATE_CANCELED];
-
-export function hasEnded({ state }: Turn): boolean {
-  return state === TurnState.COMPLETED || state === TurnState.FAILED || state === TurnState.CANCELLED;
-}
 
 /** A child's turn is its parent's own business, and so is no task. */
 export async function turnOf({ rota }: Peer, taskId: string): Promise<Turn> {

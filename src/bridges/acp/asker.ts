@@ -2,6 +2,7 @@ import { once } from "node:events";
 import type { ElicitationSchema } from "@agentclientprotocol/sdk";
 import { type Approval, ApprovalKind, type ConnectError, type Decision } from "../../client/index.js";
 import { messageOf } from "../../text.js";
+import { mayDecide } from "../decisions.js";
 import type { Api } from "./api.js";
 import { type Choice, choicesFor, ownAnswer } from "./choices.js";
 import type { Editor } from "./editor.js";
@@ -28,13 +29,11 @@ export class Asker {
   async ask(approval: Approval, withdrawn: AbortSignal): Promise<Decision | undefined> {
     // The prompt is about to end, and the rest are asked about when the turn is next followed.
     if (this.deferred) return undefined;
-    const { canAnswer, canApprove } = await this.api.call(({ operator }, options) =>
-      operator.getCaller({}, options),
-    );
+    const caller = await this.api.call(({ operator }, options) => operator.getCaller({}, options));
     withdrawn.throwIfAborted();
-    const { sessionId, toolCall, kind, id } = approval;
+    const { sessionId, toolCall, id } = approval;
     if (toolCall) void this.editor.send(this.screen.showCall(sessionId, toolCall, "pending"));
-    if (!(kind === ApprovalKind.QUESTION ? canAnswer : canApprove)) {
+    if (!mayDecide(caller, approval)) {
       this.editor.tell(`This key may not decide approval \`${id}\`. Waiting for someone who may.`);
       return closing(withdrawn);
     }

@@ -1,5 +1,6 @@
 import type { PermissionOption } from "@agentclientprotocol/sdk";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
+import { answer, happened, rejection, retry } from "../decisions.js";
 
 /** A button of a permission request. */
 export interface Choice extends PermissionOption {
@@ -9,8 +10,6 @@ export interface Choice extends PermissionOption {
   decide(words: string): Decision | undefined;
 }
 
-const rejection = (feedback: string): Decision => ({ case: "reject", value: { feedback } });
-const answer = (text: string): Decision => ({ case: "answer", value: { text } });
 const approval = (forSession: boolean) => (): Decision => ({ case: "approve", value: { forSession } });
 
 const reject: Choice = { optionId: "reject", kind: "reject_once", name: "Reject", decide: rejection };
@@ -63,14 +62,14 @@ const byKind: Record<ApprovalKind, (asked: Approval) => Choice[]> = {
       optionId: "happened",
       kind: "reject_once",
       name: "It happened",
-      decide: (words) => answer(words || "The call got no answer, but a person says that it had its effect."),
+      decide: happened,
     },
     { optionId: "did_not_happen", kind: "reject_once", name: "It did not happen", decide: rejection },
     {
       optionId: "retry",
       kind: "reject_once",
       name: "Run it again",
-      decide: () => ({ case: "retry", value: {} }),
+      decide: retry,
     },
   ],
 };

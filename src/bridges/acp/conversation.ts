@@ -10,13 +10,14 @@ import {
   type Tools,
   textOf,
 } from "../../client/index.js";
+import { unless } from "../refusals.js";
 import { type Api, present } from "./api.js";
 import type { Deferred } from "./asker.js";
 import { commandIn } from "./commands.js";
 import { toInput, toWords } from "./content.js";
 import type { Editor } from "./editor.js";
 import { serveFileTools } from "./editor-files.js";
-import { busy, ignoring } from "./errors.js";
+import { busy } from "./errors.js";
 import { oneLine } from "./markdown.js";
 import type { Modes } from "./modes.js";
 import { Prompt } from "./prompt.js";
@@ -143,7 +144,7 @@ export class Conversation {
     };
     const resolved = await this.api
       .call(({ approvals }, options) => approvals.resolveApproval(request, options))
-      .catch(ignoring(ErrorReason.APPROVAL_CLOSED));
+      .catch(unless(ErrorReason.APPROVAL_CLOSED));
     this.deferred = undefined;
     if (resolved) return rootTurnId;
     this.editor.tell("The question has been closed meanwhile, so this message is not taken as its answer.");

@@ -29,13 +29,6 @@ export function toRequestError(error: unknown): RequestError {
   return (refusals[code] ?? RequestError.internalError)(data, error.rawMessage);
 }
 
-/** For `catch`: lets one kind of refusal give nothing, and throws the rest. */
-export function ignoring(reason: ErrorReason): (error: unknown) => undefined {
-  return (error) => {
-    if (errorDetail(error)?.reason !== reason) throw error;
-  };
-}
-
 export function unknownSession(sessionId: string): RequestError {
   return RequestError.invalidParams({ sessionId }, `there is no session "${sessionId}".`);
 }

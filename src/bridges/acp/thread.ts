@@ -1,7 +1,7 @@
 import { ErrorReason, type Event, followEvents, Role, type Session } from "../../client/index.js";
+import { unless } from "../refusals.js";
 import { type Api, patienceMs } from "./api.js";
 import type { Editor } from "./editor.js";
-import { ignoring } from "./errors.js";
 import type { Screen } from "./screen.js";
 import { updatesFor } from "./updates.js";
 
@@ -46,7 +46,7 @@ export class Thread {
   async settleChildren(): Promise<void> {
     for (const sessionId of new Set(this.screen.openCalls.values())) {
       if (sessionId === this.screen.sessionId) continue;
-      const child = await this.api.session(sessionId).catch(ignoring(ErrorReason.SESSION_NOT_FOUND));
+      const child = await this.api.session(sessionId).catch(unless(ErrorReason.SESSION_NOT_FOUND));
       if (child) await this.catchUp(child);
     }
   }

@@ -8,19 +8,15 @@ import {
   Role,
   WaitReason,
 } from "../../client/index.js";
+import { applyRow, type EventTable, type EventType } from "../event-table.js";
 import { toBlocks } from "./content.js";
 import { note } from "./editor.js";
 import { oneLine } from "./markdown.js";
 import type { Screen } from "./screen.js";
 import { describeResult } from "./tool-calls.js";
 
-type Payloads = { [Payload in Event["payload"] as Payload["case"] & string]: Payload["value"] };
-type Table = {
-  [Type in keyof Payloads]: ((value: Payloads[Type], screen: Screen, event: Event) => SessionUpdate[]) | null;
-};
-
-/** What each event sends to an editor, if anything. A new type of event does not compile until it has a row. */
-const table: Table = {
+/** What each event sends to an editor, if anything. */
+const table: EventTable<[screen: Screen, event: Event], SessionUpdate[]> = {
   turnQueued: ({ agentId, restart }, screen) => [
     ...screen.modes.adopt(agentId),
     ...(restart ? [note("The agent starts over here, and remembers nothing above.")] : []),
@@ -78,7 +74,7 @@ const table: Table = {
 };
 
 /** All that is shown of a child: what it does, and not what it says. */
-const ofChildren: readonly (keyof Payloads)[] = [
+const ofChildren: readonly EventType[] = [
   "toolStarted",
   "messageCompleted",
   "childStarted",
@@ -87,11 +83,9 @@ const ofChildren: readonly (keyof Payloads)[] = [
 ];
 
 export function updatesFor(event: Event, screen: Screen): SessionUpdate[] {
-  const { case: type, value } = event.payload;
+  const { case: type } = event.payload;
   if (!type || (event.sessionId !== screen.sessionId && !ofChildren.includes(type))) return [];
-  const apply = <Type extends keyof Payloads>(row: Type, payload: Payloads[Type]) =>
-    table[row]?.(payload, screen, event);
-  return apply(type, value) ?? [];
+  return applyRow(table, event, screen, event) ?? [];
 }
 
 function showMessage(

@@ -1,19 +1,13 @@
 import type { Tool } from "@modelcontextprotocol/server";
 import { z } from "zod";
-import {
-  type AgentTool,
-  ApprovalRule,
-  Code,
-  ConnectError,
-  ErrorReason,
-  errorDetail,
-} from "../../client/index.js";
+import { type AgentTool, ApprovalRule, ErrorReason, errorDetail } from "../../client/index.js";
 import { mcpLimits } from "../../limits.js";
+import { exactJson } from "../exact-json.js";
 import { attend } from "./attend.js";
 import { callReport } from "./call-report.js";
 import { callerLabels, callTools } from "./call-tools.js";
 import { submit, unfinishedTwin } from "./submission.js";
-import type { Exchange, Reply, Toolset } from "./tool.js";
+import { type Exchange, failure, type Reply, type Toolset } from "./tool.js";
 
 /** What the host's settings name. Its model has no say in either. */
 export interface Placement {
@@ -88,7 +82,7 @@ async function makeCall(
   exchange: Exchange,
 ): Promise<Reply> {
   const { data: keys } = repeatKeys.safeParse(exchange.request._meta ?? {});
-  if (!keys) throw invalid("rota/requestId and rota/callId, in _meta, must be strings.");
+  if (!keys) return failure("rota/requestId and rota/callId, in _meta, must be strings.");
   const requestId = keys["rota/requestId"] ?? keys["rota/callId"];
   const toolCall = { name, argumentsJson: exactJson(args) };
   const work = { agentId, toolCall, sessionId: session && (await sessionNamed(exchange, agentId, session)) };
@@ -107,20 +101,6 @@ async function makeCall(
   });
 }
 
-/** The SDK has already parsed the arguments, so a number too large to have come through whole is refused. */
-function exactJson(args: Record<string, unknown>): string {
-  try {
-    return JSON.stringify(args, (key, value: unknown) => {
-      if (typeof value !== "number" || Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
-      throw invalid(
-        `The number in ${key} is too large to be passed on exactly. Use a string, if the tool takes one.`,
-      );
-    });
-  } catch (error) {
-    throw error instanceof RangeError ? invalid("The arguments nest too deeply.") : error;
-  }
-}
-
 async function sessionNamed({ rota, call }: Exchange, agentId: string, externalId: string): Promise<string> {
   try {
     return (await rota.sessions.createSession({ agentId, externalId }, call)).session?.id ?? "";
@@ -130,8 +110,4 @@ async function sessionNamed({ rota, call }: Exchange, agentId: string, externalI
       return detail.metadata.session_id;
     throw error;
   }
-}
-
-function invalid(message: string): ConnectError {
-  return new ConnectError(message, Code.InvalidArgument);
 }

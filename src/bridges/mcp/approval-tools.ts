@@ -2,6 +2,7 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { type Approval, ApprovalKind, ApprovalState, type Decision } from "../../client/index.js";
 import { digest } from "../../digest.js";
+import { answer, rejection, retry } from "../decisions.js";
 import { fit, fitPage, nextPageToken, type PageRequest, paging } from "./fit.js";
 import { principalOf } from "./submission.js";
 import { defineTool, type Exchange, failure, id, reads, structured } from "./tool.js";
@@ -56,7 +57,7 @@ const answerQuestion = defineTool({
     const { approval } = await exchange.rota.approvals.getApproval({ approvalId }, exchange.call);
     // An answer also settles an unknown outcome, and a host may let this tool run unasked.
     if (approval?.kind !== ApprovalKind.QUESTION) return failure("That approval is not a question.");
-    return resolve(exchange, approvalId, { case: "answer", value: { text } });
+    return resolve(exchange, approvalId, answer(text));
   },
 });
 
@@ -92,9 +93,9 @@ const resolveApproval = defineTool({
     }
     const decisions: Record<typeof decision, Decision> = {
       approve: { case: "approve", value: { argumentsJson, forSession } },
-      reject: { case: "reject", value: { feedback: text } },
-      answer: { case: "answer", value: { text } },
-      retry: { case: "retry", value: {} },
+      reject: rejection(text),
+      answer: answer(text),
+      retry: retry(),
     };
     return resolve(exchange, args.approval_id, decisions[decision]);
   },

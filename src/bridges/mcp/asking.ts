@@ -4,6 +4,7 @@
  * The state that goes round needs no signature: its turn is checked against the request, and every decision is
  * made under the caller's own credential.
  */
+
 import {
   type InputRequiredResult,
   inputRequired,
@@ -11,8 +12,10 @@ import {
   ProtocolError,
   ProtocolErrorCode,
 } from "@modelcontextprotocol/server";
-import { ApprovalKind, ErrorReason, errorDetail } from "../../client/index.js";
+import { ErrorReason } from "../../client/index.js";
 import { mcpLimits } from "../../limits.js";
+import { mayDecide } from "../decisions.js";
+import { unless } from "../refusals.js";
 import { decisionIn, formFor } from "./forms.js";
 import type { Standing } from "./standing.js";
 import type { Exchange } from "./tool.js";
@@ -36,8 +39,7 @@ export function ask(exchange: Exchange, { turn, approvals }: Standing): InputReq
   const rounds = earlierRound(exchange)?.rounds ?? 0;
   if (!hasForms || rounds >= mcpLimits.askRounds) return undefined;
   const requests = approvals.flatMap((approval) => {
-    const mayDecide = approval.kind === ApprovalKind.QUESTION ? caller.canAnswer : caller.canApprove;
-    const form = mayDecide && formFor(approval);
+    const form = mayDecide(caller, approval) && formFor(approval);
     // What is approved must be shown whole.
     if (!form || Buffer.byteLength(form.message) > mcpLimits.formBytes) return [];
     return [[approval.id, inputRequired.elicit(form)] as const];
@@ -63,9 +65,7 @@ export async function deliverAnswers(
       continue;
     }
     const resolution = { approvalId: approval.id, actor: "mcp:user", decision };
-    await rota.approvals.resolveApproval(resolution, call).catch((error: unknown) => {
-      if (errorDetail(error)?.reason !== ErrorReason.APPROVAL_CLOSED) throw error;
-    });
+    await rota.approvals.resolveApproval(resolution, call).catch(unless(ErrorReason.APPROVAL_CLOSED));
   }
   return isWilling;
 }

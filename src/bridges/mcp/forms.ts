@@ -1,7 +1,9 @@
 /** Approvals as forms for the host's user. A form's answer comes from the host, and no model can write it. */
+
 import type { ElicitRequestFormParams, InputResponseView } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
+import { answer, happened, rejection, retry } from "../decisions.js";
 
 type Fields = ElicitRequestFormParams["requestedSchema"]["properties"];
 
@@ -16,8 +18,6 @@ interface Form {
   readonly declineRejects: boolean;
 }
 
-const reject = (feedback: string): Decision => ({ case: "reject", value: { feedback } });
-const answer = (text: string): Decision => ({ case: "answer", value: { text } });
 const callOf = ({ toolCall }: Approval) => `${toolCall?.name} with ${toolCall?.argumentsJson}`;
 
 // No choice has a default, so a host that accepts forms unread approves nothing.
@@ -29,7 +29,7 @@ const approveOrReject: Omit<Form, "message"> = {
   required: "decision",
   decision({ decision, text }) {
     if (decision === "approve") return { case: "approve", value: {} };
-    return decision === "reject" ? reject(text) : undefined;
+    return decision === "reject" ? rejection(text) : undefined;
   },
   declineRejects: true,
 };
@@ -63,9 +63,9 @@ const forms: Record<ApprovalKind, Form | undefined> = {
     },
     required: "decision",
     decision({ decision, text }) {
-      if (decision === "it happened") return answer(text || "A person says that the call took effect.");
-      if (decision === "it did not happen") return reject(text);
-      return decision === "run it again" ? { case: "retry", value: {} } : undefined;
+      if (decision === "it happened") return happened(text);
+      if (decision === "it did not happen") return rejection(text);
+      return decision === "run it again" ? retry() : undefined;
     },
     // To reject is to say that it did not happen, which someone who declines has not said.
     declineRejects: false,
@@ -86,7 +86,7 @@ export function formFor(approval: Approval): ElicitRequestFormParams | undefined
 export function decisionIn(response: InputResponseView, { kind }: Approval): Decision | undefined {
   const form = forms[kind];
   if (!form || response.kind !== "elicit") return undefined;
-  if (response.action === "decline" && form.declineRejects) return reject("");
+  if (response.action === "decline" && form.declineRejects) return rejection("");
   const { data } = filledIn.safeParse(response.content);
   return response.action === "accept" && data ? form.decision(data) : undefined;
 }

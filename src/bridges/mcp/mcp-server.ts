@@ -17,6 +17,7 @@ import {
 import { limits } from "../../limits.js";
 import { clip } from "../../text.js";
 import { version } from "../../version.js";
+import { faultMessage } from "../refusals.js";
 import { type Exchange, failure, type Reply, type ServedTool, type Toolset } from "./tool.js";
 
 /** What differs between the transports. */
@@ -51,10 +52,7 @@ export function mcpServer(toolset: Toolset, { clientFor, patienceMs, onFault }: 
     if (error instanceof ConnectError)
       throw new ProtocolError(ProtocolErrorCode.InternalError, error.rawMessage);
     onFault(error);
-    throw new ProtocolError(
-      ProtocolErrorCode.InternalError,
-      "The server met a fault, and its log has the cause.",
-    );
+    throw new ProtocolError(ProtocolErrorCode.InternalError, faultMessage);
   }
 
   server.setRequestHandler("tools/list", async ({ params }, context) => {

@@ -1,9 +1,7 @@
 import { type Event, ToolOutcome, WaitReason } from "../../client/index.js";
+import { applyRow, type EventTable } from "../event-table.js";
 import type { Exchange } from "./tool.js";
 import { nameOf } from "./views.js";
-
-type Payloads = { [Payload in Event["payload"] as NonNullable<Payload["case"]>]: Payload["value"] };
-type Table = { [Case in keyof Payloads]: ((value: Payloads[Case], event: Event) => string) | null };
 
 const awaited: Record<WaitReason, string> = {
   [WaitReason.UNSPECIFIED]: "Waiting",
@@ -14,7 +12,7 @@ const awaited: Record<WaitReason, string> = {
 };
 
 /** The status line that each event is sent as, if any. None quotes a model, a tool's arguments or its result. */
-const table: Table = {
+const table: EventTable<[event: Event], string> = {
   turnQueued: (_, { turnId }) => `Accepted as turn ${turnId}`,
   turnStarted: () => "Started",
   turnWaiting: ({ reason }) => awaited[reason],
@@ -61,17 +59,12 @@ export function progressSender({ request }: Exchange): (event: Event) => void {
   const progressToken = request._meta?.progressToken;
   let last: string | undefined;
   return (event) => {
-    const { case: type, value } = event.payload;
-    if (progressToken === undefined || !type) return;
-    const message = lineFor(type, value, event);
+    if (progressToken === undefined) return;
+    const message = applyRow(table, event, event);
     if (!message || message === last) return;
     last = message;
     const params = { progressToken, progress: Number(event.sequence), message };
     // This fails only when the host has left, which also aborts the request.
     request.notify({ method: "notifications/progress", params }).catch(() => {});
   };
-}
-
-function lineFor<Case extends keyof Payloads>(type: Case, value: Payloads[Case], event: Event) {
-  return table[type]?.(value, event);
 }

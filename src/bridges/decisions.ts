@@ -1,0 +1,15 @@
+import { type Approval, ApprovalKind, type Decision, type GetCallerResponse } from "../client/index.js";
+
+export const rejection = (feedback = ""): Decision => ({ case: "reject", value: { feedback } });
+export const answer = (text = ""): Decision => ({ case: "answer", value: { text } });
+export const retry = (): Decision => ({ case: "retry", value: {} });
+
+/** Settles an unknown outcome. The model needs a result even if the person gave no words. */
+export function happened(words: string): Decision {
+  return answer(words || "The call got no answer, but a person says that it had its effect.");
+}
+
+/** Only so as not to ask someone in vain: the server checks every decision. */
+export function mayDecide({ canAnswer, canApprove }: GetCallerResponse, { kind }: Approval): boolean {
+  return kind === ApprovalKind.QUESTION ? canAnswer : canApprove;
+}
