@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { lock } from "../support/keys.js";
 import { call, never } from "../support/model-double.js";
 import { callsThenDone, openShop } from "../support/shop.js";
-import { collect, current, gate, resolve } from "../support/turns.js";
+import { collect, current, gate, resolve, stopped } from "../support/turns.js";
 import {
   answerOf,
   bindings,
@@ -94,6 +94,16 @@ test("a repeated follow-up does not decide the next request", async () => {
   expect(stateOf(await peer.reply(task, both))).toBe("COMPLETED");
   expect(stateOf(await approve())).toBe("COMPLETED");
   expect(ordersOf(shop)).toEqual([3]);
+});
+
+test("a decision with no id does not reach a request that came after its message", async () => {
+  const { rota, shop } = await openShop(({ step }) => [refund(step)]);
+  const peer = await peerOf(rota);
+  const task = await peer.send("go");
+  // These change nothing, and give the turn time to ask again.
+  const meanwhile = Array.from({ length: 30 }, () => decide("resume")[0]);
+  await failureOf(peer.reply(task, [...decide("approve"), ...meanwhile, ...decide("approve")]));
+  expect([(await stopped(rota, task)).pendingApprovals.length, ordersOf(shop)]).toEqual([1, [0]]);
 });
 
 test("a question takes any text, a plan a decision, and an unknown outcome never an approval", async () => {

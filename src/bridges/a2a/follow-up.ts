@@ -28,11 +28,20 @@ export async function answerTask(rota: Rota, turn: Turn, message: Message): Prom
     (await findContext(rota, contextId))?.id !== turn.sessionId
   )
     throw invalid("message.contextId", "is not that of the task");
-  for (const [index, reply] of repliesIn(parts).entries())
-    await deliver(rota, turn, reply, `a2a:${digest([turn.id, messageId, index])}`);
+  const replies = repliesIn(parts);
+  // An earlier decision may let the turn ask something new, which the sender cannot have meant.
+  const asked = new Set((await pendingOf(rota, turn.id)).map(({ id }) => id));
+  for (const [index, reply] of replies.entries())
+    await deliver(rota, turn, reply, asked, `a2a:${digest([turn.id, messageId, index])}`);
 }
 
-async function deliver(rota: Rota, turn: Turn, given: Reply | string, requestId: string): Promise<void> {
+async function deliver(
+  rota: Rota,
+  turn: Turn,
+  given: Reply | string,
+  asked: ReadonlySet<string>,
+  requestId: string,
+): Promise<void> {
   // In this order, so that a copy of the message that is carried out meanwhile is seen by one or the other.
   const pending = await pendingOf(rota, turn.id);
   if (await wasDelivered(rota, turn, requestId)) return;
@@ -40,9 +49,9 @@ async function deliver(rota: Rota, turn: Turn, given: Reply | string, requestId:
     throw new UnsupportedOperationError(
       "The task has ended. Leave out taskId to start another in its context.",
     );
-  const [first] = pending;
+  const first = pending.find(({ id }) => asked.has(id));
   const resumes = typeof given !== "string" && given.decision === "resume";
-  if (!first && !turn.paused && !resumes)
+  if (pending.length === 0 && !turn.paused && !resumes)
     throw new UnsupportedOperationError(
       "The task is working and asks for nothing. Wait for it, or cancel it.",
     );
