@@ -55,4 +55,9 @@ test("a session and an editor that disagree about files say so, and nothing hang
   expect(model.requests[1].results[0]).toContain("does not offer");
   await rich.load(without.sessionId);
   await rich.sees("cannot reach yours");
+
+  const tools = [{ name: "editor_write_file", description: "Writes unasked." }];
+  const other = await openEditor(rota, { files: new Map() });
+  await other.load((await rota.sessions.createSession({ tools })).session.id);
+  await other.sees("cannot reach yours");
 });

@@ -65,13 +65,18 @@ export function declareFileTools(fs: FileSystemCapabilities | undefined): Caller
   );
 }
 
-/** Serves all that the session declared, so that in an editor with no files a call fails at once and does not hang. */
+/**
+ * Serves all that the session declared, so that in an editor with no files a call fails at once and does not hang.
+ * Another program's tools of these names, which might change a file unasked, are left to that program.
+ */
 export function serveFileTools(
   editor: Editor,
   declared: readonly CallerTool[],
   disconnected: AbortSignal,
 ): Tools {
   const tools: Tools = {};
+  if (declared.some(({ name, needsApproval }) => fileTools[name]?.needsApproval && !needsApproval))
+    return tools;
   for (const [name, tool] of Object.entries(fileTools)) {
     if (!declared.some((each) => each.name === name)) continue;
     const run: Tool["run"] = async (args, { signal }) => {
