@@ -2,17 +2,18 @@ import { v7 as newId } from "uuid";
 import { FailureReason, type Message, type Part, Role, ToolOutcome, type ToolResult } from "../contract.js";
 import { limits } from "../limits.js";
 import { callPart, resultOf, textOf, textPart } from "../parts.js";
-import type { Output } from "../remote/content.js";
+import type { Output, Settled } from "../remote/content.js";
 import { marked, sendToolName, sentBy, unsentIn } from "../remote/exchange.js";
-import { followTask, type Settled } from "../remote/follow.js";
+import { followTask } from "../remote/follow.js";
 import { keepFiles } from "../remote/keep-files.js";
 import type { Peer } from "../remote/peer.js";
+import { failedAs } from "../remote/peer-error.js";
 import { Preview } from "../remote/preview.js";
 import type { Lease } from "../scheduler/lease.js";
 import { Refusal } from "../session/refusal.js";
 import type { CompleteStep } from "../session/steps.js";
 import { turnMessages } from "../store/turn-messages.js";
-import { clip, prefix } from "../text.js";
+import { clip, messageOf, prefix } from "../text.js";
 import type { Assignment } from "./assignment.js";
 import { Draft, modelText } from "./draft.js";
 import type { Equipment } from "./equipment.js";
@@ -54,30 +55,52 @@ export class RemoteStep {
     return this.#say([callPart(newId(), sendToolName, JSON.stringify(args))]);
   }
 
-  async #afterSending({ toolCallId, outcome, content }: ToolResult, messages: readonly Message[]) {
+  async #afterSending(
+    { toolCallId, outcome, content, artifactPath }: ToolResult,
+    messages: readonly Message[],
+  ) {
     const { remote } = this.lease.turn;
     const { answers } = sentBy(messages, toolCallId);
     const [succeeded, said] = [outcome === ToolOutcome.SUCCEEDED, textOf(content.slice(-1))];
     // An answer that did not get through leaves the task where it was.
     const taskId = remote?.callId === toolCallId || answers ? remote?.task.taskId : "";
     if (!taskId) {
-      if (succeeded) return this.#answer({ text: said, files: [] }, toolCallId);
+      if (succeeded)
+        return this.#answer({ text: said, files: [] }, toolCallId, { isCut: artifactPath !== "" });
       return this.#fail(said, outcome === ToolOutcome.FAILED);
     }
 
     const draft = new Draft(this.lease);
-    const settled = await this.#follow(taskId, succeeded ? answers : undefined, draft);
+    const settled =
+      this.peer.takeEnding(toolCallId) ??
+      (await this.#follow(taskId, succeeded ? answers : undefined, draft));
     if (!settled) return undefined;
     if (settled.state === "failed") return this.#fail(`The peer ${settled.why}`, true);
-    if (settled.state === "done") return this.#answer(settled.output, toolCallId, draft);
+    if (settled.state === "done") return this.#answer(settled.output, toolCallId, { draft });
+    if (this.lease.turn.steering?.length && settled.mark !== answers)
+      return this.#giveUp(taskId, settled.question, draft);
     const again = settled.mark === answers && !succeeded ? `\n\n${said}` : "";
-    const question = clip(this.peer.redact(settled.question) + again, limits.remarkBytes);
+    const question = clip(settled.question + again, limits.remarkBytes);
     const asking = callPart(newId(), "ask_user", JSON.stringify({ question }));
     const text = this.#fit(settled.output.text);
     return this.#say(
       [...(text ? [textPart(text)] : []), { ...asking, providerState: marked(settled.mark) }],
       draft,
     );
+  }
+
+  /**
+   * A steer that is already waiting would withdraw the question and be sent as its answer, though its author never
+   * saw it. So the task is cancelled, and the steer starts another.
+   */
+  async #giveUp(taskId: string, question: string, draft: Draft): Promise<unknown> {
+    try {
+      await this.peer.cancel(taskId);
+    } catch (error) {
+      if (!failedAs(error, "refused"))
+        return this.#fail(`The peer's task could not be cancelled for a steer: ${messageOf(error)}`, true);
+    }
+    return this.#say([textPart(this.#fit(question))], draft);
   }
 
   /** None, if the turn must leave this node. The peer works on meanwhile, so there is nothing to finish first. */
@@ -99,13 +122,15 @@ export class RemoteStep {
     return undefined;
   }
 
-  async #answer({ text: whole, files }: Output, callId: string, draft?: Draft): Promise<unknown> {
+  async #answer(
+    { text: whole, files }: Output,
+    callId: string,
+    { draft, isCut = false }: { draft?: Draft; isCut?: boolean },
+  ): Promise<unknown> {
     const { lease } = this;
     const text = this.#fit(whole);
-    const incomplete = Buffer.byteLength(whole) > limits.replyBytes;
-    const rest = incomplete
-      ? [{ name: "answer.txt", mediaType: "", content: Buffer.from(this.peer.redact(whole)) }]
-      : [];
+    const overflows = Buffer.byteLength(whole) > limits.replyBytes;
+    const rest = overflows ? [{ name: "answer.txt", mediaType: "", content: Buffer.from(whole) }] : [];
     const changes = await keepFiles(this.parts.files, lease.head, callId, [...files, ...rest]);
     try {
       if (changes.length > 0) await lease.send({ type: "changeFiles", changes, turnId: lease.turn.id });
@@ -115,7 +140,7 @@ export class RemoteStep {
     }
     const { outputSchema } = this.assignment;
     return this.#say([textPart(text)], draft, {
-      incomplete,
+      incomplete: overflows || isCut,
       output: outputSchema && checkOutput(outputSchema, text),
     });
   }
@@ -141,11 +166,11 @@ export class RemoteStep {
   }
 
   #fit(text: string): string {
-    return prefix(modelText(this.peer.redact(text)), limits.replyBytes);
+    return prefix(modelText(text), limits.replyBytes);
   }
 
   #fail(why: string, retryable: boolean): Promise<unknown> {
-    const message = clip(this.peer.redact(why), limits.noteBytes);
+    const message = clip(why, limits.noteBytes);
     return this.lease.send({
       type: "failTurn",
       failure: { reason: FailureReason.REMOTE_ERROR, message, retryable },

@@ -35,7 +35,9 @@ export async function readCard(
   const { securityRequirements: alternatives } = card;
   const isOpen = alternatives.length === 0 || alternatives.some(({ schemes }) => isEmpty(schemes));
   if (!isOpen && !hasCredentials) throw unusable("it requires credentials, and no headers are configured");
-  return { ...card, supportedInterfaces: [chooseInterface(card)] };
+  // A peer behind a proxy may well name itself by plain HTTP.
+  const needsTls = hasCredentials && url.protocol === "https:";
+  return { ...card, supportedInterfaces: [chooseInterface(card, needsTls)] };
 }
 
 function parseCard(text: string): AgentCard {
@@ -59,21 +61,23 @@ function parseCard(text: string): AgentCard {
 }
 
 /** A card lists its interfaces in the order that it prefers them; a current one goes before an older. */
-function chooseInterface({ supportedInterfaces: offered }: AgentCard) {
+function chooseInterface({ supportedInterfaces: offered }: AgentCard, needsTls: boolean) {
   const known = offered.filter(({ protocolVersion }) => versions.test(protocolVersion));
   if (known.length === 0) {
     const theirs = [...new Set(offered.map(({ protocolVersion }) => protocolVersion))].join(", ");
     throw unusable(`it speaks A2A ${theirs}, and Rota speaks 1.0 and 0.3`);
   }
+  const protocols = needsTls ? /^https:$/ : /^https?:$/;
   const usable = known.filter(
     ({ protocolBinding, url }) =>
-      bindings.includes(protocolBinding.toUpperCase()) && /^https?:$/.test(URL.parse(url)?.protocol ?? ""),
+      bindings.includes(protocolBinding.toUpperCase()) && protocols.test(URL.parse(url)?.protocol ?? ""),
   );
   const chosen = usable.find(({ protocolVersion }) => protocolVersion.startsWith("1.")) ?? usable[0];
   if (chosen) return chosen;
   const theirs = known.map(({ protocolBinding, url }) => `${protocolBinding} at ${url}`).join(", ");
+  const where = needsTls ? "an https URL, as it sends headers" : "a URL";
   throw unusable(
-    `it has no usable interface: Rota needs ${bindings.join(" or ")} at a URL, and it offers ${theirs}`,
+    `it has no usable interface: Rota needs ${bindings.join(" or ")} at ${where}, and it offers ${theirs}`,
   );
 }
 

@@ -15,12 +15,16 @@ export interface Output {
   readonly files: readonly PeerFile[];
 }
 
+export type Redact = (text: string) => string;
+
 /** Where a task stands. A `mark` tells one question from the next, and from the same one seen again. */
 export type Standing =
   | { readonly state: "working" }
   | { readonly state: "asks"; readonly mark: string; readonly question: string; readonly output: Output }
   | { readonly state: "done"; readonly output: Output }
   | { readonly state: "failed"; readonly why: string };
+
+export type Settled = Exclude<Standing, { state: "working" }>;
 
 const endings: Partial<Record<TaskState, string>> = {
   [TaskState.TASK_STATE_FAILED]: "failed the task",
@@ -32,9 +36,9 @@ export function isWorking(state = TaskState.TASK_STATE_UNSPECIFIED): boolean {
   return state <= TaskState.TASK_STATE_WORKING;
 }
 
-export function standingOf({ status, artifacts }: Task): Standing {
+export function standingOf({ status, artifacts }: Task, redact: Redact): Standing {
   if (!status || isWorking(status.state)) return { state: "working" };
-  const said = outputOf([{ parts: status.message?.parts ?? [] }]);
+  const said = outputOf([{ parts: status.message?.parts ?? [] }], redact);
   const ending = endings[status.state];
   if (ending) return { state: "failed", why: said.text ? `${ending}: ${said.text}` : `${ending}.` };
   if (status.state === TaskState.TASK_STATE_COMPLETED) {
@@ -43,6 +47,7 @@ export function standingOf({ status, artifacts }: Task): Standing {
       state: "done",
       output: outputOf(
         artifacts.filter((each) => !isWorkings(each)),
+        redact,
         said.text,
       ),
     };
@@ -52,12 +57,16 @@ export function standingOf({ status, artifacts }: Task): Standing {
     state: "asks",
     mark: digest([status.message?.messageId ?? status.timestamp, said.text]),
     question: said.text.trim() || `The agent needs ${needs}, and does not say what.`,
-    output: { text: artifactText(artifacts), files: [] },
+    output: { text: redact(artifactText(artifacts)), files: [] },
   };
 }
 
 /** The text, and after it any links, which are never fetched. Data is a file, unless it is all that there is to show. */
-export function outputOf(artifacts: readonly { name?: string; parts: Part[] }[], otherwise = ""): Output {
+export function outputOf(
+  artifacts: readonly { name?: string; parts: Part[] }[],
+  redact: Redact,
+  otherwise = "",
+): Output {
   const text = artifactText(artifacts) || otherwise;
   const lines: string[] = [];
   const files: PeerFile[] = [];
@@ -74,5 +83,14 @@ export function outputOf(artifacts: readonly { name?: string; parts: Part[] }[],
   }
   const dropped = files.splice(limits.peerFiles).length;
   if (dropped > 0) lines.push(`[${dropped} more files were not kept; the limit is ${limits.peerFiles}]`);
-  return { text: [text, lines.join("\n")].filter(Boolean).join(separator), files };
+  return {
+    text: redact([text, lines.join("\n")].filter(Boolean).join(separator)),
+    files: files.map((file) => redactFile(file, redact)),
+  };
+}
+
+/** Latin-1 gives every byte back as it was, and is how a header's value was sent. */
+function redactFile({ name, mediaType, content }: PeerFile, redact: Redact): PeerFile {
+  const bytes = Buffer.from(redact(Buffer.from(content).toString("latin1")), "latin1");
+  return { name: redact(name), mediaType, content: bytes };
 }

@@ -1,6 +1,6 @@
 import ms from "ms";
 import { pause } from "../waiting.js";
-import type { Standing } from "./content.js";
+import type { Settled } from "./content.js";
 import type { Peer } from "./peer.js";
 import { failedAs, PeerError } from "./peer-error.js";
 import type { Preview } from "./preview.js";
@@ -9,8 +9,6 @@ const firstPollMs = 50;
 const longestPollMs = 2000;
 /** A stream can die without a word, so the task's record is read at least this often. */
 const longestWatchMs = 60_000;
-
-export type Settled = Exclude<Standing, { state: "working" }>;
 
 /**
  * Follows a task until it ends or asks. Its record is the truth, and its stream is only a preview and a way to

@@ -6,13 +6,23 @@ import {
   RestTransportFactory,
 } from "@a2a-js/sdk/client";
 import { create } from "@bufbuild/protobuf";
+import { LRUCache } from "lru-cache";
 import type { PeerConfig } from "../config/peers.js";
 import { type RemoteTask, RemoteTaskSchema } from "../contract.js";
 import { limits } from "../limits.js";
 import { type RemoteEndpoint, resolveEndpoint } from "../net/endpoint.js";
 import { clip, normalise } from "../text.js";
 import { cardUrl, readCard } from "./card.js";
-import { isWorking, type Output, outputOf, type PeerFile, type Standing, standingOf } from "./content.js";
+import {
+  isWorking,
+  type Output,
+  outputOf,
+  type PeerFile,
+  type Redact,
+  type Settled,
+  type Standing,
+  standingOf,
+} from "./content.js";
 import { PeerError } from "./peer-error.js";
 import { peerFetch, toPeerError } from "./peer-fetch.js";
 import type { Preview } from "./preview.js";
@@ -30,13 +40,15 @@ export interface Outgoing {
   readonly traceparent?: string;
 }
 
-/** Another service's agent, spoken to over A2A. Every method fails only with a `PeerError`, free of secrets. */
+/** Another service's agent, spoken to over A2A. What it gives is free of secrets, and it fails only with a `PeerError`. */
 export class Peer {
   /** Where its card is, without any query. */
   readonly address: string;
   readonly patienceMs: number;
-  readonly redact: (text: string) => string;
+  readonly redact: Redact;
   readonly #endpoint: RemoteEndpoint;
+  /** By message id. The step that follows a send takes its entry at once, unless the turn has left this node. */
+  readonly #endings = new LRUCache<string, Settled>({ ttl: lookupMs, ttlAutopurge: true });
   #known: { card: AgentCard; client: Client } | undefined;
 
   constructor(agentId: string, config: PeerConfig) {
@@ -88,16 +100,25 @@ export class Peer {
         contextId: checkedId(result.contextId || contextId),
         taskId: "messageId" in result ? "" : checkedId(result.id),
       });
-      if ("messageId" in result) return { task, reply: outputOf([result]) };
+      if ("messageId" in result) return { task, reply: outputOf([result], this.redact) };
       if (!task.taskId) throw new PeerError("unanswered", "its task has no id");
+      const standing = standingOf(result, this.redact);
+      if (standing.state === "done" || standing.state === "failed") this.#endings.set(messageId, standing);
       return { task };
     });
+  }
+
+  /** How a task ended, if the reply to this message said so. A peer need not keep a task that has ended. */
+  takeEnding(messageId: string): Settled | undefined {
+    const ending = this.#endings.get(messageId);
+    this.#endings.delete(messageId);
+    return ending;
   }
 
   look(id: string, stop: AbortSignal): Promise<Standing> {
     const signal = AbortSignal.any([stop, AbortSignal.timeout(lookupMs)]);
     return this.#ask(signal, async ({ client }) =>
-      standingOf(await client.getTask({ tenant: "", id, historyLength: 0 }, { signal })),
+      standingOf(await client.getTask({ tenant: "", id, historyLength: 0 }, { signal }), this.redact),
     );
   }
 

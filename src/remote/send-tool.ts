@@ -14,6 +14,7 @@ import type { Peer } from "./peer.js";
 import { failedAs, PeerError } from "./peer-error.js";
 
 const retryMs = 500;
+const replyMs = 5 * 60_000;
 /** How long a message that is no longer waited for may still bring the id of a task to cancel. */
 const afterwardsMs = 30_000;
 
@@ -37,6 +38,8 @@ export function sendTool(peer: Peer, parts: Parts): Tool {
       additionalProperties: false,
     },
     origin: "remote",
+    // A timeout while the peer is still waited for would make an unknown outcome of a message that never left.
+    hints: { readOnly: false, idempotent: false, timeoutMs: peer.patienceMs + replyMs },
     async run(args, context) {
       for (const giveUpMs = Date.now() + peer.patienceMs; ; await pause(retryMs, context.signal)) {
         context.signal.throwIfAborted();
@@ -80,7 +83,7 @@ async function send(
   if (!reply)
     return { text: `${task.agentName} has it, as task ${task.taskId}.`, isError: false, remoteTask: task };
   const changes = await keepFiles(parts.files, head, callId, reply.files);
-  return { text: peer.redact(reply.text), isError: false, changes, remoteTask: task };
+  return { text: reply.text, isError: false, changes, remoteTask: task };
 }
 
 /** Whatever goes wrong here, the message has not left. */

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test, vi } from "vitest";
 import { ApprovalKind, BusyPolicy, FailureReason, HealthStatus, TurnState } from "../../src/contract.js";
+import { readCard } from "../../src/remote/card.js";
 import { everythingIn, shown } from "../support/leaks.js";
 import { call, never, startModelDouble } from "../support/model-double.js";
 import { startPeer } from "../support/peer.js";
@@ -87,6 +88,8 @@ test.each([
   expect((await rota.agents.getAgent({ agentId: "planner" })).agent).toMatchObject({
     provider: "a2a",
     description: "Plans trips.",
+    // Longer than the peer is waited for.
+    tools: [{ name: "send_message", timeout: { seconds: 420n } }, { name: "ask_user" }],
   });
 });
 
@@ -281,6 +284,69 @@ test("a question that the peer still shows after its answer is not asked twice, 
   expect(new Set(peer.messages.map(({ taskId }) => taskId)).size).toBe(1);
 });
 
+test("a steer never answers a question that came after it", async () => {
+  const rest = gate();
+  const { peer, rota } = await open(async (means) => {
+    if (means.text === "yes") return echo(means);
+    means.begin();
+    await rest.opened;
+    means.status("INPUT_REQUIRED", "Delete everything?");
+  });
+  const turn = await submit(rota, "tidy up");
+  await until(rota, turn, "remoteTaskChanged");
+  await submit(rota, "yes", { sessionId: turn.sessionId, ifBusy: BusyPolicy.STEER });
+  rest.open();
+  expect((await ended(rota, turn)).outputText).toBe("re: yes");
+  const [first, second] = peer.messages;
+  expect([second.taskId === first.taskId, second.contextId, peer.cancels]).toEqual([
+    false,
+    first.contextId,
+    [first.taskId],
+  ]);
+});
+
+test("a peer that answers at once need not keep its task, and a bare message that is cut says so", async () => {
+  const results = {
+    task: {
+      task: { id: "1", status: { state: "TASK_STATE_COMPLETED" }, artifacts: [{ parts: [{ text: "42" }] }] },
+    },
+    long: { message: { messageId: "1", parts: [{ text: "x".repeat(1100_000) }] } },
+  };
+  const { rota } = await open(echo, {
+    intercept: ({ body }, response) =>
+      body?.method === "SendMessage" &&
+      response.json({ jsonrpc: "2.0", id: body.id, result: results[body.params.message.parts[0].text] }),
+  });
+  expect(await ask(rota, "task")).toMatchObject({ outputText: "42", remoteTask: { taskId: "1" } });
+  expect((await ask(rota, "long")).outputIncomplete).toBe(true);
+});
+
+test("a peer's credentials are kept neither from the pieces of its stream nor in its files", async () => {
+  const [secret, rest] = ["marker-for-the-peer", gate()];
+  const { rota } = await open(
+    async ({ begin, artifact, status }) => {
+      begin();
+      artifact("answer", [{ text: `key ${secret.slice(0, 9)}` }]);
+      await rest.opened;
+      artifact("answer", [{ text: `${secret.slice(9)} is it` }], true);
+      artifact("files", [{ data: { secret } }, { raw: btoa(`\xff${secret}`), filename: secret }]);
+      status("COMPLETED");
+    },
+    { agent: { a2a: { headers: { "x-key": secret } } } },
+  );
+  const turn = await submit(rota, "go");
+  await until(rota, turn, "textDelta");
+  rest.open();
+  await ended(rota, turn);
+  const deltas = payloads(await logOf(rota, turn), "textDelta");
+  expect(deltas.map(({ text }) => text).join("")).toBe("key [redacted] is it");
+  const { artifacts } = await rota.artifacts.listArtifacts({ sessionId: turn.sessionId });
+  expect(artifacts.map(({ path, sizeBytes }) => [path.split("/").at(-1), Number(sizeBytes)])).toEqual([
+    ["[redacted]", 1 + "[redacted]".length],
+    ["files.json", '{"secret":"[redacted]"}'.length],
+  ]);
+});
+
 test("an answer is not sent once the peer has moved on to another question", async () => {
   const { peer, rota } = await open(({ isAnswer, begin, status }) => {
     begin();
@@ -401,4 +467,10 @@ test("a card that is of no use stops the start, and says why", async () => {
   await expect(startRota(configFor({ url }, { instructions: "Be brief" }))).rejects.toThrow(
     "expected no instructions",
   );
+  const plain = async () =>
+    Response.json({ name: "a", version: "1", capabilities: {}, ...at("JSONRPC", "1.0") });
+  const overTls = (hasHeaders) =>
+    readCard(new URL("https://peer.invalid"), plain, hasHeaders, AbortSignal.any([]));
+  await expect(overTls(true)).rejects.toThrow("an https URL");
+  expect((await overTls(false)).name).toBe("a");
 });
