@@ -1,5 +1,6 @@
 import { Command } from "commander";
 import { overload } from "./overload.js";
+import { addPeers } from "./peers/command.js";
 import { recall } from "./recall.js";
 import { scaleCommand } from "./scale/command.js";
 import { toolTurn } from "./tool-turn.js";
@@ -23,6 +24,8 @@ program
     if (options.json) console.log(JSON.stringify(figures));
     else console.table(figures);
   });
+
+addPeers(program);
 
 program
   .command("overload")
