@@ -80,6 +80,8 @@ describe("the browser chat", () => {
     await page.goto(origin);
     await send("Note: never mind");
     await page.getByRole("button", { name: "Reject" }).waitFor();
+    await send("Sent while it waits");
+    await page.getByText("Sent while it waits").waitFor();
     await page.clock.setFixedTime(Date.now() + 600_000);
     const renewed = page.waitForResponse(`${origin}/token`);
     await page.getByRole("button", { name: "Reject" }).click();

@@ -47,11 +47,13 @@ function ask(rota: Rota, { id, kind, toolCall }: Approval) {
 
 // Text from users and models goes in as text, and never as HTML.
 function draw(rota: Rota, { turnId, payload: { case: type, value } }: Event) {
+  // Drawn as soon as it is stored: it joins the transcript only after the turns before it have ended.
+  if (type === "turnQueued") line(`input-${turnId}`, "user").textContent = textOf(value.input);
   if (type === "textDelta") line(value.messageId, "assistant").append(value.text);
   if (type === "messageWithdrawn") document.getElementById(value.messageId)?.remove();
-  if (type === "messageCompleted" && value.message) {
-    const { id, role, parts } = value.message;
-    if (textOf(parts)) line(id, role === Role.USER ? "user" : "assistant").textContent = textOf(parts);
+  if (type === "messageCompleted" && value.message?.role === Role.ASSISTANT) {
+    const { id, parts } = value.message;
+    if (textOf(parts)) line(id, "assistant").textContent = textOf(parts);
   }
   if (type === "approvalRequested" && value.approval) ask(rota, value.approval);
   if (type === "approvalResolved" && value.approval) document.getElementById(value.approval.id)?.remove();
