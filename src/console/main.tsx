@@ -1,5 +1,7 @@
+import "@fontsource-variable/inter/wght.css";
 import "./ui/theme.css";
 import "./ui/controls.css";
+import "./ui/surfaces.css";
 import "./ui/content.css";
 import { createRoot } from "react-dom/client";
 import { Router } from "wouter";

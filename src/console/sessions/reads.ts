@@ -2,12 +2,16 @@ import { OriginKind, type Session } from "rota/client";
 import { useRead } from "../live/calls.js";
 import { shortId } from "../ui/format.js";
 
+/** WatchActivity does not tell of a deletion, so sessions are also read at this interval. */
+export const deletionPollMs = 30_000;
+
 export const useSession = (id: string) =>
   useRead(
     ["session", id],
     (rota, call) => rota.sessions.getSession({ key: { case: "sessionId", value: id } }, call),
     {
       follows: id,
+      refetchInterval: deletionPollMs,
     },
   );
 

@@ -9,7 +9,7 @@ import { Button } from "../ui/button.js";
 import { count, unmarked } from "../ui/format.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Time } from "../ui/time.js";
-import { isChild, titleOf } from "./reads.js";
+import { deletionPollMs, isChild, titleOf } from "./reads.js";
 import { filterOf, SessionFilters } from "./session-filters.js";
 import { SessionBadge } from "./standing.js";
 
@@ -21,6 +21,7 @@ export function SessionList() {
   const request = { ...filterOf(params), pageSize, pageToken: params.get("page") ?? "" };
   const query = useRead(["sessions", request], (rota, call) => rota.sessions.listSessions(request, call), {
     follows: "all",
+    refetchInterval: deletionPollMs,
   });
   const turnTo = (page: string) => {
     const others = [...params].filter(([name]) => name !== "page");

@@ -1,4 +1,5 @@
 import "./shell.css";
+import "./split.css";
 import { LoaderCircle, SearchX } from "lucide-react";
 import { useSyncExternalStore } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";

@@ -43,7 +43,7 @@ export function spansOf(events: readonly Event[]): Span[] {
     };
     const thought = (name: string, usage?: Usage, failure?: string) => {
       const startMs = Math.min(thinkingSinceMs ?? atMs, atMs);
-      const first = firstDeltaMs !== undefined && `first token after ${duration(firstDeltaMs - startMs)}`;
+      const first = firstDeltaMs !== undefined && `first token ${duration(firstDeltaMs - startMs)}`;
       begin("model", "model", name, { startMs });
       end("model", { detail: dotted(failure, spent(usage), first), hasFailed: Boolean(failure) });
       think(atMs);
@@ -70,9 +70,10 @@ export function spansOf(events: readonly Event[]): Span[] {
         firstDeltaMs ??= atMs;
         break;
       case "messageCompleted": {
-        const { role, model, usage, parts = [] } = payload.value.message ?? {};
+        const { role, provider, model, usage, parts = [] } = payload.value.message ?? {};
         // A turn that is one direct call has a reply that no model wrote.
-        if (role === Role.ASSISTANT && model) thought(`Model: ${model}`, usage);
+        if (role === Role.ASSISTANT && model)
+          thought(`${provider === "a2a" ? "Remote agent" : "Model"}: ${model}`, usage);
         for (const { kind } of parts) if (kind.case === "toolCall") calls.add(kind.value.id);
         think(atMs);
         break;

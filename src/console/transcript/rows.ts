@@ -94,7 +94,7 @@ export class Rows {
         return;
       }
       case "messageCompleted":
-        return payload.value.message && this.#addMessage(payload.value.message, turnId);
+        return payload.value.message && this.#addMessage(payload.value.message);
       case "toolStarted": {
         const { toolCall: call } = payload.value;
         return call && this.#tell(call.id, { call, startMs: atMs });
@@ -117,8 +117,9 @@ export class Rows {
     }
   }
 
-  #addMessage(message: Message, turnId: string): void {
-    const { id, role, parts } = message;
+  #addMessage(message: Message): void {
+    // In a fork, only the message still names its turn.
+    const { id, turnId, role, parts } = message;
     if (role === Role.USER) {
       const heard = message.steers && this.unheard.find((each) => each.steers && each.turnId === turnId);
       this.unheard = this.unheard.filter((each) => each !== heard);

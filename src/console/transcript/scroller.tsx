@@ -42,6 +42,7 @@ export function Scroller({ rows, draw, loadOlder, sentCount, children }: Props) 
     if (!element?.firstElementChild) return;
     const observer = new ResizeObserver(() => {
       if (place.current.isPinned) element.scrollTop = element.scrollHeight;
+      else setIsAway(element.scrollHeight - element.scrollTop - element.clientHeight > nearEndPx);
       place.current.height = element.scrollHeight;
     });
     observer.observe(element);

@@ -24,13 +24,19 @@ export interface LogView {
 }
 
 const pageSize = 1000;
-/** Going back stops once it has this many messages of the user's or the model's. */
-const screenful = 40;
+const screenful = 60;
 const gapMs = 60;
 
 const isDelta = ({ payload }: Event) => payload.case === "textDelta" || payload.case === "reasoningDelta";
-const isSpoken = ({ payload }: Event) =>
-  payload.case === "messageCompleted" && payload.value.message?.role !== Role.TOOL;
+
+/** A tool's result is drawn with its call, so those before the first other message do not count. */
+function fillsScreen(events: readonly Event[]): boolean {
+  const roles = events.flatMap(({ payload }) =>
+    payload.case === "messageCompleted" ? [payload.value.message?.role] : [],
+  );
+  const first = roles.findIndex((role) => role !== Role.TOOL);
+  return first >= 0 && roles.length - first >= screenful;
+}
 
 export class SessionLog {
   readonly #listeners = new Set<() => void>();
@@ -107,7 +113,7 @@ export class SessionLog {
     try {
       let [floor, older] = [this.#floor, [] as Event[]];
       // Most of a log can be deltas, so each step back is longer than the last.
-      for (let step = 250n; floor > 0n && older.filter(isSpoken).length < screenful; step *= 2n) {
+      for (let step = 250n; floor > 0n && !fillsScreen(older); step *= 2n) {
         const from = floor > step ? floor - step : 0n;
         older = [...(await this.#between(from, floor)), ...older];
         floor = from;
