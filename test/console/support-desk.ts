@@ -32,14 +32,15 @@ const replies = [
     text: "I'll check the order and its delivery first.",
     toolCalls: calls(["shop__order", { order: "{{1}}" }], ["shop__tracking", { order: "{{1}}" }]),
   },
-  {
-    when: { tool: "shop__tracking" },
+  // Either may end last.
+  ...["shop__order", "shop__tracking"].map((tool) => ({
+    when: { tool },
     text: "The carrier logged **damage in transit**, and the order is inside its 30-day window. Two of the four glasses are affected, so I'll refund those.",
     toolCalls: calls([
       "shop__refund",
       { order: "1042", amount: 38.5, reason: "Damaged in transit, 2 of 4 items" },
     ]),
-  },
+  })),
   {
     when: { tool: "shop__refund" },
     text: "Refunded **38.50** to the original card. It should show in three to five days.",
@@ -126,7 +127,7 @@ export async function openSupportDesk(paceMs = 0) {
   });
   const start = (title, userId, text, send = ask) => send(rota, text, { newSession: { title, userId } });
 
-  const routine = Array.from({ length: 26 }, (_, index) => 901 + index * 3);
+  const routine = Array.from({ length: 6 }, (_, index) => 901 + index * 3);
   await Promise.all(
     routine.map((order) =>
       start(`Delivery of order ${order}`, `customer-${order % 97}`, `Where is order ${order}?`),

@@ -31,7 +31,7 @@ test("every view opens from its link, and fits a phone", {
     files: [session(reported, "/files?path=reports/refunds.md"), "Refunds this week"],
     overview: ["/overview", "1 failed"],
   };
-  const page = await openPage({ viewport: phone });
+  const page = await openPage({ viewport: phone, deviceScaleFactor: pictures ? 2 : 1 });
 
   for (const [name, [path, text]] of Object.entries(views)) {
     await page.goto(rota.url + path);
@@ -43,7 +43,7 @@ test("every view opens from its link, and fits a phone", {
       );
     expect(sideways, name).toEqual([]);
     if (!pictures) continue;
-    for (const viewport of [{ width: 1280, height: 800 }, phone]) {
+    for (const viewport of [{ width: 1280, height: 830 }, phone]) {
       await page.setViewportSize(viewport);
       for (const colorScheme of ["light", "dark"] as const) {
         await page.emulateMedia({ colorScheme });

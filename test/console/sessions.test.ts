@@ -1,0 +1,161 @@
+import { text as read } from "node:stream/consumers";
+import { expect, test } from "vitest";
+import { call, never } from "../support/model-double.js";
+import { startRota } from "../support/rota.js";
+import { callsThenDone, openShop } from "../support/shop.js";
+import { ask, ended, gate } from "../support/turns.js";
+import { button, refusedCalls, replies, send, shown, visit } from "./visit.js";
+
+const patiently = { timeout: 20_000 };
+
+test("a person sends with a file, steers, stops, regenerates and forks", async () => {
+  const steered = gate();
+  const script = [
+    [{ reasoning: "Read it first" }, "A **bold** start", steered.opened],
+    ["Shorter", never],
+    ["Second try"],
+  ];
+  const { rota, model } = await openShop((_, index) => script[index]);
+  const page = await visit(rota, "/");
+  await shown(page, "No sessions yet");
+
+  await page.keyboard.press("n");
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "order.txt", mimeType: "text/plain", buffer: Buffer.from("order 7") });
+  await send(page, "Summarise this");
+  await replies(page).locator("strong", { hasText: "bold" }).waitFor();
+  expect(JSON.stringify(model.requests[0].messages)).toContain("order 7");
+  expect(await page.getByText("Read it first").isVisible()).toBe(false);
+  await page.getByText("Reasoning").click();
+  await shown(page, "Read it first");
+
+  await button(page, "Steer").click();
+  await send(page, "Be brief");
+  await shown(page, "Joins the turn at its next step");
+  steered.open();
+  await shown(page, "Shorter");
+  expect(model.requests[1].input).toBe("Be brief");
+
+  await button(page, "Stop").click();
+  await shown(page, "This reply was cut short.");
+  await button(page, "Regenerate").click();
+  await shown(page, "Second try");
+  expect(JSON.stringify(model.requests[2].messages)).not.toContain("Shorter");
+
+  const source = page.url();
+  await button(page, "Regenerate").waitFor();
+  await button(page, "Fork from here").last().click();
+  await page.getByRole("link", { name: "Forked from another session" }).waitFor();
+  await shown(page, "Second try");
+  expect(page.url()).not.toBe(source);
+});
+
+test("sessions are filtered and paged, by an address that can be shared", async () => {
+  const rota = await startRota();
+  for (let index = 0; index < 27; index++) {
+    await rota.sessions.createSession({
+      title: `Order ${index}`,
+      userId: `u${index % 3}`,
+      labels: { odd: `${index % 2}` },
+    });
+  }
+  const page = await visit(rota, "/sessions", { tolerate: refusedCalls });
+  const lists = (...orders) =>
+    expect
+      .poll(() => page.locator("a[data-row] strong").allInnerTexts(), patiently)
+      .toEqual(orders.map((order) => `Order ${order}`));
+
+  await button(page, "Older").click();
+  await lists(1, 0);
+  await page.keyboard.press("/");
+  await page.keyboard.type("u1 odd=1\n");
+  await lists(25, 19, 13, 7, 1);
+  await page.reload();
+  await lists(25, 19, 13, 7, 1);
+  const { session } = await rota.sessions.createSession({
+    title: "Order 99",
+    userId: "u1",
+    labels: { odd: "1" },
+  });
+  await lists(99, 25, 19, 13, 7, 1);
+
+  await page.keyboard.press("j");
+  await page.keyboard.press("Enter");
+  await shown(page, "No messages yet");
+  await rota.sessions.deleteSession({ sessionId: session.id });
+  await page.reload();
+  await shown(page, "Not found");
+});
+
+test("a file is previewed and downloaded as of any checkpoint", async () => {
+  const rota = await startRota();
+  const sessionId = (await rota.sessions.createSession({})).session.id;
+  const { artifact } = await rota.artifacts.putArtifact({
+    sessionId,
+    path: "notes #1.txt",
+    content: Buffer.from("first"),
+  });
+  const page = await visit(rota, `/sessions/${sessionId}/files`);
+  const preview = page.getByRole("region", { name: "Preview" });
+  await preview.getByText("first").waitFor();
+
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "notes #1.txt", mimeType: "text/plain", buffer: Buffer.from("second") });
+  await preview.getByText("second").waitFor();
+  await page.getByLabel("Checkpoint").selectOption(artifact.checkpointId);
+  await page.reload();
+  await preview.getByText("first").waitFor();
+  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download").click()]);
+  expect([download.suggestedFilename(), await read(await download.createReadStream())]).toEqual([
+    "notes #1.txt",
+    "first",
+  ]);
+});
+
+test("a direct call shows its arguments and result, and no model's time", async () => {
+  const { rota } = await openShop(callsThenDone(call("unused")));
+  const { turn } = await rota.turns.submitTurn({
+    toolCall: { name: "shop__lookup", argumentsJson: '{"order":7}' },
+  });
+  await ended(rota, turn);
+  const page = await visit(rota, `/sessions/${turn.sessionId}`);
+
+  await page.locator("summary", { hasText: "shop__lookup" }).click();
+  await page.locator(".payloads").getByText("found").waitFor();
+  expect(await page.locator(".payloads dd").allTextContents()).toEqual(["7"]);
+  await page.keyboard.press("2");
+  await expect
+    .poll(() => page.locator(".waterfall li strong").allTextContents(), patiently)
+    .toEqual(["Queued", "shop__lookup"]);
+});
+
+test("a session of 5,000 messages is read from its end, and drawn only where it is seen", async () => {
+  // A turn is its input, a reply with these calls, their results and an answer: 125 messages.
+  const toolCalls = Array.from({ length: 122 }, (_, line) => ({ name: "check", arguments: { line } }));
+  const script = [{ when: { tool: "check" }, text: ["Answer to {{input}}."] }, { toolCalls }];
+  const rota = await startRota({
+    models: { main: { provider: "scripted", contextTokens: 10_000_000, replies: script } },
+    agents: { support: { model: "main" } },
+  });
+  const { sessionId } = await ask(rota, "question 0");
+  for (let index = 1; index < 40; index++) await ask(rota, `question ${index}`, { sessionId });
+  const { session } = await rota.sessions.getSession({ key: { case: "sessionId", value: sessionId } });
+  expect(session.messageCount).toBe(5000);
+  const page = await visit(rota, `/sessions/${sessionId}`);
+  const log = page.getByRole("log");
+  const height = () => log.evaluate((port) => port.scrollHeight);
+
+  await expect.poll(() => page.getByText("Answer to question 39.").isVisible(), patiently).toBe(true);
+  const firstHeight = await height();
+  const goUp = () =>
+    log
+      .evaluate((port) => port.scrollTo(0, 0))
+      .then(() => page.getByText("question 0", { exact: true }).count());
+  await expect.poll(goUp, { timeout: 50_000, interval: 10 }).toBe(1);
+  expect(await height()).toBeGreaterThan(firstHeight * 10);
+  expect(await page.locator(".row").count()).toBeLessThan(100);
+  await button(page, "Go to the end").click();
+  await shown(page, "Answer to question 39.");
+});
