@@ -11,7 +11,7 @@ import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { Command } from "commander";
 
-const cli = fileURLToPath(new URL("../dist/src/cli/main.js", import.meta.url));
+const cli = fileURLToPath(new URL("../dist/command/rota.js", import.meta.url));
 const reportPeak = `data:text/javascript,process.on("exit",()=>console.error(process.resourceUsage().maxRSS))`;
 const megabytesOf = (kibibytes) => Math.round((kibibytes * 1024) / 1e6);
 

@@ -54,6 +54,9 @@ export const limits = {
   waitMs: 3_600_000,
   /** Runs of a `retry: safe` call before its outcome is left unknown. */
   safeAttempts: 3,
+  /** The histories that a node keeps for the sessions' next turns, and their size as stored. */
+  hotSessions: 512,
+  hotHistoryBytes: 16 * MiB,
   /** Callers' commands that may be waiting for a commit. */
   pendingCommands: 10_000,
   configBytes: 4 * MiB,

@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { type File, type Part, PartSchema, type ToolCall, type ToolResult } from "./contract.js";
 
 export function textPart(text: string): Part {
-  return create(PartSchema, { kind: { case: "text", value: text } });
+  return { $typeName: "rota.v1.Part", kind: { case: "text", value: text }, providerState: "" };
 }
 
 export function callPart(id: string, name: string, argumentsJson: string): Part {

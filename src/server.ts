@@ -6,7 +6,6 @@ import { ConfigError } from "./config/config-error.js";
 import { withDemo } from "./config/demo.js";
 import { check } from "./config/read.js";
 import { type Config, configSchema, type RotaConfig } from "./config/schema.js";
-import "./fast-utf8.js";
 import { createLog } from "./log.js";
 import { assembleNode, type OnClose } from "./node.js";
 import { openResources } from "./resources.js";

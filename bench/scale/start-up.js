@@ -11,7 +11,7 @@ import { connect } from "./grpc.js";
 import { launch } from "./launch.js";
 import { answer, checkAnswer, runTurn } from "./turns.js";
 
-const cli = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+const cli = fileURLToPath(new URL("../../dist/command/rota.js", import.meta.url));
 
 /** The default agent is scripted, so that a turn can show that "ready" was true. The other's model is never called. */
 const config = {

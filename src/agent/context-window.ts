@@ -9,7 +9,7 @@ import { limits } from "../limits.js";
 import { callsOf, textOf, textPart } from "../parts.js";
 import { clip } from "../text.js";
 import { bytesPerToken, tokensOf } from "./estimates.js";
-import type { Entry, History } from "./transcript.js";
+import type { Entry, History } from "./history.js";
 
 /** Fractions of the window. */
 const compactAbove = 0.8;

@@ -14,6 +14,7 @@ import { readFile } from "../tools/files/read-file.js";
 import { shell } from "../tools/files/shell.js";
 import type { Tool } from "../tools/tool.js";
 import type { Definition } from "./definition.js";
+import { hotHistories } from "./history.js";
 import { OwnServers, type Reach } from "./own-servers.js";
 import type { Toolsets } from "./toolsets.js";
 
@@ -31,6 +32,7 @@ interface Parts extends Reach {
 export class Equipment {
   /** Offered to any agent once its session has a file. */
   readonly reading: readonly Tool[];
+  readonly histories = hotHistories();
   readonly #writing: readonly Tool[];
 
   constructor(

@@ -1,4 +1,4 @@
-import { create } from "@bufbuild/protobuf";
+import { make } from "../codec/make.js";
 import { type File, type Message, type Part, type Usage, UsageSchema } from "../contract.js";
 import { isText } from "../models/attachments.js";
 import type { ModelRequest } from "../models/model.js";
@@ -31,7 +31,7 @@ export function preambleTokens({
 }
 
 export function estimateUsage(request: ModelRequest, reply: readonly Part[]): Usage {
-  return create(UsageSchema, {
+  return make(UsageSchema, {
     inputTokens: BigInt(Math.ceil(preambleTokens(request) + tokensOf(request.messages))),
     outputTokens: BigInt(Math.ceil(bytesOf(reply) / bytesPerToken)),
     estimated: true,

@@ -1,5 +1,5 @@
-import { create } from "@bufbuild/protobuf";
 import { v7 as newId } from "uuid";
+import { make } from "../codec/make.js";
 import { type Part, PartSchema } from "../contract.js";
 import { limits } from "../limits.js";
 import { ModelError } from "../models/model.js";
@@ -27,7 +27,7 @@ export function acceptParts(parts: readonly Part[]): Part[] {
 }
 
 export function partsOfRuns(runs: readonly TextRun[]): Part[] {
-  return runs.map(({ kind, text }) => create(PartSchema, { kind: { case: kind, value: text } }));
+  return runs.map(({ kind, text }) => make(PartSchema, { kind: { case: kind, value: text } }));
 }
 
 function acceptPart(part: Part): Part {

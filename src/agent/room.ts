@@ -4,7 +4,7 @@ import type { Lease } from "../scheduler/lease.js";
 import type { ConfiguredModel } from "./catalog.js";
 import { type Compaction, planCompaction } from "./context-window.js";
 import { preambleTokens, tokensOf } from "./estimates.js";
-import type { History } from "./transcript.js";
+import type { History } from "./history.js";
 
 /** How much of a refused request is tried next, and how often in a row. */
 const shrinkTo = 0.7;

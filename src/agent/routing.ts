@@ -1,4 +1,4 @@
-import { create } from "@bufbuild/protobuf";
+import { make } from "../codec/make.js";
 import { evaluate } from "../config/cel.js";
 import type { Variables } from "../config/condition.js";
 import type { Config } from "../config/schema.js";
@@ -53,7 +53,7 @@ export class Router {
     const { tenant, requestedAgentId, session } = facts;
     const rules: RuleResult[] = [];
     const choose = (agentId: string, reason: RoutingReason, rule = "") => ({
-      routing: create(RoutingSchema, { requestedAgentId, agentId, reason, rule }),
+      routing: make(RoutingSchema, { requestedAgentId, agentId, reason, rule }),
       rules,
     });
     if (requestedAgentId) return choose(requestedAgentId, RoutingReason.REQUESTED);
@@ -62,7 +62,7 @@ export class Router {
     for (const { name, when, agent } of this.#routes) {
       if (!this.catalog.agentsFor(tenant).has(agent)) continue;
       const { holds, error } = evaluate(when, variables);
-      rules.push(create(RuleResultSchema, { rule: name, matched: holds, error }));
+      rules.push(make(RuleResultSchema, { rule: name, matched: holds, error }));
       if (holds) return choose(agent, RoutingReason.RULE, name);
     }
     return choose(this.catalog.defaultFor(tenant), RoutingReason.DEFAULT);

@@ -31,7 +31,7 @@ export class Runner {
   ) {
     const { parts } = catalog.equipment;
     this.#calls = new Calls(lease, parts.files, parts.probes);
-    this.#transcript = new Transcript(lease, parts.queries);
+    this.#transcript = new Transcript(lease, parts.queries, catalog.equipment.histories);
     this.#steps = new Steps(lease, this.#transcript, this.#calls, parts);
   }
 
@@ -39,6 +39,7 @@ export class Runner {
     try {
       while (this.lease.held) await this.#next().catch((error: unknown) => this.#recover(error));
     } finally {
+      this.#transcript.close();
       // Not waited for: the slot is free, however long a server takes to say goodbye.
       void this.#assigned?.assignment.close();
     }

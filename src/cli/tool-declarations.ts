@@ -5,19 +5,9 @@ import { readDocument } from "./documents.js";
 export async function readTools(source: string | undefined): Promise<CallerTool[]> {
   if (source === undefined) return [];
   // Loaded only here, to keep every other command quick to start.
-  const [{ z }, { check }, { duration }] = await Promise.all([
-    import("zod"),
+  const [{ check }, { toolsSchema }] = await Promise.all([
     import("../config/read.js"),
-    import("../config/duration.js"),
+    import("./tools-schema.js"),
   ]);
-  const tool = z
-    .strictObject({
-      description: z.string().default(""),
-      inputSchema: z.record(z.string(), z.json()).optional(),
-      timeout: duration("1ms", "1y").optional(),
-      retrySafe: z.boolean().optional(),
-      needsApproval: z.boolean().optional(),
-    })
-    .transform(({ timeout, ...rest }) => ({ ...rest, timeoutMs: timeout }));
-  return declareTools(check(z.record(z.string(), tool), await readDocument("--tools", source), "--tools"));
+  return declareTools(check(toolsSchema, await readDocument("--tools", source), "--tools"));
 }

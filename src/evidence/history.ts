@@ -1,6 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { messagesFor } from "../agent/context-window.js";
-import type { Entry } from "../agent/transcript.js";
+import type { Entry } from "../agent/history.js";
 import { type Message, MessageSchema, type Part, Role } from "../contract.js";
 import { eventsOf, type Scope } from "./scope.js";
 

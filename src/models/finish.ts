@@ -1,5 +1,5 @@
 import type { LanguageModelV3StreamPart, LanguageModelV3Usage } from "@ai-sdk/provider";
-import { create } from "@bufbuild/protobuf";
+import { make } from "../codec/make.js";
 import { type Usage, UsageSchema } from "../contract.js";
 import { ModelError } from "./model.js";
 
@@ -23,7 +23,7 @@ export function reachedLimit(finish: Finish | undefined): boolean {
 
 export function toUsage({ inputTokens, outputTokens }: LanguageModelV3Usage): Usage | undefined {
   const count = (tokens = 0) => BigInt(Number.isSafeInteger(tokens) && tokens > 0 ? tokens : 0);
-  const usage = create(UsageSchema, {
+  const usage = make(UsageSchema, {
     inputTokens: count(inputTokens.total),
     outputTokens: count(outputTokens.total),
     cachedInputTokens: count(inputTokens.cacheRead),

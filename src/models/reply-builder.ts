@@ -1,5 +1,5 @@
 import type { LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { create } from "@bufbuild/protobuf";
+import { make } from "../codec/make.js";
 import { type Part, PartSchema } from "../contract.js";
 import { limits } from "../limits.js";
 import type { ToolDefinition } from "../tools/tool.js";
@@ -100,10 +100,10 @@ export class ReplyBuilder {
   private toPart(draft: Draft, cut: boolean): Part {
     const { kind, text, toolName } = draft;
     const providerState = encodeState(draft);
-    if (kind !== "toolCall") return create(PartSchema, { kind: { case: kind, value: text }, providerState });
+    if (kind !== "toolCall") return make(PartSchema, { kind: { case: kind, value: text }, providerState });
     const name = this.tools.find((tool) => wireName(tool.name) === toolName)?.name ?? toolName;
     // No arguments means none, unless the limit came before the model could write them.
     const argumentsJson = cut || text.trim() ? text : "{}";
-    return create(PartSchema, { kind: { case: kind, value: { name, argumentsJson } }, providerState });
+    return make(PartSchema, { kind: { case: kind, value: { name, argumentsJson } }, providerState });
   }
 }

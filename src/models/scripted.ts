@@ -1,6 +1,6 @@
 import { setTimeout } from "node:timers/promises";
-import { create } from "@bufbuild/protobuf";
 import { z } from "zod";
+import { make } from "../codec/make.js";
 import type { ScriptedModelConfig } from "../config/models.js";
 import { check, readYamlFile } from "../config/read.js";
 import { type ScriptedReply, scriptedReplies } from "../config/script.js";
@@ -37,14 +37,14 @@ class ScriptedModel implements Model {
         onDelta(kind, delta);
         signal.throwIfAborted();
       }
-      if (deltas.length > 0) parts.push(create(PartSchema, { kind: { case: kind, value: deltas.join("") } }));
+      if (deltas.length > 0) parts.push(make(PartSchema, { kind: { case: kind, value: deltas.join("") } }));
     }
 
     for (const { name, arguments: args } of reply.toolCalls) {
       const argumentsJson = JSON.stringify(args, (_, value: unknown) =>
         typeof value === "string" ? fill(value) : value,
       );
-      parts.push(create(PartSchema, { kind: { case: "toolCall", value: { name, argumentsJson } } }));
+      parts.push(make(PartSchema, { kind: { case: "toolCall", value: { name, argumentsJson } } }));
     }
     return { parts, truncated: false };
   }

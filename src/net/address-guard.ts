@@ -1,7 +1,8 @@
 import type { LookupAddress, LookupOptions } from "node:dns";
 import { lookup } from "node:dns/promises";
+import { createRequire } from "node:module";
 import { BlockList, isIP, type LookupFunction } from "node:net";
-import { Agent, buildConnector } from "undici";
+import type { Agent } from "undici";
 import type { NetworkConfig } from "../config/network.js";
 import { isPublicAddress } from "./public-address.js";
 
@@ -39,8 +40,10 @@ export class AddressGuard {
    * made, so neither a redirect nor a name that resolves differently the second time gets round the check.
    */
   dispatcher(options: Pick<Agent.Options, "headersTimeout" | "bodyTimeout"> = {}): Agent {
-    const connect = buildConnector({ lookup: this.#lookup });
-    return new Agent({
+    // Loaded here, so that a server which calls no such URL starts without it.
+    const undici: typeof import("undici") = createRequire(import.meta.url)("undici");
+    const connect = undici.buildConnector({ lookup: this.#lookup });
+    return new undici.Agent({
       ...options,
       connect: (target, callback) => {
         // Node does not look up a literal address.

@@ -1,4 +1,3 @@
-import { create, toBinary } from "@bufbuild/protobuf";
 import { ConnectError } from "@connectrpc/connect";
 import { setTrailerStatus } from "@connectrpc/connect/protocol-grpc";
 import {
@@ -9,6 +8,7 @@ import {
   type StatusObject,
   type sendUnaryData,
 } from "@grpc/grpc-js";
+import { encode } from "../codec/encode.js";
 import { decodeRequest } from "./decode.js";
 import { toConnectError } from "./errors.js";
 import { pathOf } from "./listener.js";
@@ -20,10 +20,7 @@ const detailsKey = "grpc-status-details-bin";
 export function addRoute(server: Server, route: Route, httpUrl: string): void {
   const { method } = route;
   const path = pathOf(route);
-  const serialize = (response: Response) => {
-    const bytes = toBinary(method.output, create(method.output, response));
-    return Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
-  };
+  const serialize = (response: Response) => encode(method.output, response);
   // Requests arrive as bytes, because grpc-js would call one that does not parse an internal error.
   const asBytes = (bytes: Buffer) => bytes;
   const parse = (bytes: Buffer) => decodeRequest(method.input, bytes, "binary");
@@ -42,14 +39,17 @@ export function addRoute(server: Server, route: Route, httpUrl: string): void {
 
   const handler = async (call: ServerWritableStream<Buffer, Response>) => {
     const transport = transportOf(call, httpUrl);
+    let [sent, release] = [Promise.resolve(), () => {}];
+    call.once("cancelled", () => release());
     try {
       for await (const frame of route.handle(parse(call.request), transport)) {
-        // Frames are large, so each is on its way before the next is read.
-        await new Promise((resolve) => {
-          call.once("cancelled", resolve);
-          call.write(frame, () => resolve(call.off("cancelled", resolve)));
-        });
+        // Frames are large, so no more than one waits behind the one that is on its way.
+        await sent;
         if (call.cancelled) return;
+        sent = new Promise((resolve) => {
+          release = resolve;
+          call.write(frame, () => resolve());
+        });
       }
       call.end();
     } catch (error) {

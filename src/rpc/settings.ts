@@ -1,6 +1,7 @@
-import { create, toBinary } from "@bufbuild/protobuf";
 import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
 import type { Catalog } from "../agent/catalog.js";
+import { encode } from "../codec/encode.js";
+import { make } from "../codec/make.js";
 import {
   type CallerTool,
   type Limits,
@@ -27,7 +28,7 @@ export function sessionToCreate(prefix: string, given: Plain<NewSession>): Sessi
   checkName(`${prefix}external_id`, externalId);
   checkLabels(`${prefix}labels`, labels);
   if (tools.length > 0) checkTools(`${prefix}tools`, tools);
-  return create(SessionSchema, { agentId, title, labels, userId, projectId, externalId, tools });
+  return make(SessionSchema, { agentId, title, labels, userId, projectId, externalId, tools });
 }
 
 /** The checked settings of a turn, if it has any. */
@@ -47,7 +48,7 @@ export function settingsOf(catalog: Catalog, given: Plain<TurnSettings>): TurnSe
       throw invalid("overrides.temperature", "must be from 0 to 2");
     if (overrides.limits) checkLimits(overrides.limits);
   }
-  return create(TurnSettingsSchema, {
+  return make(TurnSettingsSchema, {
     contextJson,
     stateJson,
     overrides,
@@ -81,7 +82,7 @@ function checkLimits({ maxSteps, maxTokens, maxCost, maxRunTime }: Limits): void
 
 function checkTools(field: string, tools: CallerTool[]): void {
   if (tools.length > limits.callerTools) throw invalid(field, `has more than ${limits.callerTools} entries`);
-  checkBytes(field, toBinary(SessionSchema, create(SessionSchema, { tools })), limits.callerToolBytes);
+  checkBytes(field, encode(SessionSchema, { tools }), limits.callerToolBytes);
   for (const [index, { name, inputSchemaJson, timeout }] of tools.entries()) {
     const at = `${field}[${index}]`;
     if (!/^[a-zA-Z_][\w-]{0,63}$/.test(name))

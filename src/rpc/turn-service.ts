@@ -1,5 +1,6 @@
 import { z } from "zod";
-import { type Turn, type TurnService, TurnState, TurnStateSchema } from "../contract.js";
+import { encode } from "../codec/encode.js";
+import { type Turn, TurnSchema, type TurnService, TurnState, TurnStateSchema } from "../contract.js";
 import { limits } from "../limits.js";
 import type { CancelTurn } from "../session/endings.js";
 import type { PauseTurn } from "../session/steering.js";
@@ -45,14 +46,18 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
         }
         const { subscription } = follower;
         subscription.followTurn(turn, Number(turn.firstSequence) - 1);
-        // A turn and a full frame of events together could pass a client's limit, so each has its own.
-        yield { turn };
-        while (!hasStopped(turn) || subscription.cursor < turn.lastSequence) {
+        const accepted = turn;
+        for (let isFirst = true; ; isFirst = false) {
           const events = await follower.frame();
-          yield { events };
           if (events.some(stopsTurn)) turn = await getTurn(queries, call.tenant, turn.id);
+          const isLast = hasStopped(turn) && subscription.cursor >= turn.lastSequence;
+          // Each frame costs both sides, but a large turn with a full frame of events could pass a client's limit.
+          const [opens, closes] = [isFirst && !isLast && isSmall(accepted), isLast && isSmall(turn)];
+          if (isFirst && !opens) yield { turn: accepted };
+          yield { events, turn: opens ? accepted : closes ? turn : undefined };
+          if (isLast && !closes) yield { turn };
+          if (isLast) return;
         }
-        yield { turn };
       } finally {
         follower.close();
       }
@@ -105,4 +110,8 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
 
 function hasStopped(turn: Turn): boolean {
   return hasEnded(turn) || turn.state === TurnState.WAITING;
+}
+
+function isSmall(turn: Turn): boolean {
+  return encode(TurnSchema, turn).length <= limits.settingBytes;
 }

@@ -23,15 +23,16 @@ export class Lease {
   #goodUntilMs: number;
 
   constructor(
-    head: Head,
+    /** The commit that took it. */
+    readonly claim: SessionChange,
     turn: ActiveTurn,
     claimedAtMs: number,
     private readonly terms: RenewLease,
     private readonly committer: Committer,
   ) {
-    this.head = head;
+    this.head = claim.head;
     this.turn = turn;
-    this.#epoch = head.epoch;
+    this.#epoch = claim.head.epoch;
     this.#goodUntilMs = claimedAtMs + terms.leaseMs;
     if (isCancelling(turn)) this.abort();
   }
@@ -84,10 +85,10 @@ export class Lease {
 
   observe({ head, events }: SessionChange): void {
     if (!this.held) return;
+    this.onEvents(events);
     if (!head.turn || !holdsLease(head, this.#epoch)) return this.drop();
     this.head = head;
     this.turn = head.turn;
-    this.onEvents(events);
     if (isCancelling(head.turn)) this.abort();
     this.wake();
   }

@@ -126,10 +126,10 @@ export class Scheduler {
     if (backlog && this.#freed) this.search();
   }
 
-  #start({ head }: SessionChange): void {
-    const { sessionId, turn } = head;
+  #start(claim: SessionChange): void {
+    const { sessionId, turn } = claim.head;
     if (!turn?.lease) return;
-    const lease = new Lease(head, turn, this.#offeredAtMs, this.#terms, this.committer);
+    const lease = new Lease(claim, turn, this.#offeredAtMs, this.#terms, this.committer);
     // A batch that was under way when the drain began may still have claimed.
     if (this.#draining) lease.drain();
     this.#running.set(sessionId, lease);

@@ -12,7 +12,7 @@ import {
   TurnState,
   type Usage,
 } from "../contract.js";
-import { callsOf } from "../parts.js";
+import { callsOf, textPart } from "../parts.js";
 import type { ActiveTurn, Input, OpenCall } from "./head.js";
 import { addUsage } from "./tokens.js";
 
@@ -32,11 +32,16 @@ export function applyToTurn(turn: ActiveTurn, event: Event, nowMs: number): Acti
 }
 
 export function toInput(parts: readonly Part[]): Input {
-  return parts.map((part) => toJson(PartSchema, part));
+  return parts.map((part) =>
+    part.kind.case === "text" ? { text: part.kind.value } : toJson(PartSchema, part),
+  );
 }
 
 export function toParts(input: Input): Part[] {
-  return input.map((part) => fromJson(PartSchema, part));
+  return input.map((part) => {
+    const { text } = part as { text?: string };
+    return text === undefined ? fromJson(PartSchema, part) : textPart(text);
+  });
 }
 
 function isInSlot({ state }: ActiveTurn): boolean {

@@ -1,5 +1,4 @@
-import { create } from "@bufbuild/protobuf";
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { make, timestampAt } from "../codec/make.js";
 import { type MemoryOffer, PartSchema, type RemoteTask, Role, ToolOutcome } from "../contract.js";
 import { textPart } from "../parts.js";
 import { changeFiles, type FileChange, refusalOf } from "./files.js";
@@ -23,9 +22,7 @@ export interface Answer {
 /** Stores the intent to run a call; with a timeout, offers it to the session's caller. */
 export function emitStart(transition: Transition, call: OpenCall, callerTimeoutMs?: number): void {
   const toolCall = { id: call.id, name: call.name, argumentsJson: call.argumentsJson };
-  const expireTime = callerTimeoutMs
-    ? timestampFromMs(transition.context.nowMs + callerTimeoutMs)
-    : undefined;
+  const expireTime = callerTimeoutMs ? timestampAt(transition.context.nowMs + callerTimeoutMs) : undefined;
   transition.emit({ case: "toolStarted", value: { toolCall, attempt: call.attempts + 1, expireTime } });
 }
 
@@ -49,7 +46,7 @@ export function closeCall(
     isError: outcome !== ToolOutcome.SUCCEEDED,
   };
   transition.emit({ case: "toolFinished", value: { toolCallId, name, outcome, memories } });
-  transition.addMessage(Role.TOOL, [create(PartSchema, { kind: { case: "toolResult", value: result } })]);
+  transition.addMessage(Role.TOOL, [make(PartSchema, { kind: { case: "toolResult", value: result } })]);
 }
 
 /** The checkpoint commits with the result, so the model never reads of a change that recovery would not see. */

@@ -1,4 +1,4 @@
-import { create } from "@bufbuild/protobuf";
+import { make } from "../codec/make.js";
 import { type Usage, UsageSchema } from "../contract.js";
 
 /** `Usage` in a form that JSON can hold. */
@@ -43,7 +43,7 @@ export function subtract(after: Tokens, before: Tokens): Tokens {
 }
 
 export function toUsage(tokens: Tokens): Usage {
-  return create(UsageSchema, {
+  return make(UsageSchema, {
     inputTokens: BigInt(tokens.input),
     outputTokens: BigInt(tokens.output),
     cachedInputTokens: BigInt(tokens.cachedInput),

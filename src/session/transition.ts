@@ -1,5 +1,6 @@
-import { create, type MessageInitShape } from "@bufbuild/protobuf";
-import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
+import type { MessageInitShape } from "@bufbuild/protobuf";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
+import { make, timestampAt } from "../codec/make.js";
 import {
   type Artifact,
   type Event,
@@ -48,7 +49,7 @@ export class Transition {
     public head: Head,
     readonly context: Context,
   ) {
-    this.now = timestampFromMs(context.nowMs);
+    this.now = timestampAt(context.nowMs);
   }
 
   get turn(): ActiveTurn {
@@ -58,7 +59,7 @@ export class Transition {
 
   emit(payload: Payload, turnId = this.turn.id): void {
     const { sessionId, sequence } = this.head;
-    const event = create(EventSchema, {
+    const event = make(EventSchema, {
       sessionId,
       sequence: BigInt(sequence + 1),
       turnId,
@@ -78,7 +79,7 @@ export class Transition {
   }
 
   addMessage(role: Role, parts: Part[], rest?: MessageInit): void {
-    const message = create(MessageSchema, rest);
+    const message = make(MessageSchema, rest);
     message.id ||= this.context.newId();
     Object.assign(message, { turnId: this.turn.id, role, parts, createTime: this.now });
     this.emit({ case: "messageCompleted", value: { message } });

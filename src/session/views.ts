@@ -1,5 +1,4 @@
-import { create } from "@bufbuild/protobuf";
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { make, timestampAt } from "../codec/make.js";
 import {
   type Approval,
   ApprovalSchema,
@@ -21,7 +20,7 @@ export function pendingApproval(
   call: OpenCall,
   question: Question,
 ): Approval {
-  return create(ApprovalSchema, {
+  return make(ApprovalSchema, {
     id: question.id,
     sessionId,
     turnId,
@@ -30,8 +29,8 @@ export function pendingApproval(
     toolCall: { id: call.id, name: call.name, argumentsJson: call.argumentsJson },
     reason: question.reason,
     toolRevision: question.toolRevision,
-    createTime: timestampFromMs(question.createMs),
-    expireTime: question.expireMs === undefined ? undefined : timestampFromMs(question.expireMs),
+    createTime: timestampAt(question.createMs),
+    expireTime: question.expireMs === undefined ? undefined : timestampAt(question.expireMs),
     prompt: question.prompt,
     choices: question.choices,
   });
@@ -53,7 +52,7 @@ export function turnSpec({
 }: Event): Turn {
   if (payload.case !== "turnQueued") throw new Error(`Event ${firstSequence} does not begin a turn`);
   const { $typeName, $unknown, interrupts, ...submitted } = payload.value;
-  return Object.assign(create(TurnSchema), submitted, { id, sessionId, firstSequence, createTime });
+  return Object.assign(make(TurnSchema), submitted, { id, sessionId, firstSequence, createTime });
 }
 
 /**
@@ -61,14 +60,14 @@ export function turnSpec({
  * if it is terminal; a turn that has never been active has none.
  */
 export function turnStatus(active: ActiveTurn | undefined, last: Event): Turn {
-  const status = create(TurnSchema);
+  const status = make(TurnSchema);
   status.lastSequence = last.sequence;
   status.stepCount = active?.steps ?? 0;
   status.usage = toUsage(active?.tokens ?? noTokens);
   if (active?.handedOver)
     Object.assign(status, { agentId: active.agentId, agentRevision: active.agentRevision });
-  if (active?.remote) status.remoteTask = create(RemoteTaskSchema, active.remote.task);
-  if (active?.startMs !== undefined) status.startTime = timestampFromMs(active.startMs);
+  if (active?.remote) status.remoteTask = make(RemoteTaskSchema, active.remote.task);
+  if (active?.startMs !== undefined) status.startTime = timestampAt(active.startMs);
   return Object.assign(status, ending(last) ?? standing(last.sessionId, active));
 }
 
@@ -106,7 +105,7 @@ function standing(sessionId: string, active: ActiveTurn | undefined): Partial<Tu
     cancelReason: active.stop?.reason ?? "",
     paused: Boolean(active.paused),
     pendingCalls: active.calls.flatMap(({ awaits, id, name, argumentsJson }) =>
-      awaits?.from === "caller" ? create(ToolCallSchema, { id, name, argumentsJson }) : [],
+      awaits?.from === "caller" ? make(ToolCallSchema, { id, name, argumentsJson }) : [],
     ),
     pendingApprovals: pendingApprovals(sessionId, active),
   };

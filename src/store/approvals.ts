@@ -1,5 +1,5 @@
-import { fromBinary } from "@bufbuild/protobuf";
 import { sql } from "kysely";
+import { decode } from "../codec/decode.js";
 import { type Approval, ApprovalSchema, type ApprovalState } from "../contract.js";
 import type { Queries } from "./database.js";
 import { ancestorLabel, hasLabels } from "./labels.js";
@@ -15,7 +15,7 @@ export async function getApproval(queries: Queries, tenant: string, id: string):
     .where("tenant", "=", tenant)
     .executeTakeFirst();
   if (!row) throw notFound("approval", id);
-  return fromBinary(ApprovalSchema, row.body);
+  return decode(ApprovalSchema, row.body);
 }
 
 export function listApprovals(
@@ -47,7 +47,7 @@ export function listApprovals(
   return readPage(query, page.size, {
     bytes: sql<number>`length(body)`,
     key: (row) => row.id,
-    item: (row) => fromBinary(ApprovalSchema, row.body),
+    item: (row) => decode(ApprovalSchema, row.body),
   });
 }
 

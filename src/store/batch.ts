@@ -14,7 +14,7 @@ import type { Transaction, Write } from "./database.js";
 import { childIds, deleteRows } from "./deletion.js";
 import { blobsNamedBy } from "./file-changes.js";
 import { filesAround } from "./files.js";
-import { type HeadRow, headColumns, headFormat, headFromRow, readHead } from "./heads.js";
+import { type HeadRow, headFormat, headFromRow, lockHeads, readHead } from "./heads.js";
 import { notFound } from "./not-found.js";
 import { newSession, type OpenSession, parentOf, sessionWrites } from "./open-session.js";
 import {
@@ -39,7 +39,11 @@ export class Batch {
   readonly #changes = new Changes();
   readonly #uniqueness = new Uniqueness();
 
-  constructor(readonly transaction: Transaction) {}
+  /** `known` are heads that the database is certain to hold, and that nobody else can change. */
+  constructor(
+    readonly transaction: Transaction,
+    private readonly known?: ReadonlyMap<string, Head>,
+  ) {}
 
   /**
    * Locks in the order of the ids, so that two nodes' batches do not deadlock. A child's runner brings its
@@ -64,6 +68,10 @@ export class Batch {
       const session = this.sessions.has(row.id) ? undefined : await this.#read(row);
       if (session) opened.push(session);
     }
+    await this.#passTime(opened);
+  }
+
+  async #passTime(opened: readonly OpenSession[]): Promise<void> {
     for (const session of opened) {
       const timerMs = session.head.turn && timerOf(session.head.turn);
       if (timerMs !== undefined && timerMs <= this.transaction.nowMs)
@@ -131,27 +139,28 @@ export class Batch {
   }
 
   async #lock(ids: readonly string[]): Promise<void> {
-    const missing = [...new Set(ids)].filter((id) => !this.sessions.has(id));
-    if (missing.length === 0) return;
-    const query = this.transaction.queries
-      .selectFrom("sessions")
-      .select(headColumns)
-      .where("id", "in", missing);
-    await this.open(await query.orderBy("id").forUpdate().execute());
+    const [recalled, missing]: [OpenSession[], string[]] = [[], []];
+    for (const id of new Set(ids)) {
+      if (this.sessions.has(id)) continue;
+      const head = this.known?.get(id);
+      if (head) recalled.push(this.#open(head, head));
+      else missing.push(id);
+    }
+    if (missing.length > 0) await this.open(await lockHeads(this.transaction.queries, missing));
+    await this.#passTime(recalled);
+  }
+
+  #open(head: Head, stored: Head | undefined): OpenSession {
+    const session = { head, stored, events: [], claimed: false };
+    this.sessions.set(head.sessionId, session);
+    return session;
   }
 
   async #read(row: HeadRow): Promise<OpenSession | undefined> {
     try {
       const head = await headFromRow(this.transaction.queries, row);
       // A head that had to be rebuilt has a new epoch, and nothing stored can be taken to match it.
-      const session = {
-        head,
-        stored: head.epoch === row.epoch ? head : undefined,
-        events: [],
-        claimed: false,
-      };
-      this.sessions.set(row.id, session);
-      return session;
+      return this.#open(head, head.epoch === row.epoch ? head : undefined);
     } catch (error) {
       if (isRefusal(error, ErrorReason.STORE_UNAVAILABLE)) throw error;
       const message = `Session ${row.id} is damaged beyond what its log can restore. Start a new one.`;

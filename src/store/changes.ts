@@ -1,4 +1,4 @@
-import { toBinary } from "@bufbuild/protobuf";
+import { encode } from "../codec/encode.js";
 import {
   type Approval,
   ApprovalSchema,
@@ -76,7 +76,7 @@ export class Changes {
     const inserts: TurnRow[] = [];
     const changed: Partial<TurnRow>[] = [];
     for (const [id, { queued, status, tenant }] of this.#turns) {
-      const row = { id, state: status.state, status: toBinary(TurnSchema, status) };
+      const row = { id, state: status.state, status: encode(TurnSchema, status) };
       if (!queued) {
         changed.push(status.agentId ? { ...row, agent_id: status.agentId } : row);
         continue;
@@ -88,7 +88,7 @@ export class Changes {
         agent_id: spec.agentId,
         queue_order: queueOrder(queued),
       };
-      inserts.push(Object.assign(row, fixed, { spec: toBinary(TurnSchema, spec) }));
+      inserts.push(Object.assign(row, fixed, { spec: encode(TurnSchema, spec) }));
     }
     this.#turns.clear();
     return [{ action: "insert", table: "turns", rows: inserts }, ...updates("turns", changed)];
@@ -135,7 +135,7 @@ export class Changes {
 
   #approval(tenant: string, approval: Approval): void {
     const { id, sessionId, turnId, state } = approval;
-    const body = toBinary(ApprovalSchema, approval);
+    const body = encode(ApprovalSchema, approval);
     this.#approvals.set(id, { id, tenant, session_id: sessionId, turn_id: turnId, state, body });
   }
 

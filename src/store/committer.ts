@@ -13,6 +13,7 @@
 import type { Logger } from "pino";
 import { ErrorReason } from "../contract.js";
 import { limits } from "../limits.js";
+import type { Head } from "../session/head.js";
 import { isRefusal, Refusal, tryLater } from "../session/refusal.js";
 import { Batch, type Outbox } from "./batch.js";
 import { claimSessions, type Offer } from "./claims.js";
@@ -43,6 +44,8 @@ export class Committer {
   offer: () => Offer | undefined = () => undefined;
   readonly #listeners: ((commit: Commit) => void)[] = [];
   readonly #outboxes: Outbox[] = [];
+  /** A lone node need not read back the heads of the sessions that it is running. It stays empty in a cluster. */
+  readonly #running = new Map<string, Head>();
   #queue: Pending[] = [];
   #flushing: Promise<void> | undefined;
   #woken = false;
@@ -119,10 +122,15 @@ export class Committer {
     try {
       outcome = await this.#commit(batch, alone ? undefined : this.offer());
     } catch (error) {
+      this.#running.clear();
       return this.#recover(batch, alone, error);
     }
     if (this.#outage) this.log.info("The database is back");
     this.#outage = false;
+    for (const { head } of this.database.broadcast ? [] : outcome.changes) {
+      if (head.turn?.lease) this.#running.set(head.sessionId, head);
+      else this.#running.delete(head.sessionId);
+    }
     for (const listener of this.#listeners) listener(outcome);
     for (const [index, answer] of outcome.answers.entries()) {
       if (answer instanceof Refusal) batch[index]?.reject(answer);
@@ -154,7 +162,7 @@ export class Committer {
     submissions: Submission[],
     offer: Offer | undefined,
   ): Promise<Outcome> {
-    const batch = new Batch(transaction);
+    const batch = new Batch(transaction, this.#running);
     await batch.lock(submissions);
     const answers: (Receipt | Refusal)[] = [];
     for (const submission of submissions) answers.push(await batch.submit(submission).catch(asAnswer));

@@ -1,6 +1,7 @@
-import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
+import { decode } from "../codec/decode.js";
+import { encode } from "../codec/encode.js";
+import { timestampAt } from "../codec/make.js";
 import { type Event, EventSchema, type Message } from "../contract.js";
 import { limits } from "../limits.js";
 import { timeOf } from "../session/apply.js";
@@ -34,7 +35,7 @@ export function eventToRow(tenant: string, event: Event): EventRow {
     turn_id: event.turnId,
     create_time: timeOf(event),
     context: contextOf[event.payload.case ?? ""] ?? 0,
-    body: toBinary(EventSchema, create(EventSchema, { payload: event.payload })),
+    body: encode(EventSchema, { payload: event.payload }),
   };
 }
 
@@ -60,11 +61,11 @@ export function listEvents(
     bytes,
     key: (row) => row.sequence,
     item: (row) =>
-      Object.assign(fromBinary(EventSchema, row.body), {
+      Object.assign(decode(EventSchema, row.body), {
         sessionId,
         sequence: BigInt(row.sequence),
         turnId: row.turn_id,
-        createTime: timestampFromMs(row.create_time),
+        createTime: timestampAt(row.create_time),
       }),
   });
 }
@@ -118,6 +119,7 @@ export interface ContextEvent {
   readonly sequence: number;
   readonly turnId: string;
   readonly payload: Event["payload"];
+  readonly size: number;
 }
 
 const selectContext = prepared<SequenceRange, Pick<EventRow, "sequence" | "turn_id" | "body">>(
@@ -135,9 +137,9 @@ const selectContext = prepared<SequenceRange, Pick<EventRow, "sequence" | "turn_
 /** The events in a range that a model request is built from. */
 export async function readContext(queries: Queries, range: SequenceRange): Promise<ContextEvent[]> {
   return (await selectContext(queries, range)).map(({ sequence, turn_id: turnId, body }) => {
-    const { payload } = fromBinary(EventSchema, body);
+    const { payload } = decode(EventSchema, body);
     if (!payload.case) throw new Error("A stored event is damaged");
-    return { sequence, turnId, payload };
+    return { sequence, turnId, payload, size: body.length + itemOverheadBytes };
   });
 }
 
@@ -157,7 +159,7 @@ export async function contextBytes(
 }
 
 function messageFromRow(row: Pick<EventRow, "body">): Message {
-  const { payload } = fromBinary(EventSchema, row.body);
+  const { payload } = decode(EventSchema, row.body);
   if (payload.case === "messageCompleted" && payload.value.message) return payload.value.message;
   throw new Error("A stored message is damaged");
 }

@@ -7,6 +7,7 @@ import type { Queries } from "./database.js";
 import { readLog } from "./events.js";
 import { laneKey } from "./lanes.js";
 import { notFound } from "./not-found.js";
+import { prepared } from "./prepared.js";
 import type { RunnableRow, SessionRow } from "./tables.js";
 
 /** Raise this when older code would misread a head. Such code then leaves the session to newer nodes. */
@@ -101,6 +102,23 @@ export function runnableRow({ sessionId, tenant, turn }: Head): RunnableRow | un
     wake_time: turn.lease?.expireMs ?? null,
     format: headFormat,
   };
+}
+
+const lockOne = prepared<{ id: string }, HeadRow>((queries, parameter) =>
+  queries.selectFrom("sessions").select(headColumns).where("id", "=", parameter("id")).forUpdate(),
+);
+
+/** In the order of the ids. */
+export function lockHeads(queries: Queries, ids: readonly string[]): Promise<HeadRow[]> {
+  const [id] = ids;
+  if (id && ids.length === 1) return lockOne(queries, { id });
+  return queries
+    .selectFrom("sessions")
+    .select(headColumns)
+    .where("id", "in", ids)
+    .orderBy("id")
+    .forUpdate()
+    .execute();
 }
 
 export async function readHead(queries: Queries, tenant: string, sessionId: string): Promise<Head> {

@@ -1,4 +1,4 @@
-import { create, toBinary } from "@bufbuild/protobuf";
+import { encode } from "../codec/encode.js";
 import { OriginKind, type Session, SessionSchema } from "../contract.js";
 import { isClaimable } from "../session/caller-calls.js";
 import { emptyHead, type Head } from "../session/head.js";
@@ -94,7 +94,7 @@ function newRow({ tenant, userId }: Head, created: Session, nowMs: number) {
     project_id: created.projectId,
     external_id: created.externalId || null,
     parent_id: parentOf(created),
-    spec: toBinary(SessionSchema, create(SessionSchema, { tools, origin, config })),
+    spec: encode(SessionSchema, { tools, origin, config }),
     state_json: created.stateJson,
     title: created.title,
     labels: JSON.stringify(created.labels),

@@ -1,6 +1,6 @@
-import { create, fromBinary } from "@bufbuild/protobuf";
-import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
+import { decode } from "../codec/decode.js";
+import { make, timestampAt } from "../codec/make.js";
 import { type Session, SessionSchema } from "../contract.js";
 import type { Queries } from "./database.js";
 import type { Overview } from "./heads.js";
@@ -94,9 +94,9 @@ export function activeSessions(queries: Queries, tenant: string, since: number |
 }
 
 function sessionFromRow(row: Row): Session {
-  const { tools, origin, config } = fromBinary(SessionSchema, row.spec);
+  const { tools, origin, config } = decode(SessionSchema, row.spec);
   const overview: Overview = JSON.parse(row.overview);
-  return create(SessionSchema, {
+  return make(SessionSchema, {
     tools,
     origin,
     config,
@@ -115,7 +115,7 @@ function sessionFromRow(row: Row): Session {
     externalId: row.external_id ?? "",
     activeTurnId: row.active_turn_id,
     lastSequence: BigInt(row.last_sequence),
-    createTime: timestampFromMs(row.create_time),
-    updateTime: timestampFromMs(row.update_time),
+    createTime: timestampAt(row.create_time),
+    updateTime: timestampAt(row.update_time),
   });
 }

@@ -1,5 +1,5 @@
-import { fromBinary, mergeFromBinary } from "@bufbuild/protobuf";
 import { sql } from "kysely";
+import { decode } from "../codec/decode.js";
 import { type Turn, TurnSchema, TurnState } from "../contract.js";
 import type { Queries } from "./database.js";
 import { hasLabels } from "./labels.js";
@@ -84,5 +84,6 @@ export function listTurns(
 }
 
 function turnFromRow({ spec, status }: Row): Turn {
-  return mergeFromBinary(TurnSchema, fromBinary(TurnSchema, spec), status);
+  // Protobuf reads two messages in a row as one, with the later fields on top.
+  return decode(TurnSchema, Buffer.concat([spec, status]));
 }

@@ -17,7 +17,7 @@ export function usageRow({ tenant, userId, turn }: Head, event: Event): UsageRow
     { ...spender, sequence: Number(sequence) },
     { ...call, usage: call.usage },
   );
-  return { id: `${sessionId}/${sequence}`, tenant, line };
+  return { id: newId(), tenant, line };
 }
 
 /** Whom a call counts against. */

@@ -1,4 +1,4 @@
-import { type Agent, type Dispatcher, request } from "undici";
+import type { Agent, Dispatcher } from "undici";
 import type { WebhooksConfig } from "../config/webhooks.js";
 import { webhookLimits } from "../limits.js";
 import { type AddressGuard, AddressRefused } from "../net/address-guard.js";
@@ -14,15 +14,13 @@ const overloaded = [429, 502, 503, 504];
 
 /** Makes attempts, and says what follows from one that fails. */
 export class Sender {
-  readonly #dispatcher: Agent;
+  #dispatcher: Agent | undefined;
 
   constructor(
     private readonly config: WebhooksConfig,
     private readonly sealer: Sealer,
-    guard: AddressGuard,
-  ) {
-    this.#dispatcher = guard.dispatcher();
-  }
+    private readonly guard: AddressGuard,
+  ) {}
 
   /** Never rejects. A failure quotes neither the answer's body nor an address, because a tenant reads it. */
   async send(claim: Claim): Promise<Failure | undefined> {
@@ -47,8 +45,8 @@ export class Sender {
   }
 
   /** Breaks off the attempts in flight. */
-  close(): Promise<void> {
-    return this.#dispatcher.destroy();
+  async close(): Promise<void> {
+    await this.#dispatcher?.destroy();
   }
 
   async #post({ id, body, webhook }: Claim, secret: string, signal: AbortSignal) {
@@ -57,9 +55,11 @@ export class Sender {
       "user-agent": "Rota",
       ...signedHeaders(secret, id, body),
     };
-    const options = { method: "POST", headers, body, signal, dispatcher: this.#dispatcher } as const;
+    const { origin, pathname, search } = new URL(webhook.url);
+    const options = { origin, path: pathname + search, method: "POST", headers, body, signal } as const;
+    this.#dispatcher ??= this.guard.dispatcher();
     // undici heeds the signal only once it has connected.
-    const response = await unlessAborted(signal, request(webhook.url, options));
+    const response = await unlessAborted(signal, this.#dispatcher.request(options));
     // Reading a short body lets the connection be used again; the status stands whatever becomes of it.
     await response.body.dump().catch(() => {});
     return response;

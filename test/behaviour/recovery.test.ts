@@ -87,16 +87,19 @@ test("a session written by a newer version is handed back, and never failed", as
     );
     await inStore(rota.storage, `update runnable set format = ${to}`);
   };
+  // A data folder has one server at a time, so only in a cluster can it happen under a running turn.
+  const isCluster = rota.storage.databaseUrl !== undefined;
+  if (!isCluster) await rota.close();
   await setFormat(1, 2);
   held.open();
-  await expect
-    .poll(async () => Number((await inStore(rota.storage, "select wake_time from runnable"))[0].wake_time))
-    .toBe(0);
+  const wakeTime = async () =>
+    Number((await inStore(rota.storage, "select wake_time from runnable"))[0].wake_time);
+  await (isCluster ? expect.poll(wakeTime).toBe(0) : rota.restart());
   expect(await refusal(rota.turns.cancelTurn({ turnId: turn.id }))).toMatchObject({
     code: Code.Unavailable,
     reason: "NEWER_VERSION",
   });
-  expect((await current(rota, turn)).state).toBe(TurnState.RUNNING);
+  expect((await current(rota, turn)).state).toBe(isCluster ? TurnState.RUNNING : TurnState.QUEUED);
 
   await setFormat(2, 1);
   expect((await ended(rota, turn)).outputText).toBe("done");

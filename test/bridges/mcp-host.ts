@@ -54,7 +54,7 @@ export function hostAt({ url }, { path = "/mcp", key, ...options } = {}) {
 
 /** A host that starts the built `rota mcp`. */
 export function hostOf(args, { cwd, env, ...options } = {}) {
-  const command = { command: process.execPath, args: [resolve("dist/src/cli/main.js"), "mcp", ...args] };
+  const command = { command: process.execPath, args: [resolve("dist/command/rota.js"), "mcp", ...args] };
   return connect(new StdioClientTransport({ ...command, cwd, env, stderr: "ignore" }), options);
 }
 

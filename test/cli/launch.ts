@@ -3,7 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { resolve } from "node:path";
 import { onTestFinished } from "vitest";
 
-const main = resolve("dist/src/cli/main.js");
+const main = resolve("dist/command/rota.js");
 
 interface Surroundings {
   url?: string;

@@ -54,7 +54,7 @@ test("a rota.yml is not passed over for the demo", async () => {
 });
 
 test("under npm the server stops when its shell is killed", async () => {
-  const script = ['"$0" "$1" serve; exit', process.execPath, resolve("dist/src/cli/main.js")];
+  const script = ['"$0" "$1" serve; exit', process.execPath, resolve("dist/command/rota.js")];
   const env = { ...anyPorts, npm_lifecycle_event: "start" };
   const shell = spawn("/bin/sh", ["-c", ...script], { cwd: await folderWith(), env });
   onTestFinished(() => void shell.kill());

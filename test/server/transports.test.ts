@@ -149,9 +149,18 @@ test("reflection lists the services and gives descriptors that a client can buil
 
   expect(list.listServicesResponse.service.map(({ name }) => name).sort()).toEqual([
     "grpc.health.v1.Health",
-    ...["Agent", "Approval", "Artifact", "Event", "Library", "Operator", "Session", "Turn"].map(
-      (name) => `rota.v1.${name}Service`,
-    ),
+    ...[
+      "Agent",
+      "Approval",
+      "Artifact",
+      "Event",
+      "Evidence",
+      "Library",
+      "Memory",
+      "Operator",
+      "Session",
+      "Turn",
+    ].map((name) => `rota.v1.${name}Service`),
   ]);
   const files = answers
     .flatMap((answer) => answer.fileDescriptorResponse.fileDescriptorProto)

@@ -4,7 +4,7 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { freePort } from "./ports.js";
 
-export const cli = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+export const cli = fileURLToPath(new URL("../../dist/command/rota.js", import.meta.url));
 
 /** `rota serve` on free ports, which it keeps when it is started again. */
 export class ServerProcess {
