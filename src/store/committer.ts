@@ -145,7 +145,7 @@ export class Committer {
       return await this.database.transaction(async (transaction) => {
         outcome = await this.#run(transaction, submissions, offer);
         return outcome;
-      });
+      }, "marked");
     } catch (error) {
       if (!(error instanceof CommitInDoubt)) throw error;
       let committed: boolean | undefined;

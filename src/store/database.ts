@@ -16,10 +16,13 @@ export interface Database {
   /** The most commands that share a commit. */
   readonly batchSize: number;
   /**
-   * Runs `work`, perhaps more than once, and commits. If this rejects nothing was stored, unless it is
-   * with a `CommitInDoubt`.
+   * Runs `work`, perhaps more than once, and commits. If a connection breaks at the commit, the outcome is unknown.
+   * A `marked` one then rejects with a `CommitInDoubt`, which can find out; a node may have only one at a time.
    */
-  transaction<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result>;
+  transaction<Result>(
+    work: (transaction: Transaction) => Promise<Result>,
+    marked?: "marked",
+  ): Promise<Result>;
   close(): Promise<void>;
 }
 

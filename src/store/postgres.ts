@@ -16,6 +16,10 @@ const conflictStates = new Set(["40001", "40P01", "23505"]);
 const attempts = 4;
 const markLifeMs = 7 * 24 * 3_600_000;
 
+class Unsettled {
+  constructor(readonly refusal: unknown) {}
+}
+
 export interface PostgresOptions {
   url: string;
   poolSize: number;
@@ -54,7 +58,10 @@ export async function openPostgres(
     select floor(extract(epoch from clock_timestamp()) * 1000)::bigint as now,
       case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end`;
 
-  async function attempt<Result>(work: (transaction: Transaction) => Promise<Result>): Promise<Result> {
+  async function attempt<Result>(
+    work: (transaction: Transaction) => Promise<Result>,
+    isMarked: boolean,
+  ): Promise<Result> {
     const connection = await Connection.from(pool);
     let mark: string | undefined;
     try {
@@ -67,6 +74,7 @@ export async function openPostgres(
         ),
         nowMs,
         async write(writes) {
+          if (!isMarked) return void (await connection.query(...statementFor(writes)));
           mark ??= newId();
           const rows = [{ id: node, mark, write_time: nowMs }];
           await connection.query(
@@ -76,7 +84,9 @@ export async function openPostgres(
       });
       await connection.query("commit").catch((error: unknown) => {
         const written = mark;
-        throw written ? new CommitInDoubt(async () => (await latestMark()) === written) : error;
+        if (written) throw new CommitInDoubt(async () => (await latestMark()) === written);
+        // It may have been stored, so this must not pass for a connection that was dropped beforehand.
+        throw isMarked || !isRefusal(error, ErrorReason.STORE_UNAVAILABLE) ? error : new Unsettled(error);
       });
       return result;
     } catch (error) {
@@ -88,7 +98,7 @@ export async function openPostgres(
   }
 
   /**
-   * Each transaction that writes leaves its mark in this node's row. Upserting that row waits for the lock
+   * Each marked transaction that writes leaves its mark in this node's row. Upserting that row waits for the lock
    * of the one in doubt, so by the time this reads, it has either committed or can never do so.
    */
   async function latestMark(): Promise<string> {
@@ -116,11 +126,12 @@ export async function openPostgres(
       shared: true,
       lock,
     },
-    async transaction(work) {
+    async transaction(work, marked) {
       for (let count = 1; ; count++) {
         try {
-          return await attempt(work);
+          return await attempt(work, marked !== undefined);
         } catch (error) {
+          if (error instanceof Unsettled) throw error.refusal;
           const conflict = error instanceof pg.DatabaseError && conflictStates.has(error.code ?? "");
           // The pool may have lent a connection that had just been dropped.
           const dropped = count === 1 && isRefusal(error, ErrorReason.STORE_UNAVAILABLE);
