@@ -1,5 +1,5 @@
-import { v7 as newId } from "uuid";
 import { FailureReason, type ToolCall, ToolOutcome } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import { callPart, resultOf, textOf } from "../parts.js";
 import type { Lease } from "../scheduler/lease.js";

@@ -1,4 +1,4 @@
-import { v7 as newId } from "uuid";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import type { Lease } from "../scheduler/lease.js";
 import type { TextRun } from "../session/steps.js";

@@ -1,5 +1,5 @@
-import { v7 as newId } from "uuid";
 import { FailureReason, type Message, type Part, Role, ToolOutcome, type ToolResult } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import { callPart, resultOf, textOf, textPart } from "../parts.js";
 import type { Output, Settled } from "../remote/content.js";

@@ -1,6 +1,6 @@
-import { v7 as newId } from "uuid";
 import { make } from "../codec/make.js";
 import { type Part, PartSchema } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import { ModelError } from "../models/model.js";
 import { callsOf } from "../parts.js";

@@ -1,10 +1,10 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { v7 as newId } from "uuid";
 import type { ConfiguredModel } from "../agent/catalog.js";
 import { resultBytes, userMessage } from "../agent/context-window.js";
 import { callModel, FailedCall } from "../agent/model-call.js";
 import { type Formation, FormationSchema, type Usage } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import { ModelError } from "../models/model.js";
 import type { NodeParts } from "../node-parts.js";

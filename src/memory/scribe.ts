@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
-import { v7 as newId } from "uuid";
 import { MemoryScope } from "../contract.js";
+import { newId } from "../ids.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Commit } from "../store/committer.js";
 import type { Transaction } from "../store/database.js";

@@ -1,6 +1,6 @@
-import { v7 as newId } from "uuid";
 import { MemoryScope, MemoryStatus } from "../contract.js";
 import { digest } from "../digest.js";
+import { newId } from "../ids.js";
 import { memoryLimits } from "../limits.js";
 import type { Transaction } from "../store/database.js";
 import {

@@ -1,10 +1,10 @@
 import { Readable } from "node:stream";
 import type { Logger } from "pino";
-import { v7 as newId } from "uuid";
 import { type KnownKind, recordKinds, recordObject } from "../artifacts/keys.js";
 import type { ObjectStore } from "../artifacts/object-store.js";
 import { objectsUnavailable } from "../artifacts/store-failures.js";
 import type { InternalRecord } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import type { Database, Transaction } from "../store/database.js";
 import { discard, reprieve } from "../store/garbage.js";

@@ -1,6 +1,5 @@
 import { toJsonString } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { v7 as newId } from "uuid";
 import { z } from "zod";
 import { demand } from "../auth/caller.js";
 import { newSecret } from "../auth/credentials.js";
@@ -13,6 +12,7 @@ import {
   type TokenGrant,
   TokenGrantSchema,
 } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import {
   credentialById,

@@ -1,6 +1,5 @@
 import { create, toBinary } from "@bufbuild/protobuf";
 import { timestampNow } from "@bufbuild/protobuf/wkt";
-import { v7 as newId } from "uuid";
 import {
   type Message,
   MessageCompletedSchema,
@@ -11,6 +10,7 @@ import {
   type ToolCall,
   ToolOutcome,
 } from "../contract.js";
+import { newId } from "../ids.js";
 import { evaluationLimits, limits } from "../limits.js";
 import { callPart, resultOf, textOf, textPart } from "../parts.js";
 import type { CopyHistory } from "../session/forks.js";

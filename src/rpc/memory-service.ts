@@ -1,4 +1,3 @@
-import { v7 as newId } from "uuid";
 import { z } from "zod";
 import {
   MemorizeRequestSchema,
@@ -6,6 +5,7 @@ import {
   type MemoryService,
   MemoryStatusSchema,
 } from "../contract.js";
+import { newId } from "../ids.js";
 import { memoryLimits } from "../limits.js";
 import { addMemory, changeMemory } from "../memory/writes.js";
 import { listFormations, sessionDigest } from "../store/formations.js";

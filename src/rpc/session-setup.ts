@@ -1,5 +1,4 @@
 import type { JsonObject } from "@bufbuild/protobuf";
-import { v7 as newId } from "uuid";
 import {
   checkStorable,
   readSessionConfig,
@@ -8,6 +7,7 @@ import {
   splitSecrets,
 } from "../config/session.js";
 import { ErrorReason, type NewSession, type Session } from "../contract.js";
+import { newId } from "../ids.js";
 import { limits } from "../limits.js";
 import { openHeaders, sealHeaders } from "../secrets/session-secrets.js";
 import type { Plain } from "../session/head.js";

@@ -1,5 +1,4 @@
 import { create } from "@bufbuild/protobuf";
-import { v7 as newId } from "uuid";
 import type { RoutingFacts } from "../agent/routing.js";
 import { notPermitted } from "../auth/caller.js";
 import {
@@ -15,6 +14,7 @@ import {
   SubmitTurnRequestSchema,
   type Turn,
 } from "../contract.js";
+import { newId } from "../ids.js";
 import { textPart } from "../parts.js";
 import type { Plain } from "../session/head.js";
 import { Refusal } from "../session/refusal.js";

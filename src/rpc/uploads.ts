@@ -1,7 +1,7 @@
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
-import { v7 as newId } from "uuid";
 import { checkSize } from "../artifacts/blobs.js";
 import { type Artifact, type ArtifactService, CreateUploadRequestSchema, ErrorReason } from "../contract.js";
+import { newId } from "../ids.js";
 import { type FileChange, fileNotFound } from "../session/files.js";
 import { Refusal } from "../session/refusal.js";
 import { dropHolds } from "../store/blobs.js";

@@ -1,4 +1,3 @@
-import { v7 as newId } from "uuid";
 import { z } from "zod";
 import {
   CreateWebhookRequestSchema,
@@ -6,6 +5,7 @@ import {
   ErrorReason,
   type OperatorService,
 } from "../contract.js";
+import { newId } from "../ids.js";
 import { webhookLimits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
 import { listDeliveries, retryDelivery } from "../store/deliveries.js";

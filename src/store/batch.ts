@@ -1,5 +1,5 @@
-import { v7 as newId } from "uuid";
 import { type Artifact, ErrorReason, type Session, TurnState } from "../contract.js";
+import { newId } from "../ids.js";
 import { promote, timeOf } from "../session/apply.js";
 import { type Command, changesOf, type Decision, decide } from "../session/decide.js";
 import type { FileChange } from "../session/files.js";

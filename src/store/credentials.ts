@@ -1,8 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
-import { v7 as newId } from "uuid";
 import { type Key, KeyRole, KeySchema } from "../contract.js";
+import { newId } from "../ids.js";
 import type { Queries, Transaction } from "./database.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
 import type { CredentialRow } from "./tables.js";

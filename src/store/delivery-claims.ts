@@ -1,6 +1,6 @@
 import { sql } from "kysely";
-import { v7 as newId } from "uuid";
 import { WebhookState } from "../contract.js";
+import { newId } from "../ids.js";
 import type { Queries, Transaction } from "./database.js";
 import type { DeliveryRow, WebhookRow } from "./webhook-tables.js";
 

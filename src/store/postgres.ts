@@ -1,9 +1,9 @@
 import { sql } from "kysely";
 import pg from "pg";
 import type { Logger } from "pino";
-import { v7 as newId } from "uuid";
 import { ConfigError } from "../config/config-error.js";
 import { ErrorReason } from "../contract.js";
+import { newId } from "../ids.js";
 import { isRefusal } from "../session/refusal.js";
 import { messageOf } from "../text.js";
 import { CommitInDoubt, type Database, type Queries, type Transaction, type Write } from "./database.js";

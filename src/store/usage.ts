@@ -1,5 +1,5 @@
-import { v7 as newId } from "uuid";
 import type { Event, Usage } from "../contract.js";
+import { newId } from "../ids.js";
 import { timeOf } from "../session/apply.js";
 import type { Head } from "../session/head.js";
 import type { Queries, Transaction } from "./database.js";

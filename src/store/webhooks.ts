@@ -1,8 +1,8 @@
 import { create } from "@bufbuild/protobuf";
 import { type Timestamp, timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
-import { v7 as newId } from "uuid";
 import { type Webhook, WebhookSchema, WebhookState } from "../contract.js";
+import { newId } from "../ids.js";
 import type { Queries, Transaction } from "./database.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";

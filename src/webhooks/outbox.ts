@@ -1,4 +1,4 @@
-import { v7 as newId } from "uuid";
+import { newId } from "../ids.js";
 import type { Head } from "../session/head.js";
 import type { Queries, Transaction } from "../store/database.js";
 import { dropGivenUp } from "../store/deliveries.js";
