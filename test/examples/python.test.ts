@@ -6,7 +6,7 @@ import { copyOf } from "./workspace.js";
 
 const page = "examples/python/README.md";
 const { folder: cwd } = copyOf("python");
-// Where .ci/toolchains puts a Python that has the requirements.
+// Where .ci/install puts a Python that has the requirements.
 const PATH = `${homedir()}/.cache/rota/python/bin:${process.env.PATH}`;
 
 beforeAll(() => shell(documented(page, "python -m grpc_tools.protoc"), { cwd, env: { PATH } }));
