@@ -1,4 +1,4 @@
-import { type EventSourceMessage, EventSourceParserStream } from "eventsource-parser/stream";
+import { createParser } from "eventsource-parser";
 import { z } from "zod";
 import { CallSorter, callFragment } from "./call-sorter.js";
 
@@ -27,16 +27,25 @@ export function mendingFetch(send: typeof fetch, streaming: boolean): typeof fet
   };
 }
 
+/** In one stage, because each stage of a web stream costs every delta. */
 function mendStream(body: ReadableStream<Uint8Array>): ReadableStream<Uint8Array> {
-  const sorter = new CallSorter();
-  const encoder = new TextEncoder();
-  const mend = new TransformStream<EventSourceMessage, Uint8Array>({
-    transform: ({ data }, output) => output.enqueue(encoder.encode(event(mendChunk(data, sorter)))),
+  const [sorter, decoder] = [new CallSorter(), new TextDecoder()];
+  const mended: string[] = [];
+  const parser = createParser({
+    maxBufferSize: eventCharacters,
+    onEvent: ({ data }) => mended.push(event(mendChunk(data, sorter))),
+    onError(error) {
+      if (error.type === "max-buffer-size-exceeded") throw error;
+    },
   });
-  return body
-    .pipeThrough(new TextDecoderStream())
-    .pipeThrough(new EventSourceParserStream({ maxBufferSize: eventCharacters }))
-    .pipeThrough(mend);
+  return body.pipeThrough(
+    new TransformStream({
+      transform(bytes, output) {
+        parser.feed(decoder.decode(bytes, { stream: true }));
+        if (mended.length > 0) output.enqueue(Buffer.from(mended.splice(0).join("")));
+      },
+    }),
+  );
 }
 
 function mendChunk(json: string, sorter: CallSorter): string {

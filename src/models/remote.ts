@@ -1,4 +1,5 @@
 import type {
+  LanguageModelV3,
   LanguageModelV3CallOptions,
   LanguageModelV3GenerateResult,
   LanguageModelV3StreamPart,
@@ -17,6 +18,9 @@ type Events = AsyncIterable<LanguageModelV3StreamPart> | Iterable<LanguageModelV
 
 /** A model behind any AI SDK provider. */
 export class RemoteModel implements Model {
+  /** By name. Making one builds its schemas, which costs more than a call. */
+  readonly #models = new Map<string, LanguageModelV3>();
+
   constructor(
     private readonly config: RemoteModelConfig,
     private readonly provider: Provider,
@@ -48,7 +52,8 @@ export class RemoteModel implements Model {
 
   /** Only its refusal shows that a model reads no images, and it is then sent notes in their place. */
   private async send(request: ModelRequest, files: NativeFiles, signal: AbortSignal): Promise<Events> {
-    const model = this.provider.languageModel(request.model);
+    const model = this.#models.get(request.model) ?? this.provider.languageModel(request.model);
+    this.#models.set(request.model, model);
     const options = this.callOptions(request, files, signal);
     try {
       return this.config.stream
