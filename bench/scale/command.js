@@ -5,7 +5,15 @@ import { Argument, Command, InvalidArgumentError } from "commander";
 import { stopAll } from "./launch.js";
 
 /** Each is a file here, whose default export takes `{ folder, scaled }` and gives rows from figures.js. */
-const scenarios = ["long-session", "replay", "start-up"];
+const scenarios = [
+  "long-session",
+  "streaming",
+  "waiting",
+  "large-store",
+  "idle-streams",
+  "replay",
+  "start-up",
+];
 
 export const scaleCommand = new Command("scale")
   .description("long sessions, large stores and many streams, each beside its target")

@@ -14,6 +14,7 @@ const sessionColumns = {
   turns: "session_id",
   approvals: "session_id",
   events: "session_id",
+  labels: "id",
 };
 
 export function storedBytes(dataDir) {
@@ -27,6 +28,7 @@ export function storedBytes(dataDir) {
 
 /** Adds `count` copies of a session, made a millisecond apart and ending `agoMs` before it. */
 export function copySession(dataDir, sessionId, count, agoMs = 0) {
+  if (count === 0) return;
   fill(dataDir, (store) => {
     const originals = Object.entries(sessionColumns).map(([table, column]) => ({
       table,
