@@ -36,6 +36,7 @@ export default async function waiting({ folder, scaled }) {
   const pages = [];
   for (let round = 0; round < scaled(200, 10); round++)
     pages.push(await elapsedMs(async () => assert.equal((await inbox(full)).approvals.length, pageSize)));
+  const pageCpuMs = ((await full.usage()).cpuMs - after[1].cpuMs) / pages.length;
 
   assert.equal((await full.operator.getOverview()).workload.waitingTurns, BigInt(count));
   const [copy] = (await inbox(full)).approvals;
@@ -50,5 +51,6 @@ export default async function waiting({ folder, scaled }) {
     figure(`idle CPU with ${turns}`, cpuPercent(1), "%", { atMost: 1 }),
     figure("idle CPU with none", cpuPercent(0), "%"),
     figure(`the inbox's first page of ${pageSize}, p50`, median(pages), "ms", { atMost: 10 }),
+    figure("server's CPU a page", pageCpuMs, "ms"),
   ];
 }
