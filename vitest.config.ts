@@ -9,7 +9,7 @@ const slow = [
   "test/behaviour/{file-tools,large-results,library,retention,session-servers,signed-urls,fairness}.test.ts",
   "test/behaviour/{remote-agents,memory-service,memory-turns}.test.ts",
   "test/cli/{commands,runtime,chat,decisions,keys,files,session-config}.test.ts",
-  "test/behaviour/{evidence,evaluation}.test.ts",
+  "test/behaviour/{evidence,evaluation,query-plans}.test.ts",
   "test/cli/evaluation.test.ts",
   "test/bridges/{acp-process,mcp-stdio}.test.ts",
   "test/client/serve-tools.test.ts",

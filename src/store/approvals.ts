@@ -1,10 +1,11 @@
-import { sql } from "kysely";
+import { type RawBuilder, sql } from "kysely";
 import { decode } from "../codec/decode.js";
 import { type Approval, ApprovalSchema, type ApprovalState } from "../contract.js";
 import type { Queries } from "./database.js";
-import { ancestorLabel, hasLabels } from "./labels.js";
+import { anyOf, type Filter, inStates, readListing } from "./filters.js";
+import { ancestorLabel, hasLabel, labelRows, ownersOf } from "./labels.js";
 import { notFound } from "./not-found.js";
-import { type Page, type PageQuery, readPage } from "./page.js";
+import type { Page, PageQuery } from "./page.js";
 import { inScope, type Scope } from "./scope.js";
 
 export async function getApproval(queries: Queries, tenant: string, id: string): Promise<Approval> {
@@ -30,30 +31,39 @@ export function listApprovals(
   },
   page: PageQuery<string>,
 ): Promise<Page<Approval, string>> {
-  let query = queries
-    .selectFrom("approvals")
-    .select(["id", "body"])
-    .where(hasLabels(tenant, filter.labels, "turn_id", "session_id"))
-    .where(inScope(tenant, filter.scope, "session_id"))
-    .orderBy("id");
-  if (filter.sessionId) query = query.where("id", "in", under(tenant, "session_id", filter.sessionId));
-  if (filter.turnId) query = query.where("id", "in", under(tenant, "turn_id", filter.turnId));
-  if (filter.states.length > 0) {
-    // Literals, so that a planner can see that the partial index of pending approvals applies.
-    const states = [...new Set(filter.states)].map((state) => sql`state = ${sql.lit(state)}`);
-    query = query.where(sql<boolean>`(${sql.join(states, sql` or `)})`);
-  }
-  if (page.after) query = query.where("id", ">", page.after);
-  return readPage(query, page.size, {
+  const { sessionId, turnId, states, labels, scope } = filter;
+  const ofTurn = sql`session_id = (select session_id from turns where id = ${turnId}) and turn_id = ${turnId}`;
+  const filters = [
+    turnId && under(tenant, turnId, ofTurn),
+    sessionId && under(tenant, sessionId, sql`session_id = ${sessionId}`),
+    scope && anyOf("approvals", inScope(tenant, scope, "session_id")),
+    states.length > 0 && inStates("approvals", tenant, states),
+    ...labelRows(tenant, "", labels).map(({ label }) => labelled(tenant, label)),
+    anyOf("approvals", sql`tenant = ${tenant}`),
+  ];
+  const query = queries.selectFrom("approvals").select(["id", "body"]);
+  return readListing(queries, { table: "approvals", order: "asc", filters }, page, {
+    query,
     bytes: sql<number>`length(body)`,
-    key: (row) => row.id,
     item: (row) => decode(ApprovalSchema, row.body),
   });
 }
 
-/** The ids of a session's or turn's own approvals, and of its descendants'. */
-function under(tenant: string, column: "session_id" | "turn_id", id: string) {
-  const own = column === "session_id" ? sql`${id}` : sql`(select session_id from turns where id = ${id})`;
-  return sql<string>`(select id from approvals where session_id = ${own} and ${sql.ref(column)} = ${id}
-    union all select id from labels where tenant = ${tenant} and label = ${ancestorLabel(id)})`;
+/** A session's or turn's own approvals, and its descendants'. */
+function under(tenant: string, id: string, isOwn: RawBuilder<unknown>): Filter {
+  const label = ancestorLabel(id);
+  return {
+    holds: sql`((${isOwn}) or ${hasLabel("approvals.id", tenant, label)})`,
+    sources: [sql`select id from approvals where ${isOwn}`, ownersOf(tenant, label)],
+  };
+}
+
+/** The label is on an approval's turn or session, so to lead it has to read all that have it. */
+function labelled(tenant: string, label: string): Filter {
+  const owners = ownersOf(tenant, label);
+  const ofTurns = sql`session_id in (select session_id from turns where id in (${owners})) and turn_id in (${owners})`;
+  return {
+    holds: sql`(${hasLabel("approvals.turn_id", tenant, label)} or ${hasLabel("approvals.session_id", tenant, label)})`,
+    sources: anyOf("approvals", sql`session_id in (${owners})`, ofTurns).sources,
+  };
 }

@@ -12,7 +12,7 @@ export interface Backlog {
   readonly pendingApprovals: number;
 }
 
-/** Each part reads a partial index, so the cost follows the backlog and not the history. */
+/** Each part reads an index by state, so the cost follows the backlog and not the history. */
 export function readBacklog(queries: Queries): Promise<Backlog> {
   const count = sql<number>`count(*)`;
   const queued = queries.selectFrom("turns").where("state", "=", sql.lit(TurnState.QUEUED));

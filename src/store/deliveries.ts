@@ -3,8 +3,9 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
 import { type Delivery, DeliverySchema, DeliveryState, WebhookState } from "../contract.js";
 import type { Queries, Transaction } from "./database.js";
+import { anyOf, readListing } from "./filters.js";
 import { notFound } from "./not-found.js";
-import { type Page, type PageQuery, readPage } from "./page.js";
+import type { Page, PageQuery } from "./page.js";
 import type { DeliveryRow } from "./webhook-tables.js";
 import { optionalTime } from "./webhooks.js";
 
@@ -29,17 +30,20 @@ export function listDeliveries(
   page: PageQuery<string>,
 ): Promise<Page<Delivery, string>> {
   const { tenant, webhookId, states } = filter;
-  let query = shown(queries, tenant)
-    .where("id", ">", page.after ?? "")
-    .orderBy("id");
-  if (webhookId) query = query.where("webhook_id", "=", webhookId);
-  if (states.length > 0) {
-    if (!states.includes(DeliveryState.PENDING)) query = query.where("due_time", "is", null);
-    if (!states.includes(DeliveryState.GIVEN_UP)) query = query.where("due_time", "is not", null);
-  }
-  return readPage(query, page.size, {
+  const inStates = [
+    { state: DeliveryState.PENDING, holds: sql`give_up_time is null` },
+    { state: DeliveryState.GIVEN_UP, holds: sql`give_up_time is not null` },
+  ].flatMap(({ state, holds }) =>
+    states.length === 0 || states.includes(state) ? sql`tenant = ${tenant} and ${holds}` : [],
+  );
+  const filters = [
+    webhookId && anyOf("deliveries", sql`webhook_id = ${webhookId}`),
+    anyOf("deliveries", ...inStates),
+  ];
+  const query = queries.selectFrom("deliveries").select(shownColumns);
+  return readListing(queries, { table: "deliveries", order: "asc", filters }, page, {
+    query,
     bytes: sql<number>`octet_length(last_error)`,
-    key: (row) => row.id,
     item: deliveryFromRow,
   });
 }

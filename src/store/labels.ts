@@ -1,22 +1,31 @@
-import { type Expression, type SqlBool, sql } from "kysely";
+import { sql } from "kysely";
+import type { Filter } from "./filters.js";
 import type { LabelRow } from "./tables.js";
 
 export function labelRows(tenant: string, id: string, labels: Record<string, string>): LabelRow[] {
   return Object.entries(labels).map((label) => ({ id, tenant, label: JSON.stringify(label) }));
 }
 
-/** True where each label is on the session or turn that one of `columns` names. */
-export function hasLabels(
+/** A filter for each label, which passes the sessions or turns that have it. */
+export function labelFilters(
+  table: "sessions" | "turns",
   tenant: string,
   labels: Record<string, string>,
-  ...columns: ("id" | "session_id" | "turn_id")[]
-): Expression<SqlBool> {
-  const conditions = labelRows(tenant, "", labels).map(({ label }) => {
-    const owners = sql`(select labels.id from labels where labels.tenant = ${tenant} and label = ${label})`;
-    const matches = columns.map((column) => sql`${sql.ref(column)} in ${owners}`);
-    return sql`(${sql.join(matches, sql` or `)})`;
-  });
-  return sql`${sql.join([sql`true`, ...conditions], sql` and `)}`;
+): Filter[] {
+  return labelRows(tenant, "", labels).map(({ label }) => ({
+    holds: hasLabel(`${table}.id`, tenant, label),
+    sources: [ownersOf(tenant, label)],
+  }));
+}
+
+/** Selects the ids that have a label, which is given as it is stored. */
+export function ownersOf(tenant: string, label: string) {
+  return sql`select id from labels where tenant = ${tenant} and label = ${label}`;
+}
+
+/** One look-up a row, however many others have the label. */
+export function hasLabel(column: string, tenant: string, label: string) {
+  return sql<boolean>`(${ownersOf(tenant, label)} and labels.id = ${sql.ref(column)} limit 1) is not null`;
 }
 
 /** Marks an approval as coming from a descendant of this session or turn. No caller's label has an empty key. */

@@ -1,5 +1,4 @@
 import { type RawBuilder, sql } from "kysely";
-import { TurnState } from "../contract.js";
 import type { Ddl } from "./database.js";
 
 export interface OperationTables {
@@ -51,8 +50,5 @@ export function operationTables({
       primary key (day, tenant, agent_id)
     ) ${clustered}`,
     sql`create index usage_days_by_tenant on usage_days (tenant, day, agent_id)`,
-
-    // A waiting turn has no runnable row to be counted by.
-    sql`create index turns_waiting on turns (tenant) where state = ${sql.lit(TurnState.WAITING)}`,
   ];
 }

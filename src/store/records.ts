@@ -3,9 +3,10 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type Expression, type SqlBool, sql } from "kysely";
 import { type InternalRecord, InternalRecordSchema, type RecordKind } from "../contract.js";
 import type { Queries, Transaction } from "./database.js";
+import { anyOf, readListing } from "./filters.js";
 import { discard } from "./garbage.js";
 import { notFound } from "./not-found.js";
-import { type Page, type PageQuery, readPage } from "./page.js";
+import type { Page, PageQuery } from "./page.js";
 import type { RecordRow } from "./tables.js";
 
 const recordsPerStatement = 500;
@@ -23,11 +24,17 @@ export function listRecords(
   filter: { sessionId: string; kind: RecordKind },
   page: PageQuery<string>,
 ): Promise<Page<InternalRecord, string>> {
-  let query = queries.selectFrom("records").selectAll().where("tenant", "=", tenant).orderBy("id", "desc");
-  if (filter.sessionId) query = query.where("session_id", "=", filter.sessionId);
-  if (filter.kind) query = query.where("kind", "=", filter.kind);
-  if (page.after) query = query.where("id", "<", page.after);
-  return readPage(query, page.size, { bytes: sql.lit(256), key: (row) => row.id, item: recordFromRow });
+  const { sessionId, kind } = filter;
+  const filters = [
+    sessionId && anyOf("records", sql`session_id = ${sessionId}`),
+    anyOf("records", kind ? sql`tenant = ${tenant} and kind = ${kind}` : sql`tenant = ${tenant}`),
+  ];
+  const query = queries.selectFrom("records").selectAll();
+  return readListing(queries, { table: "records", order: "desc", filters }, page, {
+    query,
+    bytes: sql.lit(256),
+    item: recordFromRow,
+  });
 }
 
 /** Removes some of the records that match, leaves their objects to the sweeper, and says how many. */

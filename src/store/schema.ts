@@ -1,5 +1,5 @@
 import { type RawBuilder, sql } from "kysely";
-import { ApprovalState, TurnState } from "../contract.js";
+import { TurnState } from "../contract.js";
 import type { Ddl } from "./database.js";
 import { memoryTables } from "./memory-tables.js";
 import { operationTables } from "./operation-tables.js";
@@ -28,6 +28,7 @@ export const migrations: readonly Migration[] = [
         update_period bigint not null, overview text not null
       )`,
       sql`create index sessions_by_tenant on sessions (tenant, id)`,
+      sql`create index sessions_by_agent on sessions (tenant, agent_id, id)`,
       sql`create index sessions_by_user on sessions (tenant, user_id, id) where user_id <> ''`,
       sql`create index sessions_by_parent on sessions (parent_id, id) where parent_id is not null`,
       // A lone node sees every change as it commits it, and never has to look for them.
@@ -54,12 +55,12 @@ export const migrations: readonly Migration[] = [
         id ${key} not null primary key, tenant text not null, session_id ${key} not null, agent_id text not null,
         queue_order bigint not null, state smallint not null, spec ${bytes} not null, status ${bytes} not null
       )`,
-      sql`create index turns_by_tenant on turns (tenant, id)`,
+      // It also serves a list with no filter, which merges the states.
+      sql`create index turns_by_state on turns (state, tenant, id)`,
+      sql`create index turns_by_agent on turns (tenant, agent_id, id)`,
       sql`create index turns_by_session on turns (session_id, id)`,
       sql`create index turns_queued on turns (session_id, queue_order)
         where state = ${sql.lit(TurnState.QUEUED)}`,
-
-      sql`create index turns_queued_by_tenant on turns (tenant) where state = ${sql.lit(TurnState.QUEUED)}`,
 
       sql`create table approvals (
         id ${key} not null primary key, tenant text not null, session_id ${key} not null, turn_id ${key} not null,
@@ -67,13 +68,13 @@ export const migrations: readonly Migration[] = [
       )`,
       sql`create index approvals_by_tenant on approvals (tenant, id)`,
       sql`create index approvals_by_session on approvals (session_id, id)`,
-      sql`create index approvals_pending on approvals (tenant, id)
-        where state = ${sql.lit(ApprovalState.PENDING)}`,
+      sql`create index approvals_by_state on approvals (state, tenant, id)`,
 
       sql`create table offered_calls (
         id ${key} not null primary key, tenant text not null, session_id ${key} not null, name text not null
       ) ${clustered}`,
       sql`create index offered_calls_by_name on offered_calls (tenant, name, id)`,
+      sql`create index offered_calls_by_session on offered_calls (session_id, id)`,
 
       sql`create table labels (id ${key} not null, tenant text not null, label text not null)`,
       sql`create index labels_by_label on labels (tenant, label, id)`,
@@ -140,6 +141,7 @@ export const migrations: readonly Migration[] = [
         content_type text not null, create_time bigint not null
       )`,
       sql`create index records_by_tenant on records (tenant, id)`,
+      sql`create index records_by_kind on records (tenant, kind, id)`,
       sql`create index records_by_session on records (session_id, retention_class)`,
       sql`create index records_by_age on records (retention_class, create_time)`,
 
@@ -158,6 +160,7 @@ export const migrations: readonly Migration[] = [
         revoke_time bigint
       )`,
       sql`create index credentials_keys on credentials (id) where expire_time is null`,
+      sql`create index credentials_keys_by_tenant on credentials (tenant, id) where expire_time is null`,
       sql`create index credentials_by_expiry on credentials (expire_time) where expire_time is not null`,
 
       ...webhookTables(ddl),

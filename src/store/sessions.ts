@@ -3,10 +3,11 @@ import { decode } from "../codec/decode.js";
 import { make, timestampAt } from "../codec/make.js";
 import { type Session, SessionSchema } from "../contract.js";
 import type { Queries } from "./database.js";
+import { anyOf, readListing } from "./filters.js";
 import type { Overview } from "./heads.js";
-import { hasLabels } from "./labels.js";
+import { labelFilters } from "./labels.js";
 import { notFound } from "./not-found.js";
-import { type Page, type PageQuery, readPage } from "./page.js";
+import type { Page, PageQuery } from "./page.js";
 import { inScope, type Scope } from "./scope.js";
 import type { SessionRow } from "./tables.js";
 
@@ -59,20 +60,28 @@ export function listSessions(
   },
   page: PageQuery<string>,
 ): Promise<Page<Session, string>> {
-  let query = queries
-    .selectFrom("sessions")
-    .select(columns)
-    .where(hasLabels(tenant, filter.labels, "id"))
-    .where(inScope(tenant, filter.scope, "id"))
-    .orderBy("id", "desc");
-  if (filter.agentId) query = query.where("agent_id", "=", filter.agentId);
-  // The second condition is what lets a planner use the partial index.
-  if (filter.userId) query = query.where("user_id", "=", filter.userId).where(sql<boolean>`user_id <> ''`);
-  if (filter.parentSessionId) query = query.where("parent_id", "=", filter.parentSessionId);
-  if (page.after) query = query.where("id", "<", page.after);
+  const { agentId, userId, parentSessionId, labels, scope } = filter;
+  const own = sql`tenant = ${tenant}`;
+  const filters = [
+    parentSessionId && anyOf("sessions", sql`parent_id = ${parentSessionId}`),
+    scope && anyOf("sessions", scope.userId ? ofUser(tenant, scope.userId) : inScope(tenant, scope, "id")),
+    userId && anyOf("sessions", ofUser(tenant, userId)),
+    ...labelFilters("sessions", tenant, labels),
+    anyOf("sessions", agentId ? sql`${own} and agent_id = ${agentId}` : own),
+  ];
+  const query = queries.selectFrom("sessions").select(columns);
   const bytes = sql<number>`octet_length(title) + octet_length(labels) + octet_length(user_id)
     + length(spec) + octet_length(state_json) + octet_length(overview) + octet_length(project_id) + coalesce(octet_length(external_id), 0)`;
-  return readPage(query, page.size, { bytes, key: (row) => row.id, item: sessionFromRow });
+  return readListing(queries, { table: "sessions", order: "desc", filters }, page, {
+    query,
+    bytes,
+    item: sessionFromRow,
+  });
+}
+
+/** The last condition is what lets a planner use the partial index. */
+function ofUser(tenant: string, userId: string) {
+  return sql`tenant = ${tenant} and user_id = ${userId} and user_id <> ''`;
 }
 
 /** The newest sequence of each of these sessions. */

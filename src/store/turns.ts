@@ -1,15 +1,18 @@
 import { sql } from "kysely";
 import { decode } from "../codec/decode.js";
-import { type Turn, TurnSchema, TurnState } from "../contract.js";
+import { type Turn, TurnSchema, TurnState, TurnStateSchema } from "../contract.js";
 import type { Queries } from "./database.js";
-import { hasLabels } from "./labels.js";
+import { anyOf, inStates, readListing } from "./filters.js";
+import { labelFilters } from "./labels.js";
 import { notFound } from "./not-found.js";
-import { type Page, type PageQuery, readPage } from "./page.js";
+import type { Page, PageQuery } from "./page.js";
 import { prepared } from "./prepared.js";
 import { inScope, type Scope } from "./scope.js";
 import type { TurnRow } from "./tables.js";
 
 type Row = Pick<TurnRow, "spec" | "status">;
+
+const everyState = TurnStateSchema.values.slice(1).map(({ number }) => number);
 
 const selectTurn = prepared<{ tenant: string; id: string }, Row>((queries, parameter) =>
   queries
@@ -40,7 +43,7 @@ export async function nextQueuedTurn(queries: Queries, sessionId: string): Promi
   return row && turnFromRow(row);
 }
 
-/** How many of a tenant's turns are queued, counting no further than `most`. */
+/** How many of a tenant's turns are queued. Past `most`, it may stop counting. */
 export async function countQueued(
   queries: Queries,
   tenant: string,
@@ -50,10 +53,18 @@ export async function countQueued(
   const queued = queries
     .selectFrom("turns")
     .select(sql.lit(1).as("one"))
-    .where(inScope(tenant, scope, "session_id"))
     .where("state", "=", sql.lit(TurnState.QUEUED))
     .limit(most);
-  const query = queries.selectFrom(queued.as("queued")).select(sql<number>`count(*)`.as("total"));
+  const count = (some: typeof queued) =>
+    queries.selectFrom(some.as("queued")).select(sql<number>`count(*)`.as("total"));
+  // Session by session and in the order of their queues, or SQLite would walk every queued turn to find the scope's.
+  const ofSession = count(queued.where(sql<boolean>`session_id = sessions.id`).orderBy("queue_order"));
+  const query = scope
+    ? queries
+        .selectFrom("sessions")
+        .select(sql<number>`cast(coalesce(sum(${ofSession}), 0) as bigint)`.as("total"))
+        .where(inScope(tenant, scope, "id"))
+    : count(queued.where("tenant", "=", tenant));
   return (await query.executeTakeFirstOrThrow()).total;
 }
 
@@ -69,18 +80,27 @@ export function listTurns(
   },
   page: PageQuery<string>,
 ): Promise<Page<Turn, string>> {
-  let query = queries
-    .selectFrom("turns")
-    .select(["id", "spec", "status"])
-    .where(hasLabels(tenant, filter.labels, "id"))
-    .where(inScope(tenant, filter.scope, "session_id"))
-    .orderBy("id", "desc");
-  if (filter.sessionId) query = query.where("session_id", "=", filter.sessionId);
-  if (filter.agentId) query = query.where("agent_id", "=", filter.agentId);
-  if (filter.states.length > 0) query = query.where("state", "in", [...new Set(filter.states)]);
-  if (page.after) query = query.where("id", "<", page.after);
+  const { sessionId, agentId, states, labels, scope } = filter;
+  const filters = [
+    sessionId && anyOf("turns", sql`session_id = ${sessionId}`),
+    scope && anyOf("turns", inScope(tenant, scope, "session_id")),
+    ...labelFilters("turns", tenant, labels),
+    // Most turns have completed, so without those the states are narrower than an agent.
+    agentId && (states.length === 0 || states.includes(TurnState.COMPLETED)) && ofAgent(tenant, agentId),
+    inStates("turns", tenant, states.length > 0 ? states : everyState),
+    agentId && ofAgent(tenant, agentId),
+  ];
+  const query = queries.selectFrom("turns").select(["id", "spec", "status"]);
   const bytes = sql<number>`length(spec) + length(status)`;
-  return readPage(query, page.size, { bytes, key: (row) => row.id, item: (row) => turnFromRow(row) });
+  return readListing(queries, { table: "turns", order: "desc", filters }, page, {
+    query,
+    bytes,
+    item: (row) => turnFromRow(row),
+  });
+}
+
+function ofAgent(tenant: string, agentId: string) {
+  return anyOf("turns", sql`tenant = ${tenant} and agent_id = ${agentId}`);
 }
 
 function turnFromRow({ spec, status }: Row): Turn {

@@ -57,7 +57,7 @@ export async function addToDays(queries: Queries, ids: readonly string[]): Promi
 export async function listUsage(
   queries: Queries,
   { tenant, agentId, firstDay, lastDay }: UsageFilter,
-  { size, after = ["", "", ""] }: PageQuery<DayKey>,
+  { size, after = [firstDay, "", ""] }: PageQuery<DayKey>,
 ): Promise<Page<DailyUsage, DayKey>> {
   const conditions = [sql<SqlBool>`(${key}) > (${sql.join(after)})`];
   if (tenant) conditions.push(sql`tenant = ${tenant}`);

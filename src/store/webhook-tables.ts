@@ -65,7 +65,9 @@ export function webhookTables({
       give_up_time bigint, claim text, attempts integer not null, attempt_time bigint, last_error text not null,
       body text not null
     )`,
-    sql`create index deliveries_by_tenant on deliveries (tenant, id)`,
+    sql`create index deliveries_pending_by_tenant on deliveries (tenant, id) where give_up_time is null`,
+    sql`create index deliveries_given_up_by_tenant on deliveries (tenant, id) where give_up_time is not null`,
+    sql`create index deliveries_by_webhook on deliveries (webhook_id, id)`,
     sql`create index deliveries_due on deliveries (webhook_id, due_time, id)`,
     sql`create index deliveries_given_up on deliveries (give_up_time) where give_up_time is not null`,
     sql`create index deliveries_by_session on deliveries (session_id) where give_up_time is not null`,

@@ -1,4 +1,4 @@
-/** Figures about the work under way. Each is read through a partial index, so finished turns cost nothing. */
+/** Figures about the work under way. Each is read through an index by state, so finished turns cost nothing. */
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type RawBuilder, sql } from "kysely";
