@@ -1,24 +1,26 @@
-import { once } from "node:events";
+import { EventEmitter, once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 
 /**
- * A model behind an OpenAI-compatible API. Each reply is `deltas` words at a steady pace, and each word is the time
- * at which it was written. `written` holds the reply so far to each input.
+ * A model behind an OpenAI-compatible API. Each reply is words at a steady pace until `finish` is called, and each
+ * word is the time at which it was written. `written` holds the reply so far to each input.
  */
-export async function startPacedModel({ deltas, intervalMs }) {
+export async function startPacedModel(intervalMs) {
   const written = new Map();
+  const requests = new EventEmitter();
+  let finishing = false;
   const server = createServer(async (request, response) => {
     const input = (await json(request)).messages.at(-1).content;
     const send = (choice) => response.write(`data: ${JSON.stringify({ choices: [choice] })}\n\n`);
     response.writeHead(200, { "content-type": "text/event-stream" });
     written.set(input, "");
-    let left = deltas;
+    requests.emit("begun");
     const timer = setInterval(() => {
       const content = `${performance.now().toFixed(1)} `;
       written.set(input, written.get(input) + content);
       send({ delta: { content } });
-      if (--left > 0) return;
+      if (!finishing) return;
       clearInterval(timer);
       send({ delta: {}, finish_reason: "stop" });
       response.end("data: [DONE]\n\n");
@@ -30,6 +32,12 @@ export async function startPacedModel({ deltas, intervalMs }) {
   return {
     config: { provider: "openai-compatible", model: "paced", baseUrl },
     written,
+    async begun(replies) {
+      while (written.size < replies) await once(requests, "begun");
+    },
+    finish() {
+      finishing = true;
+    },
     close: () => server.close().closeAllConnections(),
   };
 }

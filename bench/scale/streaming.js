@@ -9,13 +9,13 @@ import { checkAnswer, runTurn } from "./turns.js";
 const intervalMs = 200;
 
 /**
- * 1,000 turns that stream at once. They start over ten seconds, and a delta counts if it was written while all were
- * streaming. The model shares the client's process, and so its clock; a busy client can only add to the delay.
+ * 1,000 turns that stream at once. They start over ten seconds, and the deltas that count are those of the twenty
+ * after the last has begun. The model shares the client's process, and so its clock.
  */
 export default async function streaming({ folder, scaled }) {
   const turns = scaled(1000);
   const rampMs = scaled(10_000);
-  const model = await startPacedModel({ deltas: scaled(150, 6), intervalMs });
+  const model = await startPacedModel(intervalMs);
   try {
     const rota = await launch(folder, {
       models: { paced: model.config },
@@ -23,18 +23,20 @@ export default async function streaming({ folder, scaled }) {
       scheduler: { slots: turns },
     });
     const before = await rota.usage();
-    const replies = await Promise.all(
+    const replies = Promise.all(
       Array.from({ length: turns }, async (_, turn) => {
         await sleep((turn * rampMs) / turns);
         return stream(rota, model, `Turn ${turn}`);
       }),
     );
+    await Promise.race([model.begun(turns), replies]);
+    const fromMs = performance.now();
+    await Promise.race([sleep(scaled(20_000, 3 * intervalMs)), replies]);
+    const toMs = performance.now();
+    model.finish();
+    const all = (await replies).flat();
     const after = await rota.usage();
 
-    const fromMs = Math.max(...replies.map((reply) => reply[0].writtenMs));
-    const toMs = Math.min(...replies.map((reply) => reply.at(-1).writtenMs));
-    assert(fromMs < toMs, "The turns never all streamed at once");
-    const all = replies.flat();
     const delays = all.flatMap(({ writtenMs, delayMs }) =>
       writtenMs >= fromMs && writtenMs <= toMs ? delayMs : [],
     );
