@@ -196,7 +196,8 @@ export enum ErrorReason {
   INTERNAL = 20,
 
   /**
-   * FAILED_PRECONDITION. The turn's state does not allow this; the message says what would.
+   * FAILED_PRECONDITION. The turn's state does not allow this; the message says what would, and
+   * `active_turn_id` or `latest_turn_id` may name the turn to act on.
    *
    * @generated from enum value: ERROR_REASON_WRONG_TURN_STATE = 21;
    */
