@@ -9,9 +9,13 @@ import { answer, checkAnswer, input, runTurn } from "./turns.js";
 
 const pageSize = 50;
 
-const withSlots = (slots) => ({
+const withSlots = (slots, queuedAgent = {}) => ({
   models: { instant: { provider: "scripted", replies: [{ text: [answer] }] } },
-  agents: { bench: { model: "instant" }, rare: { model: "instant" } },
+  agents: {
+    bench: { model: "instant" },
+    rare: { model: "instant" },
+    queued: { model: "instant", ...queuedAgent },
+  },
   scheduler: { slots },
   limits: { queuedTurns: 1_000_000 },
 });
@@ -62,7 +66,7 @@ export default async function largeStore({ folder, scaled }) {
   }
   const urgent = new Map(held.map((rota) => [rota, []]));
   const submit = async (rota) =>
-    urgent.get(rota).push((await rota.turns.submitTurn({ input, priority: 1 })).turn.id);
+    urgent.get(rota).push((await rota.turns.submitTurn({ input, agentId: "queued", priority: 1 })).turn.id);
   // The mean, because the queue is counted only now and then.
   compare("SubmitTurn, mean", (await alternate(held, scaled(500, 10), submit)).map(mean));
   await Promise.all(held.map((rota) => rota.stop()));
@@ -74,13 +78,11 @@ export default async function largeStore({ folder, scaled }) {
 }
 
 async function prepare(dataDir, finished, queued) {
-  const writer = await launch(dataDir, withSlots(1));
+  const writer = await launch(dataDir, withSlots(1, { runningTurns: 0 }));
   const rareOne = checkAnswer(await runTurn(writer, { newSession: rare }));
   const finishedOne = checkAnswer(await runTurn(writer));
+  const queuedOne = (await writer.turns.submitTurn({ input, agentId: "queued" })).turn;
   await writer.stop();
-  const holder = await launch(dataDir, withSlots(0));
-  const queuedOne = (await holder.turns.submitTurn({ input })).turn;
-  await holder.stop();
   copySession(dataDir, rareOne.sessionId, pageSize, finished + queued);
   copySession(dataDir, finishedOne.sessionId, finished - 1, queued);
   copySession(dataDir, queuedOne.sessionId, queued - 1);
