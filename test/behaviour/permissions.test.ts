@@ -88,7 +88,7 @@ test("once there is a key, every RPC refuses a call with none or a wrong one, on
 });
 
 test("each role, and each kind of token, reaches exactly its own RPCs", async () => {
-  const rota = await startRota();
+  const rota = await startRota({ limits: { perUser: { requestsPerSecond: 10_000 } } });
   const { as } = await lock(rota);
   const reached = (clients) => those(clients, ({ code }) => code !== Code.PermissionDenied);
   const roles = Object.entries({ viewer, approver, runner, admin, operator: everyName });
@@ -217,6 +217,7 @@ test("no RPC gives or changes anything by another tenant's ids or page tokens, o
   const { rota } = await openShop(() => [call("shop__refund", { order: 1 }), call("one"), call("two")], {
     agent: { approval: "required" },
     ...hooked,
+    limits: { perUser: { requestsPerSecond: 10_000 } },
     webhooks: { retryDelays: ["1h"] },
   });
   const { as, root } = await lock(rota);
