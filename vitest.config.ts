@@ -11,7 +11,9 @@ const slow = [
   "test/cli/{commands,runtime,chat,decisions,keys,files,session-config}.test.ts",
   "test/behaviour/{evidence,evaluation,query-plans}.test.ts",
   "test/cli/evaluation.test.ts",
-  "test/bridges/{acp-process,mcp-stdio}.test.ts",
+  "test/bridges/{acp-process,mcp-stdio,mcp-runtime,mcp-forms,a2a-input,acp-sessions}.test.ts",
+  "test/behaviour/{slow-reader,drain,scheduling}.test.ts",
+  "test/memory/cli.test.ts",
   "test/client/serve-tools.test.ts",
   "test/tools/mcp-size.test.ts",
 ];

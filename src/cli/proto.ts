@@ -1,4 +1,5 @@
 import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
 import { join } from "node:path";
 import type { Command } from "commander";
 import { blame } from "./local-error.js";
@@ -6,7 +7,6 @@ import { literal } from "./printable.js";
 
 /** The files import each other by this path, so the copy keeps it. */
 const packagePath = "rota/v1";
-const shipped = new URL(`../../../proto/${packagePath}/`, import.meta.url);
 
 export function addProto(program: Command): void {
   program
@@ -16,11 +16,16 @@ export function addProto(program: Command): void {
     .action(async (folder: string) => {
       const target = join(folder, packagePath);
       await mkdir(target, { recursive: true }).catch(blame(target));
+      const shipped = join(
+        createRequire(import.meta.url).resolve("rota/package.json"),
+        "../proto",
+        packagePath,
+      );
       const names = (await readdir(shipped)).filter((name) => name.endsWith(".proto"));
       for (const name of names) {
         // A plain copy would keep the mode of a read-only install, and could not be replaced after an upgrade.
         const path = join(target, name);
-        await writeFile(path, await readFile(new URL(name, shipped))).catch(blame(path));
+        await writeFile(path, await readFile(join(shipped, name))).catch(blame(path));
       }
       console.error(`Wrote ${names.length} files to ${literal(target)}.`);
     });

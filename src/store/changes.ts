@@ -42,7 +42,7 @@ export class Changes {
   readonly #usage: UsageRow[] = [];
   readonly #memoryJobs: MemoryJobRow[] = [];
   readonly #events: EventRow[] = [];
-  readonly #turns = new Map<string, { queued?: Event; status: Turn; tenant: string }>();
+  readonly #turns = new Map<string, { queued?: Event; status: Turn; tenant: string; hasMoved: boolean }>();
   readonly #approvals = new Map<string, ApprovalRow>();
   readonly #cancels = new Map<string, RemoteCancelRow>();
   readonly #labels = new Map<string, LabelRow[]>();
@@ -51,7 +51,9 @@ export class Changes {
   record(before: Head, { events, statuses }: Decision): SizedEvent[] {
     const { tenant } = before;
     for (const [id, status] of statuses) {
-      this.#turns.set(id, { queued: this.#turns.get(id)?.queued, status, tenant });
+      const { queued, hasMoved: hadMoved } = this.#turns.get(id) ?? {};
+      const hasMoved = hadMoved || before.turn?.id !== id || before.turn.state !== status.state;
+      this.#turns.set(id, { queued, status, tenant, hasMoved });
       const cancel = before.turn && cancelRow(before.turn, status);
       if (cancel) this.#cancels.set(id, cancel);
     }
@@ -75,14 +77,20 @@ export class Changes {
   takeTurns(): Write[] {
     const inserts: TurnRow[] = [];
     const changed: Partial<TurnRow>[] = [];
-    for (const [id, { queued, status, tenant }] of this.#turns) {
-      const row = { id, state: status.state, status: encode(TurnSchema, status) };
+    for (const [id, { queued, status, tenant, hasMoved }] of this.#turns) {
+      const row = { id, status: encode(TurnSchema, status) };
       if (!queued) {
-        changed.push(status.agentId ? { ...row, agent_id: status.agentId } : row);
+        // To set a column is to rewrite its indexes, even with the value that it has.
+        changed.push({
+          ...row,
+          ...(hasMoved && { state: status.state }),
+          ...(status.agentId && { agent_id: status.agentId }),
+        });
         continue;
       }
       const spec = turnSpec(queued);
       const fixed = {
+        state: status.state,
         tenant,
         session_id: spec.sessionId,
         agent_id: spec.agentId,

@@ -75,7 +75,6 @@ export function headToRow(head: Head) {
   };
   return {
     id: sessionId,
-    agent_id: head.agentId,
     entry_agent_id: head.entryAgentId,
     overview: JSON.stringify(overview),
     last_sequence: sequence,

@@ -63,9 +63,11 @@ export function sessionWrites(
   for (const { head, stored, created, events } of sessions) {
     if (head === stored) continue;
     const row = Object.assign(headToRow(head), created || events.length > 0 ? touched : undefined);
+    // Only if it has changed, since it is indexed.
+    const agent = stored?.agentId === head.agentId ? undefined : { agent_id: head.agentId };
     const profile = profiles.get(head.sessionId);
     if (created) inserts.push(Object.assign(row, newRow(head, created, nowMs), touched, profile));
-    else changed.push(Object.assign(row, profile));
+    else changed.push(Object.assign(row, agent, profile));
 
     const place = runnableRow(head);
     const before = stored && runnableRow(stored);
@@ -86,10 +88,11 @@ export function sessionWrites(
   ];
 }
 
-function newRow({ tenant, userId }: Head, created: Session, nowMs: number) {
+function newRow({ tenant, agentId, userId }: Head, created: Session, nowMs: number) {
   const { tools, origin, config } = created;
   return {
     tenant,
+    agent_id: agentId,
     user_id: userId,
     project_id: created.projectId,
     external_id: created.externalId || null,

@@ -260,6 +260,9 @@ test("a failed model call and a fault leave diagnostics, which go with their ses
   );
   const refused = await ask(rota, "refused");
   const { sessionId } = await ask(rota, "fine");
+  await expect.poll(() => recordsOf(rota, {})).toHaveLength(1);
+  // Or the node would still have the history that is about to be damaged.
+  await rota.restart();
   await inStore(
     rota.storage,
     `update events set body = (select spec from sessions limit 1) where session_id = '${sessionId}' and context = 1`,

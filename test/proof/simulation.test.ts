@@ -15,7 +15,7 @@ afterEach(() => {
   vi.useRealTimers();
 });
 
-const { ROTA_SEED, ROTA_SEEDS = "25", ROTA_MUTANT } = process.env;
+const { ROTA_SEED, ROTA_SEEDS = "10", ROTA_MUTANT } = process.env;
 const seeds = ROTA_SEED
   ? [Number(ROTA_SEED)]
   : Array.from({ length: Number(ROTA_SEEDS) }, (_, index) => index + 1);

@@ -7,7 +7,7 @@ import { blobsFor, freshStorage, scratchFolder } from "./storage.js";
 
 /** The built `rota serve` as a process of its own, which a test can kill and start again. */
 export async function spawnRota(config = {}, shared = undefined) {
-  const storage = shared ?? (await freshStorage());
+  const storage = shared ?? (await freshStorage({ migrated: true }));
   const blobs = await blobsFor(storage);
   const file = join(scratchFolder(), "rota.yaml");
   const server = new ServerProcess(file);

@@ -6,7 +6,7 @@ import { blobsFor, freshStorage } from "./storage.js";
 
 /** The shipped server in the test's process, on an empty store, with generated clients over real sockets. */
 export async function startRota(config = {}, shared = undefined) {
-  const storage = shared ?? (await freshStorage());
+  const storage = shared ?? (await freshStorage({ migrated: true }));
   const blobs = await blobsFor(storage);
   const ports = { httpPort: await freePort(), grpcPort: await freePort() };
   const start = (next) =>

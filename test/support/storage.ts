@@ -12,10 +12,13 @@ export function scratchFolder() {
 }
 
 /** The `server` keys for an empty store: on PostgreSQL if this run has one, and else on SQLite. */
-export async function freshStorage() {
+export async function freshStorage({ migrated = false } = {}) {
   const postgresUrl = inject("postgresUrl");
   if (!postgresUrl) return { dataDir: join(scratchFolder(), "data") };
-  const databaseUrl = await createDatabase(postgresUrl);
+  const databaseUrl = await createDatabase(
+    postgresUrl,
+    migrated ? `template ${inject("postgresTemplate")}` : "",
+  );
   onTestFinished(() =>
     query(postgresUrl, `drop database ${new URL(databaseUrl).pathname.slice(1)} with (force)`),
   );
