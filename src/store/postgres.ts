@@ -16,6 +16,7 @@ const conflictStates = new Set(["40001", "40P01", "23505"]);
 const attempts = 4;
 const markLifeMs = 7 * 24 * 3_600_000;
 
+/** A commit that may have been stored, and so must not be tried again. */
 class Unsettled {
   constructor(readonly refusal: unknown) {}
 }
@@ -85,7 +86,6 @@ export async function openPostgres(
       await connection.query("commit").catch((error: unknown) => {
         const written = mark;
         if (written) throw new CommitInDoubt(async () => (await latestMark()) === written);
-        // It may have been stored, so this must not pass for a connection that was dropped beforehand.
         throw isMarked || !isRefusal(error, ErrorReason.STORE_UNAVAILABLE) ? error : new Unsettled(error);
       });
       return result;

@@ -250,7 +250,7 @@ export interface RecordRow {
   create_time: number;
 }
 
-/** A line of usage that is not yet in a chunk. Its id is the session's and the event's sequence. */
+/** A line of usage that is not yet in a chunk. Its id sorts by time, so that a commit adds to one page. */
 export interface UsageRow {
   id: string;
   tenant: string;

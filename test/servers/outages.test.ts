@@ -2,6 +2,7 @@ import { execFileSync } from "node:child_process";
 import { Code } from "@connectrpc/connect";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { TurnState } from "../../src/contract.js";
+import { openPostgres } from "../../src/store/postgres.js";
 import { call, never } from "../support/model-double.js";
 import { freePort } from "../support/ports.js";
 import { createDatabase, program, startPostgres } from "../support/postgres.js";
@@ -130,6 +131,23 @@ test("a node that stalls inside a transaction keeps no locks", async () => {
   await rota.turns.cancelTurn({ turnId: turn.id });
   expect((await ended(rota, turn)).state).toBe(TurnState.CANCELLED);
   expect((await stalled).code).toBe(Code.Unavailable);
+});
+
+test("work beside the committer leaves alone the mark that settles a commit in doubt", async () => {
+  const storage = await freshStorage({ migrated: true });
+  const options = { url: storage.databaseUrl, poolSize: 2, leaseMs: 15_000 };
+  const database = await openPostgres(options, { debug() {} });
+  onTestFinished(() => database.close());
+  const store = (id, marked) =>
+    database.transaction(
+      ({ write }) => write([{ action: "insert", table: "settings", rows: [{ id, value: "" }] }]),
+      marked,
+    );
+  const marks = () => inStore(storage, "select mark from commit_marks");
+  await store("the committer's", "marked");
+  const before = await marks();
+  await store("another's", undefined);
+  expect([before.length, await marks()]).toEqual([1, before]);
 });
 
 test("a database that cannot be used stops start-up with the cause, and not the password", async () => {
