@@ -32,7 +32,9 @@ export function copySession(dataDir, sessionId, count, agoMs = 0) {
   fill(dataDir, (store) => {
     const originals = Object.entries(sessionColumns).map(([table, column]) => ({
       table,
-      rows: store.prepare(`select * from ${table} where ${column} = ?`).all(sessionId),
+      rows: store
+        .prepare(`select * from ${table} where ${column} in (?, unhex(?, '-'))`)
+        .all(sessionId, sessionId),
     }));
     const ids = [...new Set(originals.flatMap(({ rows }) => rows.flatMap(({ id }) => id ?? [])))];
     // An id begins with its time, and a new one of the same length fits wherever the old one was encoded.
@@ -43,6 +45,8 @@ export function copySession(dataDir, sessionId, count, agoMs = 0) {
     const copyOf = (value) => {
       if (value === null || typeof value === "number") return String(value);
       const bytes = Buffer.from(value);
+      const packed = ids.find((id) => id.replaceAll("-", "") === bytes.toString("hex"));
+      if (packed) return `unhex(${earlier(packed)}, '-')`;
       const text = ids
         .filter((id) => bytes.includes(id))
         .reduce((inner, id) => `replace(${inner}, '${id}', ${earlier(id)})`, `x'${bytes.toString("hex")}'`);
@@ -72,7 +76,7 @@ export function repeatLog(dataDir, sessionId, length, count) {
     const picks = columns.map((name) => (name === "sequence" ? "sequence + n * @length" : name));
     store
       .prepare(`${numbers} insert into events (${columns})
-        select ${picks} from copies cross join events where session_id = @sessionId`)
+        select ${picks} from copies cross join events where session_id = unhex(@sessionId, '-')`)
       .run({ count, length, sessionId });
     store
       .prepare("update sessions set last_sequence = @last, resume_sequence = @last where id = @sessionId")

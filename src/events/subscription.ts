@@ -7,7 +7,8 @@
 import type { Event, Turn } from "../contract.js";
 import { limits } from "../limits.js";
 import type { Queries } from "../store/database.js";
-import { listEvents, type SizedEvent } from "../store/events.js";
+import type { SizedEvent } from "../store/event-rows.js";
+import { listEvents } from "../store/events.js";
 import { notFound } from "../store/not-found.js";
 
 export class Subscription {

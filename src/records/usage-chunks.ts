@@ -1,7 +1,7 @@
 import { ErrorReason, RecordKind } from "../contract.js";
 import { isRefusal, Refusal } from "../session/refusal.js";
 import type { Queries } from "../store/database.js";
-import type { UsageRow } from "../store/tables.js";
+import type { UsageRow } from "../store/operation-tables.js";
 import { takeUsage, waitingUsage } from "../store/usage.js";
 import type { Records } from "./records.js";
 
@@ -23,7 +23,7 @@ async function writeChunks(records: Records, waiting: readonly UsageRow[]): Prom
   let moved = 0;
   for (const tenant of new Set(waiting.map((row) => row.tenant))) {
     const rows = waiting.filter((row) => row.tenant === tenant);
-    const text = rows.map(({ line }) => `${line}\n`).join("");
+    const text = rows.map(lineOf).join("");
     try {
       await records.write({ tenant, sessionId: "" }, RecordKind.USAGE, [text], async (transaction) => {
         // Thrown, so that the rows which were still there are put back.
@@ -37,4 +37,24 @@ async function writeChunks(records: Records, waiting: readonly UsageRow[]): Prom
     }
   }
   return moved;
+}
+
+function lineOf(row: UsageRow): string {
+  const line = {
+    time: row.call_time,
+    sessionId: row.session_id ?? undefined,
+    turnId: row.turn_id ?? undefined,
+    sequence: row.sequence ?? undefined,
+    agentId: row.agent_id ?? undefined,
+    userId: row.user_id ?? undefined,
+    purpose: row.purpose,
+    model: row.model ?? undefined,
+    inputTokens: row.input_tokens,
+    outputTokens: row.output_tokens,
+    cachedInputTokens: row.cached_input_tokens,
+    reasoningTokens: row.reasoning_tokens,
+    cost: row.cost,
+    estimated: row.estimated === 1,
+  };
+  return `${JSON.stringify(line)}\n`;
 }

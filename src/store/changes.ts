@@ -12,11 +12,12 @@ import type { Decision } from "../session/decide.js";
 import type { Head } from "../session/head.js";
 import { turnSpec } from "../session/views.js";
 import type { Write } from "./database.js";
-import { eventToRow, type SizedEvent, sized } from "./events.js";
+import { eventToRow, type SizedEvent, sizeOf } from "./event-rows.js";
 import { FileChanges } from "./file-changes.js";
 import { ancestorLabel, labelRows } from "./labels.js";
 import { memoryJobsOf } from "./memory-jobs.js";
 import type { MemoryJobRow } from "./memory-tables.js";
+import type { UsageRow } from "./operation-tables.js";
 import { cancelRow } from "./remote-cancels.js";
 import type {
   ApprovalRow,
@@ -27,7 +28,6 @@ import type {
   SecretRow,
   SessionRow,
   TurnRow,
-  UsageRow,
 } from "./tables.js";
 import { usageRow } from "./usage.js";
 
@@ -65,7 +65,7 @@ export class Changes {
       const usage = usageRow(before, event);
       if (usage) this.#usage.push(usage);
       this.#memoryJobs.push(...memoryJobsOf(before, event));
-      return sized(event, row);
+      return { event, size: sizeOf(row) };
     });
   }
 
@@ -96,7 +96,9 @@ export class Changes {
         agent_id: spec.agentId,
         queue_order: queueOrder(queued),
       };
-      inserts.push(Object.assign(row, fixed, { spec: encode(TurnSchema, spec) }));
+      inserts.push(
+        Object.assign(row, fixed, { spec: encode(TurnSchema, { ...spec, id: "", sessionId: "" }) }),
+      );
     }
     this.#turns.clear();
     return [{ action: "insert", table: "turns", rows: inserts }, ...updates("turns", changed)];

@@ -2,6 +2,7 @@ import { sql } from "kysely";
 import { RetentionClass } from "../contract.js";
 import { dropHolds, releaseBlobs } from "./blobs.js";
 import type { Queries, Transaction } from "./database.js";
+import { idBytes } from "./event-rows.js";
 import { deleteSessionMemories } from "./memories.js";
 import { removeRecords } from "./records.js";
 
@@ -30,9 +31,10 @@ export async function deleteRows(transaction: Transaction, tenant: string, sessi
     const owners = queries.selectFrom(table).select("id").where("session_id", "=", sessionId);
     await queries.deleteFrom("labels").where("id", "in", owners).execute();
   }
-  for (const table of ["turns", "approvals", "events", "files", "checkpoints", "secrets"] as const) {
+  for (const table of ["turns", "approvals", "files", "checkpoints", "secrets"] as const) {
     await queries.deleteFrom(table).where("session_id", "=", sessionId).execute();
   }
+  await queries.deleteFrom("events").where("session_id", "=", idBytes(sessionId)).execute();
   for (const table of ["labels", "sessions"] as const) {
     await queries.deleteFrom(table).where("id", "=", sessionId).execute();
   }

@@ -1,43 +1,10 @@
 import { sql } from "kysely";
-import { decode } from "../codec/decode.js";
-import { encode } from "../codec/encode.js";
-import { timestampAt } from "../codec/make.js";
-import { type Event, EventSchema, type Message } from "../contract.js";
+import type { Event, Message } from "../contract.js";
 import { limits } from "../limits.js";
-import { timeOf } from "../session/apply.js";
 import type { Queries } from "./database.js";
-import { itemOverheadBytes, type Page, type PageQuery, readPage } from "./page.js";
+import { eventColumns, eventFromRow, idBytes, type StoredEvent, sizeOf } from "./event-rows.js";
+import { type Page, type PageQuery, readPage } from "./page.js";
 import { prepared } from "./prepared.js";
-import type { EventRow } from "./tables.js";
-
-/** An event and about how many bytes it takes on the wire. */
-export interface SizedEvent {
-  readonly event: Event;
-  readonly size: number;
-}
-
-export function sized(event: Event, row: Pick<EventRow, "body">): SizedEvent {
-  return { event, size: row.body.length + itemOverheadBytes };
-}
-
-const contextOf: Record<string, number> = {
-  messageCompleted: 1,
-  turnExcluded: 2,
-  inputExcluded: 2,
-  contextCompacted: 2,
-};
-
-export function eventToRow(tenant: string, event: Event): EventRow {
-  return {
-    session_id: event.sessionId,
-    sequence: Number(event.sequence),
-    tenant,
-    turn_id: event.turnId,
-    create_time: timeOf(event),
-    context: contextOf[event.payload.case ?? ""] ?? 0,
-    body: encode(EventSchema, { payload: event.payload }),
-  };
-}
 
 const bytes = sql<number>`length(body)`;
 const shapesContext = sql<boolean>`context > 0`;
@@ -51,22 +18,16 @@ export function listEvents(
   const { sessionId, turnId, through } = filter;
   let query = queries
     .selectFrom("events")
-    .select(["sequence", "turn_id", "create_time", "body"])
-    .where("session_id", "=", sessionId)
+    .select(eventColumns)
+    .where("session_id", "=", idBytes(sessionId))
     .where("sequence", ">", page.after ?? 0)
     .orderBy("sequence");
-  if (turnId) query = query.where("turn_id", "=", turnId);
+  if (turnId) query = query.where("turn_id", "=", idBytes(turnId));
   if (through !== undefined) query = query.where("sequence", "<=", through);
   return readPage(query, page.size, {
     bytes,
     key: (row) => row.sequence,
-    item: (row) =>
-      Object.assign(decode(EventSchema, row.body), {
-        sessionId,
-        sequence: BigInt(row.sequence),
-        turnId: row.turn_id,
-        createTime: timestampAt(row.create_time),
-      }),
+    item: (row) => eventFromRow(sessionId, row),
   });
 }
 
@@ -95,8 +56,8 @@ export function listMessages(
 ): Promise<Page<Message, number>> {
   let query = queries
     .selectFrom("events")
-    .select(["sequence", "body"])
-    .where("session_id", "=", filter.sessionId)
+    .select(eventColumns)
+    .where("session_id", "=", idBytes(filter.sessionId))
     .where(shapesContext)
     .where("context", "=", 1)
     .where("sequence", "<=", filter.through)
@@ -105,7 +66,7 @@ export function listMessages(
   return readPage(query, page.size, {
     bytes,
     key: (row) => row.sequence,
-    item: (row) => messageFromRow(row),
+    item: (row) => messageOf(eventFromRow(filter.sessionId, row)),
   });
 }
 
@@ -122,12 +83,12 @@ export interface ContextEvent {
   readonly size: number;
 }
 
-const selectContext = prepared<SequenceRange, Pick<EventRow, "sequence" | "turn_id" | "body">>(
+const selectContext = prepared<{ session: Uint8Array; after: number; through: number }, StoredEvent>(
   (queries, parameter) =>
     queries
       .selectFrom("events")
-      .select(["sequence", "turn_id", "body"])
-      .where("session_id", "=", parameter("sessionId"))
+      .select(eventColumns)
+      .where("session_id", "=", parameter("session"))
       .where(shapesContext)
       .where("sequence", ">", parameter("after"))
       .where("sequence", "<=", parameter("through"))
@@ -135,11 +96,15 @@ const selectContext = prepared<SequenceRange, Pick<EventRow, "sequence" | "turn_
 );
 
 /** The events in a range that a model request is built from. */
-export async function readContext(queries: Queries, range: SequenceRange): Promise<ContextEvent[]> {
-  return (await selectContext(queries, range)).map(({ sequence, turn_id: turnId, body }) => {
-    const { payload } = decode(EventSchema, body);
+export async function readContext(
+  queries: Queries,
+  { sessionId, after, through }: SequenceRange,
+): Promise<ContextEvent[]> {
+  const rows = await selectContext(queries, { session: idBytes(sessionId), after, through });
+  return rows.map((row) => {
+    const { turnId, payload } = eventFromRow(sessionId, row);
     if (!payload.case) throw new Error("A stored event is damaged");
-    return { sequence, turnId, payload, size: body.length + itemOverheadBytes };
+    return { sequence: row.sequence, turnId, payload, size: sizeOf(row) };
   });
 }
 
@@ -150,7 +115,7 @@ export async function contextBytes(
   const row = await queries
     .selectFrom("events")
     .select(sql<number>`coalesce(sum(${bytes}), 0)`.as("total"))
-    .where("session_id", "=", sessionId)
+    .where("session_id", "=", idBytes(sessionId))
     .where(shapesContext)
     .where("sequence", ">", after)
     .where("sequence", "<=", through)
@@ -158,8 +123,7 @@ export async function contextBytes(
   return row.total;
 }
 
-function messageFromRow(row: Pick<EventRow, "body">): Message {
-  const { payload } = decode(EventSchema, row.body);
+function messageOf({ payload }: Event): Message {
   if (payload.case === "messageCompleted" && payload.value.message) return payload.value.message;
   throw new Error("A stored message is damaged");
 }

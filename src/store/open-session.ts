@@ -4,7 +4,7 @@ import { isClaimable } from "../session/caller-calls.js";
 import { emptyHead, type Head } from "../session/head.js";
 import { type Profile, updates } from "./changes.js";
 import type { Write } from "./database.js";
-import type { SizedEvent } from "./events.js";
+import type { SizedEvent } from "./event-rows.js";
 import { headToRow, runnableRow } from "./heads.js";
 import type { OfferedCallRow, RunnableRow, SessionRow } from "./tables.js";
 

@@ -45,7 +45,7 @@ export const migrations: readonly Migration[] = [
       sql`create index runnable_leased on runnable (wake_time) where owner is not null`,
 
       sql`create table events (
-        session_id ${key} not null, sequence bigint not null, tenant text not null, turn_id text not null,
+        session_id ${bytes} not null, sequence bigint not null, tenant text not null, turn_id ${bytes} not null,
         create_time bigint not null, context smallint not null, body ${bytes} not null,
         primary key (session_id, sequence)
       ) ${clustered}`,
@@ -145,7 +145,6 @@ export const migrations: readonly Migration[] = [
       sql`create index records_by_session on records (session_id, retention_class)`,
       sql`create index records_by_age on records (retention_class, create_time)`,
 
-      sql`create table usage_outbox (id ${key} not null primary key, tenant text not null, line text not null) ${clustered}`,
       sql`create table garbage (id ${key} not null primary key, due_time bigint not null) ${clustered}`,
       sql`create index garbage_due on garbage (due_time)`,
 

@@ -1,7 +1,7 @@
 import type { Event, Session } from "../contract.js";
 import type { CallerCommand, RunnerCommand } from "../session/decide.js";
 import type { Head } from "../session/head.js";
-import type { SizedEvent } from "./events.js";
+import type { SizedEvent } from "./event-rows.js";
 import type { SecretRow } from "./tables.js";
 
 export type Submission = FromCaller | FromRunner;

@@ -21,7 +21,6 @@ export interface Tables extends MemoryTables, WebhookTables, OperationTables {
   uploads: UploadRow;
   secrets: SecretRow;
   records: RecordRow;
-  usage_outbox: UsageRow;
   /** The keys of objects to delete, and when. */
   garbage: { id: string; due_time: number };
   remote_cancels: RemoteCancelRow;
@@ -50,6 +49,7 @@ export interface SessionRow {
   /** A JSON object. */
   labels: string;
   create_time: number;
+  /** That of its last event. */
   update_time: number;
   /** `update_time` in coarse steps, so that its index is seldom written. */
   update_period: number;
@@ -83,11 +83,12 @@ export interface RunnableRow {
   format: number;
 }
 
+/** event-rows.ts writes and reads these. */
 export interface EventRow {
-  session_id: string;
+  session_id: Uint8Array;
   sequence: number;
   tenant: string;
-  turn_id: string;
+  turn_id: Uint8Array;
   create_time: number;
   /** 1 for a message, 2 for another event that shapes what a model is sent, and 0 for the rest. */
   context: number;
@@ -102,7 +103,7 @@ export interface TurnRow {
   agent_id: string;
   queue_order: number;
   state: number;
-  /** Two halves of a `Turn`, so that a change of state needs no read: what was submitted, and the rest. */
+  /** Two halves of a `Turn` without its ids, so that a change of state needs no read: what was submitted, and the rest. */
   spec: Uint8Array;
   status: Uint8Array;
 }
@@ -248,13 +249,6 @@ export interface RecordRow {
   size: number;
   content_type: string;
   create_time: number;
-}
-
-/** A line of usage that is not yet in a chunk. Its id sorts by time, so that a commit adds to one page. */
-export interface UsageRow {
-  id: string;
-  tenant: string;
-  line: string;
 }
 
 /** An API key or, if it expires, a browser's token. */

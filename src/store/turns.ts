@@ -10,14 +10,16 @@ import { prepared } from "./prepared.js";
 import { inScope, type Scope } from "./scope.js";
 import type { TurnRow } from "./tables.js";
 
-type Row = Pick<TurnRow, "spec" | "status">;
+const columns = ["id", "session_id", "spec", "status"] as const;
+
+type Row = Pick<TurnRow, (typeof columns)[number]>;
 
 const everyState = TurnStateSchema.values.slice(1).map(({ number }) => number);
 
 const selectTurn = prepared<{ tenant: string; id: string }, Row>((queries, parameter) =>
   queries
     .selectFrom("turns")
-    .select(["spec", "status"])
+    .select(columns)
     .where("id", "=", parameter("id"))
     .where("tenant", "=", parameter("tenant")),
 );
@@ -31,7 +33,7 @@ export async function getTurn(queries: Queries, tenant: string, id: string): Pro
 const selectNextQueued = prepared<{ sessionId: string }, Row>((queries, parameter) =>
   queries
     .selectFrom("turns")
-    .select(["spec", "status"])
+    .select(columns)
     .where("session_id", "=", parameter("sessionId"))
     .where("state", "=", sql.lit(TurnState.QUEUED))
     .orderBy("queue_order")
@@ -90,7 +92,7 @@ export function listTurns(
     inStates("turns", tenant, states.length > 0 ? states : everyState),
     agentId && ofAgent(tenant, agentId),
   ];
-  const query = queries.selectFrom("turns").select(["id", "spec", "status"]);
+  const query = queries.selectFrom("turns").select(columns);
   const bytes = sql<number>`length(spec) + length(status)`;
   return readListing(queries, { table: "turns", order: "desc", filters }, page, {
     query,
@@ -103,7 +105,7 @@ function ofAgent(tenant: string, agentId: string) {
   return anyOf("turns", sql`tenant = ${tenant} and agent_id = ${agentId}`);
 }
 
-function turnFromRow({ spec, status }: Row): Turn {
+function turnFromRow({ id, session_id: sessionId, spec, status }: Row): Turn {
   // Protobuf reads two messages in a row as one, with the later fields on top.
-  return decode(TurnSchema, Buffer.concat([spec, status]));
+  return Object.assign(decode(TurnSchema, Buffer.concat([spec, status])), { id, sessionId });
 }

@@ -3,7 +3,7 @@
  * one transaction, and a list reads both in one statement.
  */
 import { create } from "@bufbuild/protobuf";
-import { type RawBuilder, type SqlBool, sql } from "kysely";
+import { type SqlBool, sql } from "kysely";
 import { type DailyUsage, DailyUsageSchema } from "../contract.js";
 import type { Queries } from "./database.js";
 import type { UsageDayRow } from "./operation-tables.js";
@@ -18,40 +18,28 @@ export interface UsageFilter {
   readonly lastDay: string;
 }
 
-const field = (name: string) => sql`(json(line) ->> ${sql.lit(name)})`;
-const whole = (name: string) => sql`cast(${field(name)} as bigint)`;
-
-/** What one line of the outbox adds to each figure of its day. */
-const figures = Object.entries({
-  calls: sql`1`,
-  estimated_calls: sql`case when cast(json(line) -> 'estimated' as text) = 'true' then 1 else 0 end`,
-  input_tokens: whole("inputTokens"),
-  output_tokens: whole("outputTokens"),
-  cached_input_tokens: whole("cachedInputTokens"),
-  reasoning_tokens: whole("reasoningTokens"),
-  cost: sql`cast(${field("cost")} as double precision)`,
-} satisfies Partial<Record<keyof UsageDayRow, unknown>>);
-
-const eachFigure = (write: (name: RawBuilder<unknown>, ofLine: RawBuilder<unknown>) => RawBuilder<unknown>) =>
-  sql.join(figures.map(([name, ofLine]) => write(sql.id(name), ofLine)));
+const counts = ["input_tokens", "output_tokens", "cached_input_tokens", "reasoning_tokens", "cost"] as const;
+const figures = ["calls", "estimated_calls", ...counts] satisfies (keyof UsageDayRow)[];
 
 const key = sql`day, tenant, agent_id`;
-const columns = sql`${key}, ${eachFigure((name) => name)}`;
-const lines = sql`select substr(${field("time")}, 1, 10) as day, tenant, coalesce(${field("agentId")}, '') as agent_id,
-  ${eachFigure((name, ofLine) => sql`${ofLine} as ${name}`)} from usage_outbox`;
-const sums = sql.join(
-  figures.map(
-    ([name]) =>
-      sql`cast(sum(${sql.id(name)}) as ${sql.raw(name === "cost" ? "double precision" : "bigint")}) as ${sql.id(name)}`,
-  ),
+const columns = sql`${key}, ${sql.raw(figures.join(", "))}`;
+/** Each call of the outbox, as a day of its own. */
+const calls = sql`select substr(call_time, 1, 10) as day, tenant, coalesce(agent_id, '') as agent_id, 1 as calls,
+  estimated as estimated_calls, ${sql.raw(counts.join(", "))} from usage_outbox`;
+const sums = sql.raw(
+  figures
+    .map((name) => `cast(sum(${name}) as ${name === "cost" ? "double precision" : "bigint"}) as ${name}`)
+    .join(", "),
+);
+const additions = sql.raw(
+  figures.map((name) => `${name} = usage_days.${name} + excluded.${name}`).join(", "),
 );
 
-/** Adds these lines of the outbox to their days. In key order, so that two sweepers cannot deadlock. */
+/** Adds these calls of the outbox to their days. In key order, so that two sweepers cannot deadlock. */
 export async function addToDays(queries: Queries, ids: readonly string[]): Promise<void> {
   await sql`insert into usage_days (${columns})
-    select ${key}, ${sums} from (${lines} where id in (${sql.join(ids)})) as taken group by ${key} order by ${key}
-    on conflict (${key}) do update
-      set ${eachFigure((name) => sql`${name} = usage_days.${name} + excluded.${name}`)}`.execute(queries);
+    select ${key}, ${sums} from (${calls} where id in (${sql.join(ids)})) as taken group by ${key} order by ${key}
+    on conflict (${key}) do update set ${additions}`.execute(queries);
 }
 
 export async function listUsage(
@@ -68,7 +56,7 @@ export async function listUsage(
   const first = sql`order by ${key} limit ${size + 1}`;
   const { rows } = await sql<UsageDayRow>`select ${key}, ${sums} from (
       select * from (select ${columns} from usage_days where ${wanted} ${first}) as summed
-      union all select * from (${lines}) as waiting where ${wanted}
+      union all select * from (${calls}) as waiting where ${wanted}
     ) as spent group by ${key} ${first}`.execute(queries);
   const last = rows.length > size ? rows[size - 1] : undefined;
   return { items: rows.slice(0, size).map(dayFromRow), next: last && [last.day, last.tenant, last.agent_id] };

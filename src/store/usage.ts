@@ -3,21 +3,16 @@ import { newId } from "../ids.js";
 import { timeOf } from "../session/apply.js";
 import type { Head } from "../session/head.js";
 import type { Queries, Transaction } from "./database.js";
-import type { UsageRow } from "./tables.js";
+import type { UsageRow } from "./operation-tables.js";
 import { addToDays } from "./usage-days.js";
 
-/** The line of raw usage for an event that records a model call. A fork's copies spent nothing. */
+/** The raw usage of an event that records a model call. A fork's copies spent nothing. */
 export function usageRow({ tenant, userId, turn }: Head, event: Event): UsageRow | undefined {
   const { sessionId, turnId, sequence } = event;
   const call = turnId ? callOf(event) : undefined;
   if (!call?.usage) return undefined;
-  const spender = { tenant, userId, sessionId, turnId, agentId: turn?.agentId };
-  const line = lineOf(
-    timeOf(event),
-    { ...spender, sequence: Number(sequence) },
-    { ...call, usage: call.usage },
-  );
-  return { id: newId(), tenant, line };
+  const spender = { tenant, userId, sessionId, turnId, agentId: turn?.agentId, sequence: Number(sequence) };
+  return rowOf(timeOf(event), spender, { ...call, usage: call.usage });
 }
 
 /** Whom a call counts against. */
@@ -37,31 +32,29 @@ interface ModelCall {
 
 /** For a call that no event records. */
 export function storeUsage({ write, nowMs }: Transaction, spender: Spender, call: ModelCall): Promise<void> {
-  const row = { id: newId(), tenant: spender.tenant, line: lineOf(nowMs, spender, call) };
-  return write([{ action: "insert", table: "usage_outbox", rows: [row] }]);
+  return write([{ action: "insert", table: "usage_outbox", rows: [rowOf(nowMs, spender, call)] }]);
 }
 
-function lineOf(
-  timeMs: number,
-  { sessionId, turnId, sequence, agentId, userId }: Spender & { sequence?: number },
-  { purpose, model, usage }: ModelCall,
-): string {
-  return JSON.stringify({
-    time: new Date(timeMs).toISOString(),
-    sessionId,
-    turnId,
-    sequence,
-    agentId,
-    userId,
-    purpose,
-    model,
-    inputTokens: Number(usage.inputTokens),
-    outputTokens: Number(usage.outputTokens),
-    cachedInputTokens: Number(usage.cachedInputTokens),
-    reasoningTokens: Number(usage.reasoningTokens),
+function rowOf(timeMs: number, spender: Spender & { sequence?: number }, call: ModelCall): UsageRow {
+  const { usage } = call;
+  return {
+    id: newId(),
+    tenant: spender.tenant,
+    call_time: new Date(timeMs).toISOString(),
+    session_id: spender.sessionId ?? null,
+    turn_id: spender.turnId ?? null,
+    sequence: spender.sequence ?? null,
+    agent_id: spender.agentId ?? null,
+    user_id: spender.userId ?? null,
+    purpose: call.purpose,
+    model: call.model ?? null,
+    input_tokens: Number(usage.inputTokens),
+    output_tokens: Number(usage.outputTokens),
+    cached_input_tokens: Number(usage.cachedInputTokens),
+    reasoning_tokens: Number(usage.reasoningTokens),
     cost: usage.cost,
-    estimated: usage.estimated,
-  });
+    estimated: usage.estimated ? 1 : 0,
+  };
 }
 
 export function waitingUsage(queries: Queries, count: number): Promise<UsageRow[]> {

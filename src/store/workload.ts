@@ -108,5 +108,5 @@ export async function readStuck(queries: Queries, silentSinceMs: number, dueMs: 
 }
 
 function lastEventTime(sessionId: RawBuilder<unknown>): RawBuilder<number> {
-  return sql`(select create_time from events where session_id = ${sessionId} order by sequence desc limit 1)`;
+  return sql`(select update_time from sessions where sessions.id = ${sessionId})`;
 }

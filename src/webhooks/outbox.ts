@@ -3,7 +3,7 @@ import type { Head } from "../session/head.js";
 import type { Queries, Transaction } from "../store/database.js";
 import { dropGivenUp } from "../store/deliveries.js";
 import { labelsOf, rootsOf } from "../store/event-owners.js";
-import type { SizedEvent } from "../store/events.js";
+import type { SizedEvent } from "../store/event-rows.js";
 import { Recent } from "../store/recent.js";
 import type { SessionChange } from "../store/submission.js";
 import type { DeliveryRow } from "../store/webhook-tables.js";

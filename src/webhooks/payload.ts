@@ -3,7 +3,7 @@ import { type Event, EventSchema } from "../contract.js";
 import { webhookLimits } from "../limits.js";
 import { timeOf } from "../session/apply.js";
 import type { Root } from "../store/event-owners.js";
-import type { SizedEvent } from "../store/events.js";
+import type { SizedEvent } from "../store/event-rows.js";
 
 interface Labelled {
   readonly sessionLabels: Record<string, string>;

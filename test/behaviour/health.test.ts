@@ -117,7 +117,7 @@ test("full slots, a long wait and a silent turn each say what to do", async () =
     turns: { status: OK },
   });
 
-  await inStore(rota.storage, "update events set create_time = create_time - 7200000");
+  await inStore(rota.storage, "update sessions set update_time = update_time - 7200000");
   expect(await healthOf(rota)).toMatchObject({
     queue: { status: DEGRADED, message: expect.stringContaining("the longest for 2h") },
     turns: { status: DEGRADED, stuckTurns: [{ turnId: silent.id, tenant: "default" }] },

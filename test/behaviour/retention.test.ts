@@ -265,7 +265,7 @@ test("a failed model call and a fault leave diagnostics, which go with their ses
   await rota.restart();
   await inStore(
     rota.storage,
-    `update events set body = (select spec from sessions limit 1) where session_id = '${sessionId}' and context = 1`,
+    `update events set body = (select spec from sessions limit 1) where context = 1`,
   );
   await ask(rota, "damaged", { sessionId });
   await expect.poll(() => recordsOf(rota, {}), { timeout: 20_000 }).toHaveLength(2);

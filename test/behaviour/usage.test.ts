@@ -25,7 +25,7 @@ const rowsOf = async (rota, request = {}) =>
 
 /** Moves the calls that are still in the outbox to a day. */
 const backdate = (rota, day) =>
-  inStore(rota.storage, `update usage_outbox set line = '{"time":"${day}' || substr(line, 20)`);
+  inStore(rota.storage, `update usage_outbox set call_time = '${day}' || substr(call_time, 11)`);
 
 test("each call counts once, for its own agent, at once and after its session and its chunk have gone", async () => {
   const rota = await openTeam({ retention: { lifetimes: { usage: "1ms" } } });
@@ -50,10 +50,7 @@ test("each call counts once, for its own agent, at once and after its session an
 
   await ask(rota, "more");
   await backdate(rota, "2030-01-01");
-  await inStore(
-    rota.storage,
-    `update usage_outbox set line = replace(line, '"estimated":false', '"estimated":true')`,
-  );
+  await inStore(rota.storage, "update usage_outbox set estimated = 1");
   const { days: later } = await rota.operator.listUsage({});
   expect(later[0]).toMatchObject({ modelCalls: 3n, usage: { cost: 3, estimated: true } });
   await rota.operator.sweep({});

@@ -50,12 +50,12 @@ export async function addCrowd(store, { tenant, long, webhookId }) {
     [
       "events",
       {
-        session_id: ofLong.session_id,
+        session_id: store.bytes(`'${long.replaceAll("-", "")}'`),
         sequence: "1000 + n",
         context: "case when n % 100 = 0 then 1 else 0 end",
       },
     ],
-    ["events", { session_id: id("session"), sequence: 1, context: 1 }],
+    ["events", { session_id: store.bytes(id("")), sequence: 1, context: 1 }],
     ["files", { ...ofLong, path: "'common/' || n" }],
     ["checkpoints", { ...ofLong, through_sequence: "1000 + n" }],
     ["offered_calls", { ...ofSession, name: "'common'" }],

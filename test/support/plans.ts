@@ -44,6 +44,7 @@ async function inspectPostgres(url) {
   onTestFinished(() => client.end());
   return {
     run: (text) => client.query(text),
+    bytes: (hex) => `decode(${hex}, 'hex')`,
     async columnsOf(table) {
       const text = `select column_name as name, data_type as type, is_nullable = 'NO' and is_identity = 'NO' as required
         from information_schema.columns where table_name = $1`;
@@ -86,6 +87,7 @@ function inspectSqlite(dataDir) {
   }
   return {
     run: (text) => plain.exec(text),
+    bytes: (hex) => `unhex(${hex})`,
     columnsOf: (table) =>
       plain
         .pragma(`table_info(${table})`)
