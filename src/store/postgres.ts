@@ -16,6 +16,14 @@ const conflictStates = new Set(["40001", "40P01", "23505"]);
 const attempts = 4;
 const markLifeMs = 7 * 24 * 3_600_000;
 
+/**
+ * The committer finds every row by a key. But the planner takes a JSON array for a hundred rows, and so would read all
+ * of any table of up to some ten thousand at each commit. JIT is off since a forbidden plan's cost would set it going.
+ */
+const byKeyOnly = ["enable_seqscan", "enable_hashjoin", "enable_mergejoin", "jit"]
+  .map((setting) => `, set_config('${setting}', 'off', true)`)
+  .join("");
+
 /** A commit that may have been stored, and so must not be tried again. */
 class Unsettled {
   constructor(readonly refusal: unknown) {}
@@ -66,7 +74,8 @@ export async function openPostgres(
     const connection = await Connection.from(pool);
     let mark: string | undefined;
     try {
-      const results = (await connection.query(opening)) as unknown as pg.QueryResult<{ now: number }>[];
+      const opened: unknown = await connection.query(isMarked ? opening + byKeyOnly : opening);
+      const results = opened as pg.QueryResult<{ now: number }>[];
       const nowMs = Number(results.at(-1)?.rows[0]?.now);
       const result = await work({
         queries: queriesOver(
