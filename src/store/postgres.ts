@@ -192,10 +192,15 @@ function statementFor(writes: readonly Write[]): [string, string[]] {
     }[action];
     return `write${index} as (${statement})`;
   });
-  return [`with ${parts.join(", ")} select`, writes.map(({ rows }) => JSON.stringify(rows, byteaAsHex))];
+  return [`with ${parts.join(", ")} select`, writes.map(({ rows }) => JSON.stringify(rows.map(byteaAsHex)))];
 }
 
-function byteaAsHex(this: Record<string, unknown>, key: string, value: unknown): unknown {
-  const bytes = this[key];
-  return bytes instanceof Uint8Array ? `\\x${Buffer.from(bytes).toString("hex")}` : value;
+/** A replacer would do, but it takes `JSON.stringify` off its fast path. */
+function byteaAsHex(row: object): object {
+  const copy: Record<string, unknown> = { ...row };
+  for (const column in copy) {
+    const value = copy[column];
+    if (value instanceof Uint8Array) copy[column] = `\\x${Buffer.from(value).toString("hex")}`;
+  }
+  return copy;
 }
