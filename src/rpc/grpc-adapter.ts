@@ -59,7 +59,13 @@ export function addRoute(server: Server, route: Route, httpUrl: string): void {
   server.register(path, handler, serialize, asBytes, "serverStream");
 }
 
-const left = new ConnectError("The caller has left");
+let departure: ConnectError | undefined;
+
+/** Made once, and not at start-up, because a `ConnectError` has `Headers` and so loads all of Node's `fetch`. */
+function left(): ConnectError {
+  departure ??= new ConnectError("The caller has left");
+  return departure;
+}
 
 /** The signal is made on demand, since most calls never look at it. */
 function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): Transport {
@@ -73,8 +79,8 @@ function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): 
     get signal() {
       if (!controller) {
         const made = new AbortController();
-        if (call.cancelled) made.abort(left);
-        else call.once("cancelled", () => made.abort(left));
+        if (call.cancelled) made.abort(left());
+        else call.once("cancelled", () => made.abort(left()));
         controller = made;
       }
       return controller.signal;

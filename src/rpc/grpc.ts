@@ -1,6 +1,5 @@
 import { promisify } from "node:util";
 import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
-import { HealthImplementation } from "grpc-health-check";
 import type { GrpcMount } from "../bridges/host.js";
 import type { Config } from "../config/schema.js";
 import { file_rota_v1_error } from "../contract.js";
@@ -8,7 +7,9 @@ import { limits } from "../limits.js";
 import { within } from "../waiting.js";
 import type { Certificate } from "./certificate.js";
 import { addRoute } from "./grpc-adapter.js";
+import { GrpcHealth } from "./grpc-health.js";
 import { mountedRoutes } from "./grpc-mount.js";
+import { addOnDemand } from "./grpc-on-demand.js";
 import { screen } from "./grpc-screen.js";
 import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
 import { reflection } from "./reflection.js";
@@ -53,9 +54,9 @@ export async function listenGrpc(
   for (const route of served) addRoute(server, route, httpUrl);
 
   const services = [...new Set(routes.map(({ method }) => method.parent))];
-  const health = new HealthImplementation();
-  health.addToServer(server);
-  reflection([file_rota_v1_error, ...services.map(({ file }) => file)]).addToServer(server);
+  const health = new GrpcHealth([...services, ...mounts].map(({ typeName }) => typeName));
+  addOnDemand(server, health);
+  addOnDemand(server, reflection([file_rota_v1_error, ...services.map(({ file }) => file)]));
 
   const address = addressOf(host, grpcPort);
   const bind = promisify(server.bindAsync).bind(server);
@@ -67,11 +68,7 @@ export async function listenGrpc(
 
   return {
     address: addressOf(host, port),
-    setServing(serving) {
-      for (const name of ["", ...[...services, ...mounts].map(({ typeName }) => typeName)]) {
-        health.setStatus(name, serving ? "SERVING" : "NOT_SERVING");
-      }
-    },
+    setServing: (serving) => health.setServing(serving),
     async close() {
       await within(closeGraceMs, promisify(server.tryShutdown).call(server));
       server.forceShutdown();

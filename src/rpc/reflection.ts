@@ -1,22 +1,37 @@
+import { createRequire } from "node:module";
 import { type DescFile, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { type FileDescriptorProto, FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
-import { ReflectionService } from "@grpc/reflection";
-import { service as healthService } from "grpc-health-check";
+import type * as Library from "@grpc/reflection";
+import { healthLibrary } from "./grpc-health.js";
+import type { OnDemand } from "./grpc-on-demand.js";
 
-type PackageDefinition = ConstructorParameters<typeof ReflectionService>[0];
+type PackageDefinition = ConstructorParameters<typeof Library.ReflectionService>[0];
 
 /** Describes these files, what they import, and the health service. */
-export function reflection(roots: DescFile[]): ReflectionService {
+export function reflection(roots: DescFile[]): OnDemand {
+  return {
+    methods: {
+      "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo": "bidi",
+      "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": "bidi",
+    },
+    load(server) {
+      const { ReflectionService }: typeof Library = createRequire(import.meta.url)("@grpc/reflection");
+      new ReflectionService(definitionOf(roots)).addToServer(server);
+    },
+  };
+}
+
+function definitionOf(roots: DescFile[]): PackageDefinition {
   const files = new Set(roots);
   for (const file of files) for (const dependency of file.dependencies) files.add(dependency);
-  const health = (healthService.Check?.requestType.fileDescriptorProtos ?? []).map((bytes) =>
+  const health = (healthLibrary().service.Check?.requestType.fileDescriptorProtos ?? []).map((bytes) =>
     nameMapEntries(fromBinary(FileDescriptorProtoSchema, bytes)),
   );
   const fileDescriptorProtos = [...[...files].map(({ proto }) => proto), ...health].map((proto) =>
     Buffer.from(toBinary(FileDescriptorProtoSchema, proto)),
   );
   // Of a package definition, the service reads only the descriptors.
-  return new ReflectionService({ all: { fileDescriptorProtos } } as unknown as PackageDefinition);
+  return { all: { fileDescriptorProtos } } as unknown as PackageDefinition;
 }
 
 /** protobufjs leaves the `Entry` off a map's type, and Go's clients, grpcurl among them, refuse the file. */
