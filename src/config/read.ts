@@ -61,7 +61,8 @@ export function check<Schema extends z.ZodType>(
   value: unknown,
   source: string,
 ): z.output<Schema> {
-  const result = schema.safeParse(value, { reportInput: true, error: expectation });
+  // A file is read once or twice, so compiling a parser for each section would cost more than it saves.
+  const result = schema.safeParse(value, { reportInput: true, error: expectation, jitless: true });
   if (result.success) return result.data;
 
   // YAML reads a heading with nothing under it as null, and only the schema knows which keys are sections.
