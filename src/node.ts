@@ -84,7 +84,7 @@ export async function assembleNode(resources: Resources, config: Config, onClose
     await expireLeases(queries, broadcast ? name : undefined);
     onClose(() => feed.close(shuttingDown()));
     const run = (lease: Lease) => new Runner(lease, catalog).run();
-    const scheduler = new Scheduler(name, config.scheduler, capsOf(config), committer, run, log);
+    const scheduler = new Scheduler(name, config.scheduler, capsOf(config), database, committer, run, log);
     if (broadcast) {
       const peers = new Peers(queries, broadcast, [feed, scheduler], () => scheduler.search());
       committer.onCommit((commit) => peers.announce(commit));

@@ -3,9 +3,11 @@ import type { Config } from "../config/schema.js";
 import type { Claim, RenewLease } from "../session/leases.js";
 import type { Offer } from "../store/claims.js";
 import type { Commit, Committer } from "../store/committer.js";
+import type { Database } from "../store/database.js";
 import type { Caps } from "../store/lanes.js";
 import type { SessionChange } from "../store/submission.js";
 import { within } from "../waiting.js";
+import { hasDueWork } from "./due-work.js";
 import { Lease } from "./lease.js";
 
 const longestTickMs = 500;
@@ -38,6 +40,7 @@ export class Scheduler {
     readonly node: string,
     private readonly config: Config["scheduler"],
     private readonly caps: Caps | undefined,
+    private readonly database: Database,
     private readonly committer: Committer,
     private readonly run: (lease: Lease) => Promise<void>,
     private readonly log: Logger,
@@ -46,7 +49,7 @@ export class Scheduler {
     this.#claim = { ...this.#terms, type: "claim", maxAttempts: config.maxAttempts };
     committer.offer = () => this.#offer();
     committer.onCommit((commit) => this.#committed(commit));
-    this.#ticker = setInterval(() => this.#tick(), Math.min(longestTickMs, config.lease / 6));
+    this.#ticker = setInterval(() => void this.#tick(), Math.min(longestTickMs, config.lease / 6));
     this.search();
   }
 
@@ -145,13 +148,19 @@ export class Scheduler {
     this.#runners.add(runner);
   }
 
-  #tick(): void {
+  async #tick(): Promise<void> {
     for (const lease of this.#running.values()) {
       if (lease.held && !lease.renewing && lease.remainingMs < (this.config.lease * 3) / 4)
         void lease.renew();
     }
+    if (this.#isAtRest && !(await hasDueWork(this.database.queries, Date.now()).catch(() => true))) return;
     this.#ticked = true;
     this.search();
+  }
+
+  /** Then one read can stand in for a batch. In a cluster it is the batch that finds a broken connection. */
+  get #isAtRest(): boolean {
+    return !this.database.broadcast && this.#running.size === 0 && this.committer.available;
   }
 
   async #idle(): Promise<void> {

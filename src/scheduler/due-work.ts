@@ -1,0 +1,17 @@
+import { sql } from "kysely";
+import type { Queries } from "../store/database.js";
+import { prepared } from "../store/prepared.js";
+
+const findDue = prepared<{ nowMs: number }, { id: string }>((queries, parameter) => {
+  const runnable = queries.selectFrom("runnable").select("id");
+  return runnable
+    .where("ready", "=", sql.lit(1))
+    .unionAll(runnable.where("timer_time", "<=", parameter("nowMs")))
+    .unionAll(runnable.where("owner", "is not", sql.lit(null)).where("wake_time", "<=", parameter("nowMs")))
+    .limit(1);
+});
+
+/** Whether a batch could find anything to do: a turn that needs a slot, a deadline, or a lease that has run out. */
+export async function hasDueWork(queries: Queries, nowMs: number): Promise<boolean> {
+  return (await findDue(queries, { nowMs })).length > 0;
+}
