@@ -3,6 +3,11 @@ import { defineConfig } from "vite";
 
 /** What a server loads as it starts: finding and reading these files one by one would be most of its start-up. */
 const bundled = [
+  "@ai-sdk/anthropic",
+  "@ai-sdk/google",
+  "@ai-sdk/openai",
+  "@ai-sdk/openai-compatible",
+  "@ai-sdk/provider",
   "@bufbuild/protobuf",
   "@connectrpc/connect",
   "@connectrpc/connect-node",
@@ -12,6 +17,7 @@ const bundled = [
   "commander",
   "content-disposition",
   "cors",
+  "eventsource-parser",
   "ipaddr.js",
   "jsonc-parser",
   "kysely",
@@ -45,7 +51,7 @@ export default defineConfig({
         comments: false,
         entryFileNames: "rota.js",
         chunkFileNames: "[name]-[hash].js",
-        // Each takes all that it imports and no earlier one has, where the default would make scores of small files.
+        // By default each set of importers gets a file. The entry awaits, so a chunk that held it could never be imported.
         codeSplitting: {
           groups: [
             { name: "client", tags: ["$initial"], test: (id) => !id.endsWith("main.ts"), priority: 2 },
