@@ -1,4 +1,4 @@
-import { ConnectError } from "@connectrpc/connect";
+import { Code, ConnectError } from "@connectrpc/connect";
 import { setTrailerStatus } from "@connectrpc/connect/protocol-grpc";
 import {
   Metadata,
@@ -63,7 +63,7 @@ let departure: ConnectError | undefined;
 
 /** Made once, and not at start-up, because a `ConnectError` has `Headers` and so loads all of Node's `fetch`. */
 function left(): ConnectError {
-  departure ??= new ConnectError("The caller has left");
+  departure ??= new ConnectError("The caller has left", Code.Canceled);
   return departure;
 }
 

@@ -4,10 +4,10 @@ import type { Claim, RenewLease } from "../session/leases.js";
 import type { Offer } from "../store/claims.js";
 import type { Commit, Committer } from "../store/committer.js";
 import type { Database } from "../store/database.js";
+import { hasDueWork } from "../store/due-work.js";
 import type { Caps } from "../store/lanes.js";
 import type { SessionChange } from "../store/submission.js";
 import { within } from "../waiting.js";
-import { hasDueWork } from "./due-work.js";
 import { Lease } from "./lease.js";
 
 const longestTickMs = 500;

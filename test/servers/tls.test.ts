@@ -61,6 +61,21 @@ test.each(Object.keys(secureClients))("a turn is run and approved under TLS, ove
   expect(new URL(url).origin).toBe(rota.url);
 });
 
+test.each(Object.keys(secureClients))(
+  "a caller that leaves a stream is counted as cancelled, over %s",
+  async (protocol) => {
+    const { rota, authority, over } = await openSecure(() => [never]);
+    const leaving = new AbortController();
+    const frames = over(protocol).turns.runTurn({ input: say("hi") }, { signal: leaving.signal });
+    await frames[Symbol.asyncIterator]().next();
+    leaving.abort();
+    const send = http2To(rota, authority);
+    await expect
+      .poll(async () => String((await answerTo(send("GET", "/metrics"))).body))
+      .toContain('rota_rpcs_total{method="RunTurn",code="canceled"} 1');
+  },
+);
+
 test("signed URLs carry files over HTTP/2, with ranges and refusals", async () => {
   const { rota, authority, over } = await openSecure();
   const [client, send] = [over("Connect on HTTP/2"), http2To(rota, authority)];

@@ -1,6 +1,6 @@
 import { sql } from "kysely";
-import type { Queries } from "../store/database.js";
-import { prepared } from "../store/prepared.js";
+import type { Queries } from "./database.js";
+import { prepared } from "./prepared.js";
 
 const findDue = prepared<{ nowMs: number }, { id: string }>((queries, parameter) => {
   const runnable = queries.selectFrom("runnable").select("id");
