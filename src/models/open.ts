@@ -14,5 +14,13 @@ export async function openModel(name: string, config: ModelConfig): Promise<Mode
 
 async function openRemote(name: string, config: RemoteModelConfig): Promise<Model> {
   const { settings, secrets } = endpointOf(name, config);
-  return new RemoteModel(config, await loadProvider(config, settings), secrets);
+  // Loaded here, so that a server with no such model starts without an HTTP client.
+  const { Wire } = await import("./wire.js");
+  const wire = new Wire(config);
+  return new RemoteModel(
+    config,
+    await loadProvider(config, { ...settings, fetch: wire.fetch }),
+    wire,
+    secrets,
+  );
 }

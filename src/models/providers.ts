@@ -21,10 +21,11 @@ const images = (maxBytes: number, ...types: string[]) =>
   Object.fromEntries(["png", "jpeg", ...types].map((type) => [`image/${type}`, maxBytes]));
 
 /** Imports only the package in use, because each one slows start-up. */
-export async function loadProvider(config: RemoteModelConfig, endpoint: EndpointSettings): Promise<Provider> {
+export async function loadProvider(
+  config: RemoteModelConfig,
+  settings: EndpointSettings & { fetch: typeof fetch },
+): Promise<Provider> {
   const { options = {} } = config;
-  const { watchfulFetch } = await import("./watchful-fetch.js");
-  const settings = { ...endpoint, fetch: watchfulFetch(config.stallTimeout) };
   switch (config.provider) {
     case "openai": {
       const { createOpenAI } = await import("@ai-sdk/openai");
@@ -64,7 +65,6 @@ export async function loadProvider(config: RemoteModelConfig, endpoint: Endpoint
     }
     case "openai-compatible": {
       const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-      const { mendingFetch } = await import("./mending-fetch.js");
       // The package files a Gemini thought signature under this name, but looks for it only under "google".
       const name = "google";
       const languageModel = createOpenAICompatible({
@@ -72,7 +72,6 @@ export async function loadProvider(config: RemoteModelConfig, endpoint: Endpoint
         ...settings,
         name,
         includeUsage: true,
-        fetch: mendingFetch(settings.fetch, config.stream),
       });
       // Few such servers take any other kind of file.
       return { languageModel, options: () => ({ [name]: options }), files: images(20 * MB, "gif", "webp") };

@@ -13,8 +13,10 @@ import { toPrompt } from "./prompt.js";
 import type { Provider } from "./providers.js";
 import { ReplyBuilder } from "./reply-builder.js";
 import { toFunctionTool } from "./tool-format.js";
+import type { Wire } from "./wire.js";
 
 type Events = AsyncIterable<LanguageModelV3StreamPart> | Iterable<LanguageModelV3StreamPart>;
+type Sending = Required<Pick<LanguageModelV3CallOptions, "abortSignal" | "headers">>;
 
 /** A model behind any AI SDK provider. */
 export class RemoteModel implements Model {
@@ -24,37 +26,48 @@ export class RemoteModel implements Model {
   constructor(
     private readonly config: RemoteModelConfig,
     private readonly provider: Provider,
+    private readonly wire: Wire,
     private readonly secrets: readonly string[],
   ) {}
 
   async reply(request: ModelRequest, onDelta: DeltaListener, signal: AbortSignal): Promise<Reply> {
     const builder = new ReplyBuilder(request.tools, onDelta);
-    for await (const event of this.events(request, signal)) {
+    const add = (event: LanguageModelV3StreamPart) => {
       signal.throwIfAborted();
       builder.add(event);
-      if (builder.full) break;
+    };
+    const { bypass, headers, close } = this.wire.open();
+    try {
+      for await (const event of this.events(request, { abortSignal: signal, headers })) {
+        const run = "delta" in event && bypass.claim(event.delta);
+        if (run) await run.read((delta) => add({ ...event, delta }));
+        else add(event);
+        if (builder.full) break;
+      }
+    } finally {
+      close();
     }
     return builder.build();
   }
 
   /** A generator, so that the provider's errors become a `ModelError` and the listener's do not. */
-  private async *events(request: ModelRequest, signal: AbortSignal) {
+  private async *events(request: ModelRequest, sending: Sending) {
     try {
-      for await (const event of await this.send(request, this.provider.files, signal)) {
+      for await (const event of await this.send(request, this.provider.files, sending)) {
         if (event.type === "error") throw event.error;
         yield event;
       }
     } catch (error) {
-      signal.throwIfAborted();
+      sending.abortSignal.throwIfAborted();
       throw toModelError(error, this.secrets);
     }
   }
 
   /** Only its refusal shows that a model reads no images, and it is then sent notes in their place. */
-  private async send(request: ModelRequest, files: NativeFiles, signal: AbortSignal): Promise<Events> {
+  private async send(request: ModelRequest, files: NativeFiles, sending: Sending): Promise<Events> {
     const model = this.#models.get(request.model) ?? this.provider.languageModel(request.model);
     this.#models.set(request.model, model);
-    const options = this.callOptions(request, files, signal);
+    const options = { ...this.callOptions(request, files), ...sending };
     try {
       return this.config.stream
         ? (await model.doStream(options)).stream
@@ -64,15 +77,11 @@ export class RemoteModel implements Model {
         ({ role, content }) => role === "user" && content.some(({ type }) => type === "file"),
       );
       if (!hadFiles || !complaints.textOnly.test(toModelError(error, []).message)) throw error;
-      return this.send(request, {}, signal);
+      return this.send(request, {}, sending);
     }
   }
 
-  private callOptions(
-    request: ModelRequest,
-    files: NativeFiles,
-    abortSignal: AbortSignal,
-  ): LanguageModelV3CallOptions {
+  private callOptions(request: ModelRequest, files: NativeFiles): LanguageModelV3CallOptions {
     const { provider, temperature, maxOutputTokens } = this.config;
     const prompt = toPrompt(request, provider, files);
     // The first mark serves every session of the agent, and the second this session's next step.
@@ -85,7 +94,6 @@ export class RemoteModel implements Model {
       temperature: request.temperature ?? temperature,
       maxOutputTokens,
       providerOptions: this.provider.options(request.cacheKey),
-      abortSignal,
     };
   }
 }

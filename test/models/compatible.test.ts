@@ -96,7 +96,7 @@ test("text and arguments pass untouched", async () => {
   const events = texts.map((content) => chunk({ content }));
   const { settings } = await wireServer(streamed(...events, fragment("lookup", args), finish));
   const reply = await ask(settings(), [user("hi")]);
-  expect(reply.deltas.text).toEqual(texts);
+  expect(reply.deltas.text.join("")).toBe(texts.join(""));
   expect(textOf(reply.parts)).toBe("nul\0 😀 lone\ud800");
   expect(reply.calls).toEqual([["lookup", args]]);
 });

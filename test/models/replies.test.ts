@@ -14,9 +14,7 @@ describe.each(providers)("%s", (provider) => {
 
     const second = await ask(settings(provider, stream), [input, ...answered(first, provider, "RX-7731")]);
     expect(textOf(second.parts)).toBe("Your receipt is RX-7731.");
-    expect(second.deltas.text).toEqual(
-      stream ? ["Your rec", "eipt is ", "RX-7731."] : ["Your receipt is RX-7731."],
-    );
+    expect(second.deltas.text.join("")).toBe("Your receipt is RX-7731.");
     expect(second.usage).toMatchObject({ inputTokens: 11n, outputTokens: 7n });
   });
 });
