@@ -22,6 +22,7 @@ export class Draft {
   #bytes = 0;
   #sending: Promise<unknown> | undefined;
   #timer: NodeJS.Timeout | undefined;
+  #nextSendMs = 0;
   #closed = false;
 
   constructor(private readonly lease: Lease) {}
@@ -68,16 +69,22 @@ export class Draft {
   }
 
   #send(): void {
-    if (this.#sending || this.#unsent.length === 0 || this.lease.signal.aborted) return;
+    if (this.#sending || this.#timer || this.#closed || this.#unsent.length === 0) return;
+    const waitMs = Math.ceil(this.#nextSendMs - performance.now());
+    if (waitMs > 0) this.#timer = setTimeout(() => this.#commit(), waitMs);
+    else this.#commit();
+  }
+
+  #commit(): void {
+    if (this.lease.signal.aborted) return;
     const deltas = this.#unsent;
     this.#unsent = [];
+    this.#timer = undefined;
     this.#sending = this.lease.send({ type: "appendDeltas", messageId: this.messageId, deltas }).then(
       () => {
-        if (this.#closed) return;
-        this.#timer = setTimeout(() => {
-          this.#sending = undefined;
-          this.#send();
-        }, mergeMs);
+        this.#sending = undefined;
+        this.#nextSendMs = performance.now() + mergeMs;
+        this.#send();
       },
       // Text with a hole in it must not be completed; the next holder of the lease withdraws it.
       () => this.lease.drop(),
