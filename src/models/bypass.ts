@@ -15,7 +15,7 @@ export class Bypass {
   /** By token. No server sees one, so no model can write it. */
   readonly #unclaimed = new Map<string, Run>();
   #unclaimedCharacters = 0;
-  #open: { run: Run; token: string; kind: string; tally?: object } | undefined;
+  #open: { run: Run; part: string; tally?: object } | undefined;
 
   constructor(private readonly readDelta: DeltaReader) {}
 
@@ -24,13 +24,13 @@ export class Bypass {
     const delta = this.#plain(data);
     if (!delta) return [...this.endRun(), data];
 
-    const kind = JSON.stringify(delta.saying(""));
     const passed: string[] = [];
-    if (this.#open?.kind !== kind) {
+    if (this.#open?.part !== delta.part) {
       passed.push(...this.endRun());
-      this.#open = { run: new Run(), token: randomUUID(), kind };
-      this.#unclaimed.set(this.#open.token, this.#open.run);
-      passed.push(JSON.stringify(delta.saying(this.#open.token)));
+      const token = randomUUID();
+      this.#open = { run: new Run(), part: delta.part };
+      this.#unclaimed.set(token, this.#open.run);
+      passed.push(JSON.stringify(delta.saying(token)));
     }
     if (this.#unclaimed.size > 0) this.#unclaimedCharacters += delta.text.length;
     if (this.#unclaimedCharacters > heldCharacters) throw new Error("The stream goes on outside any reply");

@@ -4,6 +4,8 @@ import type { RemoteModelConfig } from "../config/models.js";
 /** An event that adds to a part's text or reasoning, and does nothing else to the reply. */
 export interface PlainDelta {
   text: string;
+  /** The same for two events if they differ in nothing that the package heeds but their text and usage. */
+  part: string;
   /** The least event that adds other text to the same part. */
   saying(text: string): object;
   /** An event with the usage so far, which the next such event makes out of date. */
@@ -92,26 +94,30 @@ const completionsEvent = z.object({
 export const deltaReaders: Record<RemoteModelConfig["provider"], DeltaReader> = {
   openai(event) {
     const { data } = responsesEvent.safeParse(event);
-    return data && { text: data.delta, saying: (delta) => ({ ...data, delta }) };
+    if (!data) return undefined;
+    const part = `${"summary_index" in data ? data.summary_index : "text"} ${data.item_id}`;
+    return { text: data.delta, part, saying: (delta) => ({ ...data, delta }) };
   },
 
   anthropic(event) {
     const { data } = messagesEvent.safeParse(event);
     if (!data) return undefined;
     const { delta } = data;
+    const part = `${delta.type} ${data.index}`;
     return delta.type === "text_delta"
-      ? { text: delta.text, saying: (text) => ({ ...data, delta: { ...delta, text } }) }
-      : { text: delta.thinking, saying: (thinking) => ({ ...data, delta: { ...delta, thinking } }) };
+      ? { text: delta.text, part, saying: (text) => ({ ...data, delta: { ...delta, text } }) }
+      : { text: delta.thinking, part, saying: (thinking) => ({ ...data, delta: { ...delta, thinking } }) };
   },
 
   google(event) {
     const { data } = geminiEvent.safeParse(event);
     if (!data) return undefined;
     const { candidates, usageMetadata } = data;
-    const [part] = candidates[0].content.parts;
+    const [{ text, thought }] = candidates[0].content.parts;
     return {
-      text: part.text,
-      saying: (text) => ({ candidates: [{ content: { parts: [{ ...part, text }] } }] }),
+      text,
+      part: thought ? "thought" : "text",
+      saying: (text) => ({ candidates: [{ content: { parts: [{ text, thought }] } }] }),
       tally: usageMetadata && { usageMetadata },
     };
   },
@@ -121,7 +127,7 @@ export const deltaReaders: Record<RemoteModelConfig["provider"], DeltaReader> = 
     const reasoning = delta?.reasoning_content ?? delta?.reasoning;
     const text = reasoning || delta?.content;
     if (!text || (reasoning && delta?.content)) return undefined;
-    const field = reasoning ? "reasoning" : "content";
-    return { text, saying: (text) => ({ choices: [{ delta: { [field]: text } }] }) };
+    const part = reasoning ? "reasoning" : "content";
+    return { text, part, saying: (text) => ({ choices: [{ delta: { [part]: text } }] }) };
   },
 };
