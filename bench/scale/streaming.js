@@ -7,6 +7,8 @@ import { startPacedModel } from "./paced-model.js";
 import { checkAnswer, runTurn } from "./turns.js";
 
 const intervalMs = 200;
+/** With all on one connection, the client's window of 64 KiB limits the deltas in flight, however fast the server. */
+const turnsPerConnection = 100;
 
 /**
  * 1,000 turns that stream at once. They start over ten seconds, and the deltas that count are those of the twenty
@@ -22,11 +24,12 @@ export default async function streaming({ folder, scaled }) {
       agents: { bench: { model: "paced" } },
       scheduler: { slots: turns },
     });
+    const clients = Array.from({ length: Math.ceil(turns / turnsPerConnection) }, rota.newConnection);
     const before = await rota.usage();
     const replies = Promise.all(
       Array.from({ length: turns }, async (_, turn) => {
         await sleep((turn * rampMs) / turns);
-        return stream(rota, model, `Turn ${turn}`);
+        return stream(clients[turn % clients.length], model, `Turn ${turn}`);
       }),
     );
     await Promise.race([model.begun(turns), replies]);
