@@ -122,3 +122,13 @@ test("one compatible model's reasoning, signature and call id do not go to anoth
   expect(text).toContain("shipped");
   expect(text).not.toMatch(/c2lnbmVk|Pondering|call_1/);
 });
+
+test("a redirect is followed, and the key does not go to another origin", async () => {
+  const moved = await wireServer(saysOk);
+  const location = `${moved.settings().baseUrl}/chat/completions`;
+  const { settings, requests } = await wireServer((response) => response.writeHead(307, { location }).end());
+  expect((await ask(settings(), [user("hi")])).deltas.text).toEqual(["ok"]);
+  expect(requests[0]?.headers).toHaveProperty("authorization");
+  expect(moved.requests[0]?.headers).not.toHaveProperty("authorization");
+  expect(moved.requests[0]?.body).toEqual(requests[0]?.body);
+});
