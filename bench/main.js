@@ -12,7 +12,7 @@ const program = new Command("npm run bench --").description(
 program
   .command("tool-turn", { isDefault: true })
   .description("one tool call and a streamed answer, over gRPC, with a key")
-  .option("--seconds <n>", "how long each measurement lasts", Number, 5)
+  .option("--seconds <n>", "how long each measurement lasts", Number, 10)
   .option("--rounds <n>", "how many fresh servers to take the median of", Number, 3)
   .option("--postgres", "on a PostgreSQL that the run starts, in place of SQLite")
   .option("--connect", "over Connect JSON, in place of gRPC")

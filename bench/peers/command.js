@@ -13,7 +13,7 @@ export function addPeers(program) {
   program
     .command("peers")
     .description("the tool turn on Rota, Restate, DBOS and LangGraph.js in turn; see bench/peers/README.md")
-    .option("--seconds <n>", "how long each measurement lasts", Number, 4)
+    .option("--seconds <n>", "how long each measurement lasts", Number, 10)
     .option("--rounds <n>", "how many fresh starts of each subject to take the median of", Number, 3)
     .addOption(new Option("--only <names...>", "these groups or subjects alone").choices(names))
     .option("--fsync-ms <n>", "how long an fsync takes on the slow disk", Number, 4)

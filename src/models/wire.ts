@@ -1,7 +1,7 @@
-import { type Dispatcher, getGlobalDispatcher, interceptors } from "undici";
+import { STATUS_CODES } from "node:http";
+import { Readable } from "node:stream";
+import { type Dispatcher, getGlobalDispatcher, interceptors, request } from "undici";
 import type { RemoteModelConfig } from "../config/models.js";
-import { exchange } from "../net/exchange.js";
-import { responseOf } from "../net/lazy-response.js";
 import { Bypass } from "./bypass.js";
 import { relayEvents, toEvent } from "./event-relay.js";
 import { compatibleMender } from "./mender.js";
@@ -40,19 +40,32 @@ export class Wire {
     const bypass = this.#bypasses.get(headers.get(callHeader));
     if (!bypass) throw new Error("The call has ended");
     headers.delete(callHeader);
-    // Inflating costs each delta a trip through the thread pool.
-    if (stream) headers.set("accept-encoding", "identity");
+    headers.set("accept-encoding", "identity");
 
-    const incoming = await exchange(this.#dispatcher, String(url), { ...init, headers });
-    const response = responseOf(incoming);
-    if (!response.ok) return response;
+    const { body, ...head } = await this.#send(String(url), headers, init);
     const mender = provider === "openai-compatible" ? compatibleMender : undefined;
-    if (mender && (!stream || incoming.headers.get("content-type")?.includes("application/json"))) {
-      const whole = mender.whole(await response.text());
-      // A server that ignores `stream: true` has sent, in effect, a stream of one chunk.
-      return new Response(stream ? toEvent(whole) : whole);
-    }
-    if (!stream) return response;
-    return new Response(relayEvents(incoming.body, bypass, mender?.stream()), { headers: incoming.headers });
+    const isWhole = !stream || (mender && head.headers.get("content-type")?.includes("application/json"));
+    if (head.status < 300 && !isWhole) return new Response(relayEvents(body, bypass, mender?.stream()), head);
+    if (head.status >= 300 || !mender) return new Response(Readable.toWeb(body) as ReadableStream, head);
+    const whole = mender.whole(await body.text());
+    // A server that ignores `stream: true` has sent, in effect, a stream of one chunk.
+    return new Response(stream ? toEvent(whole) : whole);
   };
+
+  /** With `request`, because the web streams of a real `fetch` cost more than all else that is done with a delta. */
+  async #send(url: string, headers: Headers, { body, signal }: RequestInit = {}) {
+    const sending = { method: "POST", headers, body: body as string, signal } as const;
+    const response = await request(url, { ...sending, dispatcher: this.#dispatcher }).catch(
+      (cause: unknown) => {
+        // It is by this error that the packages know a failed connection.
+        throw signal?.aborted ? cause : new TypeError("fetch failed", { cause });
+      },
+    );
+    const fields = Object.entries(response.headers).map(([name, value]): [string, string] => [
+      name,
+      String(value),
+    ]);
+    const status = response.statusCode;
+    return { status, statusText: STATUS_CODES[status], headers: new Headers(fields), body: response.body };
+  }
 }

@@ -1,11 +1,6 @@
-import { Agent } from "undici";
-import type { RemoteEndpoint } from "./endpoint.js";
-import { exchange } from "./exchange.js";
-import { responseOf } from "./lazy-response.js";
+import { Agent, fetch, type RequestInit as UndiciInit } from "undici";
+import { patience, type RemoteEndpoint } from "./endpoint.js";
 import { sizeCheck } from "./message-size.js";
-
-// Node's own fetch gives up after five silent minutes, and a call may be allowed hours.
-export const patience = { headersTimeout: 0, bodyTimeout: 0 };
 
 const shared = new Agent(patience);
 
@@ -16,16 +11,22 @@ interface Reader {
   onTooLarge(): void;
 }
 
-/** The way all of a server's HTTP traffic goes. It follows no redirect. */
+/** The way all of a server's HTTP traffic goes. */
 export async function fetchFrom(
   { guarded }: RemoteEndpoint,
   url: string | URL,
   init: RequestInit | undefined,
   { takesEvents, onTooLarge }: Reader,
 ): Promise<Response> {
-  const incoming = await exchange(guarded ?? shared, url, init);
-  const isAnswer = incoming.status < 300 && incoming.status !== 202;
-  const hasEvents = /^text\/event-stream\s*(;|$)/i.test(incoming.headers.get("content-type") ?? "");
+  const response = await fetch(url, { ...(init as UndiciInit), dispatcher: guarded ?? shared });
+  const { ok, status, statusText, headers, body } = response;
+  const isAnswer = ok && status !== 202;
+  const hasEvents = /^text\/event-stream\s*(;|$)/i.test(headers.get("content-type") ?? "");
   const check = sizeCheck(isAnswer && hasEvents && takesEvents, () => isAnswer && onTooLarge());
-  return responseOf(incoming, check);
+  return new Response(body?.pipeThrough(check), {
+    status,
+    // The constructor is stricter about this than the parser was.
+    statusText: statusText.replace(/[^ -~]/g, "?"),
+    headers: [...headers],
+  });
 }

@@ -98,3 +98,6 @@ function redactor(secrets: string[]): (text: string) => string {
     .sort((a, b) => b.length - a.length);
   return (text) => forms.reduce((rest, form) => rest.replaceAll(form, "[redacted]"), text);
 }
+
+// Node's own fetch gives up after five silent minutes, and a call may be allowed hours.
+export const patience = { headersTimeout: 0, bodyTimeout: 0 };

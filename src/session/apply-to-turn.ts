@@ -21,6 +21,8 @@ type Change = Partial<ActiveTurn>;
 /** Folds one of the active turn's own events into it. */
 export function applyToTurn(turn: ActiveTurn, event: Event, nowMs: number): ActiveTurn {
   const { payload } = event;
+  // Most events are later deltas. They leave the turn as it is, so that the store need not write it again.
+  if (turn.draft && (payload.case === "textDelta" || payload.case === "reasoningDelta")) return turn;
   // The time that a dead node sat on the turn is not running time.
   const ran = isInSlot(turn) && !(payload.case === "turnResumed" && payload.value.recovered);
   const timed = {
@@ -82,7 +84,7 @@ function changeOf(
       return { paused: undefined };
     case "textDelta":
     case "reasoningDelta":
-      return turn.draft ? {} : { draft: { messageId: value.messageId, afterSequence: Number(sequence) - 1 } };
+      return { draft: { messageId: value.messageId, afterSequence: Number(sequence) - 1 } };
     case "messageWithdrawn":
       return { draft: undefined };
     case "messageCompleted":

@@ -22,6 +22,8 @@ import { isFromRunner, type Receipt, type SessionChange, type Submission } from 
 
 const retryMs = 200;
 const overloadMs = 1000;
+/** The most commands that share a commit. Fewer cost more CPU each, and leave a busy node's deltas queueing. */
+const batchSize = 256;
 
 export interface Commit {
   readonly changes: readonly SessionChange[];
@@ -117,7 +119,7 @@ export class Committer {
     const alone = this.#suspects > 0;
     if (alone) this.#suspects--;
     else this.#woken = false;
-    const batch = this.#queue.splice(0, alone ? 1 : this.database.batchSize);
+    const batch = this.#queue.splice(0, alone ? 1 : batchSize);
     let outcome: Outcome;
     try {
       outcome = await this.#commit(batch, alone ? undefined : this.offer());

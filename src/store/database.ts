@@ -13,8 +13,6 @@ export interface Database {
   readonly search: Search;
   /** Present if other nodes may share the database. */
   readonly broadcast?: Broadcast;
-  /** The most commands that share a commit. */
-  readonly batchSize: number;
   /**
    * Runs `work`, perhaps more than once, and commits. If a connection breaks at the commit, the outcome is unknown.
    * A `marked` one then rejects with a `CommitInDoubt`, which can find out; a node may have only one at a time.

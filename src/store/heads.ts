@@ -85,6 +85,14 @@ export function headToRow(head: Head) {
   } satisfies Partial<SessionRow>;
 }
 
+/** Whether all that has happened since `stored` is more deltas of its draft, which change only the sequence. */
+export function hasOnlyStreamed(head: Head, stored: Head | undefined): boolean {
+  if (!head.turn?.draft || head.turn !== stored?.turn) return false;
+  return (Object.keys(head) as (keyof Head)[]).every(
+    (key) => key === "sequence" || head[key] === stored[key],
+  );
+}
+
 /** The session's place in the schedule: a function of its head alone. One that only waits has none. */
 export function runnableRow({ sessionId, tenant, turn }: Head): RunnableRow | undefined {
   if (!turn) return undefined;

@@ -5,7 +5,7 @@ import { emptyHead, type Head } from "../session/head.js";
 import { type Profile, updates } from "./changes.js";
 import type { Write } from "./database.js";
 import type { SizedEvent } from "./event-rows.js";
-import { headToRow, runnableRow } from "./heads.js";
+import { hasOnlyStreamed, headToRow, runnableRow } from "./heads.js";
 import type { OfferedCallRow, RunnableRow, SessionRow } from "./tables.js";
 
 /** Far longer than a transaction, so one that began in a period has committed by the end of the next. */
@@ -62,10 +62,14 @@ export function sessionWrites(
   const touched = { update_time: nowMs, update_period: Math.floor(nowMs / updatePeriodMs) };
   for (const { head, stored, created, events } of sessions) {
     if (head === stored) continue;
+    const profile = profiles.get(head.sessionId);
+    if (hasOnlyStreamed(head, stored)) {
+      changed.push({ id: head.sessionId, last_sequence: head.sequence, ...touched, ...profile });
+      continue;
+    }
     const row = Object.assign(headToRow(head), created || events.length > 0 ? touched : undefined);
     // Only if it has changed, since it is indexed.
     const agent = stored?.agentId === head.agentId ? undefined : { agent_id: head.agentId };
-    const profile = profiles.get(head.sessionId);
     if (created) inserts.push(Object.assign(row, newRow(head, created, nowMs), touched, profile));
     else changed.push(Object.assign(row, agent, profile));
 

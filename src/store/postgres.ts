@@ -123,7 +123,6 @@ export async function openPostgres(
   return {
     queries,
     search: postgresSearch(queries, lock),
-    batchSize: 128,
     broadcast: postgresBroadcast(config, pool, log),
     ddl: {
       key: sql`text collate "C"`,

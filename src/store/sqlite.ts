@@ -89,7 +89,6 @@ export function sqliteDatabase(connection: Sqlite.Database, onClose?: () => void
   return {
     queries,
     search: sqliteSearch(connection),
-    batchSize: 32,
     ddl: {
       key: sql`text`,
       bytes: sql`blob`,

@@ -1,8 +1,7 @@
 import type { Logger } from "pino";
 import type { CallersServer } from "../config/mcp-servers.js";
 import type { AddressGuard } from "../net/address-guard.js";
-import { patience } from "../net/bounded-fetch.js";
-import { callersEndpoint } from "../net/endpoint.js";
+import { callersEndpoint, patience } from "../net/endpoint.js";
 import { McpServer } from "./mcp-server.js";
 import type { ToolServer } from "./tool.js";
 

@@ -1,3 +1,5 @@
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { MessageTooLarge, messageBytes, sizeCheck } from "../../src/net/message-size.js";
@@ -50,19 +52,20 @@ test.each(["stdio", "sse"] as const)("over %s, where it could be any call's, it 
 
 const half = Buffer.alloc(messageBytes / 2 + 1, "x");
 
-function pass(isEventStream: boolean, between: string[]): void {
-  const check = sizeCheck(isEventStream, () => {});
-  for (const chunk of [half, ...between.map((text) => Buffer.from(text)), half]) check(chunk);
+function pass(isEventStream: boolean, between: string[]): Promise<number> {
+  const chunks = [half, ...between.map((text) => Buffer.from(text)), half];
+  const checked = Readable.toWeb(Readable.from(chunks)).pipeThrough(sizeCheck(isEventStream, () => {}));
+  return buffer(checked).then(({ length }) => length);
 }
 
 test.each([[["\n\n"]], [["\r\r"]], [["\r\n\r\n"]], [["\n", "\n"]], [["\r\n", "\r\n"]]])(
   "a stream is measured anew after %j",
-  (between) => {
-    expect(() => pass(true, between)).not.toThrow();
+  async (between) => {
+    expect(await pass(true, between)).toBeGreaterThan(messageBytes);
   },
 );
 
-test("the lines of one event are measured together, as is a body that is not a stream", () => {
-  expect(() => pass(true, ["\r", "\n"])).toThrow(MessageTooLarge);
-  expect(() => pass(false, ["\n\n"])).toThrow(MessageTooLarge);
+test("the lines of one event are measured together, as is a body that is not a stream", async () => {
+  await expect(pass(true, ["\r", "\n"])).rejects.toThrow(MessageTooLarge);
+  await expect(pass(false, ["\n\n"])).rejects.toThrow(MessageTooLarge);
 });
