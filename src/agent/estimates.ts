@@ -21,13 +21,20 @@ export function tokensOf(messages: readonly Message[]): number {
   return messages.reduce((sum, { parts }) => sum + bytesOf(parts) / bytesPerToken + tokensPerMessage, 0);
 }
 
+/** An agent is offered the same list of tools step after step, and their schemas may be long. */
+const toolBytes = new WeakMap<ModelRequest["tools"], number>();
+
 /** The tokens of all of a request but its messages. */
 export function preambleTokens({
   instructions,
   tools,
 }: Pick<ModelRequest, "instructions" | "tools">): number {
-  const definitions = tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]);
-  return (Buffer.byteLength(instructions) + JSON.stringify(definitions).length) / bytesPerToken;
+  const bytes =
+    toolBytes.get(tools) ??
+    JSON.stringify(tools.map(({ name, description, inputSchema }) => [name, description, inputSchema]))
+      .length;
+  toolBytes.set(tools, bytes);
+  return (Buffer.byteLength(instructions) + bytes) / bytesPerToken;
 }
 
 export function estimateUsage(request: ModelRequest, reply: readonly Part[]): Usage {
