@@ -1,9 +1,9 @@
 import { Code } from "@connectrpc/connect";
 import { Registry } from "prom-client";
-import { ApprovalKind, ApprovalState, FailureReason, ToolOutcome } from "../contract.js";
+import { ApprovalKind, ApprovalState, FailureReason, ToolOutcome, type Workload } from "../contract.js";
 import type { NodeParts } from "../node-parts.js";
 import { timeOf } from "../session/apply.js";
-import { type Backlog, readBacklog } from "../store/backlog.js";
+import { type Backlog, readBacklog, readWorkload } from "../store/workload.js";
 import type { ToolFacts } from "../tools/tool.js";
 import { within } from "../waiting.js";
 import { instrumentsIn } from "./instruments.js";
@@ -24,7 +24,7 @@ export class Metrics {
   readonly #registry = new Registry();
   readonly #of = instrumentsIn(this.#registry);
   readonly #tools = new Set<string>();
-  #reading: Promise<Backlog | undefined> | undefined;
+  #reading: Promise<[Backlog, Workload] | undefined> | undefined;
 
   constructor(private readonly parts: Pick<NodeParts, "config" | "queries">) {
     this.#of.slots.set(parts.config.scheduler.slots);
@@ -99,15 +99,15 @@ export class Metrics {
   }
 
   async scrape(slotsInUse: number): Promise<{ contentType: string; text: string }> {
-    const backlog = await this.#backlog();
+    const [backlog, workload] = (await this.#waiting()) ?? [];
     const { queuedTurns, readyTurns, queueAge, pendingApprovals } = this.#of;
     this.#of.slotsInUse.set(slotsInUse);
     this.#of.databaseUp.set(backlog ? 1 : 0);
-    if (backlog) {
-      queuedTurns.set(backlog.queuedTurns);
-      readyTurns.set(backlog.readyTurns);
-      queueAge.set(seconds(backlog.oldestReadyMs ?? Infinity, Date.now()));
-      pendingApprovals.set(backlog.pendingApprovals);
+    if (backlog && workload) {
+      queuedTurns.set(Number(workload.queuedTurns));
+      readyTurns.set(backlog.ready);
+      queueAge.set(backlog.longestWaitMs / 1000);
+      pendingApprovals.set(Number(workload.pendingApprovals));
     } else {
       // No sample is better than a stale one, or a zero that reads as an empty queue.
       for (const gauge of [queuedTurns, readyTurns, queueAge, pendingApprovals]) gauge.remove();
@@ -117,20 +117,14 @@ export class Metrics {
   }
 
   /** Scrapes share one read, so that they do not pile up on a database that hangs. */
-  async #backlog(): Promise<Backlog | undefined> {
-    this.#reading ??= readBacklog(this.parts.queries)
+  async #waiting(): Promise<[Backlog, Workload] | undefined> {
+    const { queries } = this.parts;
+    this.#reading ??= Promise.all([readBacklog(queries, Date.now()), readWorkload(queries, "")])
       .catch(() => undefined)
       .finally(() => {
         this.#reading = undefined;
       });
-    let backlog: Backlog | undefined;
-    await within(
-      backlogMs,
-      this.#reading.then((read) => {
-        backlog = read;
-      }),
-    );
-    return backlog;
+    return within(backlogMs, this.#reading);
   }
 
   /** A session's own MCP servers, and so their tools' names, are its caller's choice. */
