@@ -1,37 +1,6 @@
 #!/usr/bin/env node
-import { Command } from "commander";
-import { version } from "../version.js";
-import { addAcp } from "./acp.js";
-import { addAgents } from "./agents.js";
-import { addApprovals } from "./approvals.js";
-import { addArtifacts } from "./artifacts.js";
-import { addAssets } from "./assets.js";
-import { addBackup } from "./backup.js";
-import { addBlobs } from "./blobs.js";
-import { addCalls } from "./calls.js";
-import { addChat } from "./chat.js";
-import { addDoctor } from "./doctor.js";
-import { addEval } from "./eval.js";
-import { addEvents } from "./events.js";
 import { exitCodes, reportError } from "./exit.js";
-import { addExport } from "./export.js";
-import { addGrants } from "./grants.js";
-import { addInit } from "./init.js";
-import { addKeys } from "./keys.js";
-import { addMcp } from "./mcp.js";
-import { addMemories } from "./memories.js";
-import { addProto } from "./proto.js";
-import { addRecords } from "./records.js";
-import { addRun } from "./run.js";
-import { addServe } from "./serve.js";
-import { addSessions } from "./sessions.js";
-import { addSkills } from "./skills.js";
-import { addStatus } from "./status.js";
-import { addSweep } from "./sweep.js";
-import { addTokens } from "./tokens.js";
-import { addTurns } from "./turns.js";
-import { addUsage } from "./usage.js";
-import { addWebhooks } from "./webhooks.js";
+import { program } from "./program.js";
 
 // `| head` closes the pipe when it has seen enough.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => {
@@ -45,48 +14,8 @@ for (const [name, value] of Object.entries(process.env)) {
   if (name.startsWith("ROTA_") && value === "") delete process.env[name];
 }
 
-const program = new Command("rota")
-  .description("Runs AI agent conversations as durable work.")
-  .version(version)
-  .configureHelp({ showGlobalOptions: true })
-  .exitOverride();
-for (const add of [
-  addServe,
-  addInit,
-  addRun,
-  addChat,
-  addSessions,
-  addTurns,
-  addApprovals,
-  addGrants,
-  addCalls,
-  addEvents,
-  addAgents,
-  addArtifacts,
-  addAssets,
-  addSkills,
-  addMemories,
-  addBlobs,
-  addExport,
-  addEval,
-  addRecords,
-  addSweep,
-  addKeys,
-  addTokens,
-  addStatus,
-  addUsage,
-  addDoctor,
-  addWebhooks,
-  addBackup,
-  addProto,
-  addAcp,
-  addMcp,
-]) {
-  add(program);
-}
-
 try {
-  await program.parseAsync();
+  await program().parseAsync();
 } catch (error) {
   process.exitCode = reportError(error);
 }
