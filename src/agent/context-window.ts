@@ -129,7 +129,7 @@ function byTurn(entries: readonly Entry[]): Entry[][] {
 function retell({ role, parts }: Message, maxResultBytes: number): string {
   const lines = parts.map(({ kind }) => {
     if (kind.case === "text") return `${role === Role.USER ? "User" : "Assistant"}: ${kind.value}\n`;
-    if (kind.case === "file") return `User attached ${kind.value.name} (${kind.value.mediaType})\n`;
+    if (kind.case === "file") return `User attached ${kind.value.name} (${kind.value.contentType})\n`;
     if (kind.case === "toolCall")
       return `Assistant called ${kind.value.name} with ${clip(kind.value.argumentsJson, maxResultBytes)}\n`;
     if (kind.case !== "toolResult") return "";

@@ -58,6 +58,6 @@ export function define(agent: AgentConfig, models: readonly ModelReference[]): D
   };
 }
 
-export function budgetOf({ maxSteps, maxTokens = 0, maxCost = 0, maxRunTime }: Definition): Budget {
-  return { steps: maxSteps, tokens: maxTokens, cost: maxCost, runMs: maxRunTime };
+export function budgetOf({ maxSteps, maxTokens = 0, maxCost = 0, maxRunDuration }: Definition): Budget {
+  return { steps: maxSteps, tokens: maxTokens, cost: maxCost, runMs: maxRunDuration };
 }

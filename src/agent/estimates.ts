@@ -55,7 +55,7 @@ export function priced(usage: Usage, { prices }: ConfiguredModel): Usage {
 }
 
 /** As many bytes of text as a file is likely to weigh. Too low a guess costs one refused call; too high, the turn. */
-function weightOf({ mediaType, sizeBytes }: File): number {
+function weightOf({ contentType, sizeBytes }: File): number {
   const size = Number(sizeBytes);
-  return isText(mediaType) ? size : Math.min(size, imageTokens * bytesPerToken);
+  return isText(contentType) ? size : Math.min(size, imageTokens * bytesPerToken);
 }

@@ -130,7 +130,7 @@ export class RemoteStep {
     const { lease } = this;
     const text = this.#fit(whole);
     const overflows = Buffer.byteLength(whole) > limits.replyBytes;
-    const rest = overflows ? [{ name: "answer.txt", mediaType: "", content: Buffer.from(whole) }] : [];
+    const rest = overflows ? [{ name: "answer.txt", contentType: "", content: Buffer.from(whole) }] : [];
     const changes = await keepFiles(this.parts.files, lease.head, callId, [...files, ...rest]);
     try {
       if (changes.length > 0) await lease.send({ type: "changeFiles", changes, turnId: lease.turn.id });

@@ -87,7 +87,7 @@ function variablesFor({ input, labels, session }: RoutingFacts): Variables<"rout
   return {
     input: textOf(input),
     files: input.flatMap(({ kind }) =>
-      kind.case === "file" ? { name: kind.value.name, mediaType: kind.value.mediaType } : [],
+      kind.case === "file" ? { name: kind.value.name, contentType: kind.value.contentType } : [],
     ),
     labels,
     session: { agentId, userId, projectId, title, labels: session.labels },

@@ -62,9 +62,9 @@ function describePart({ kind }: Part): string[] {
   }
 }
 
-function describeFile({ name, mediaType, sizeBytes, content }: File): string {
+function describeFile({ name, contentType, sizeBytes, content }: File): string {
   const blob = content.case === "sha256" && `blob ${content.value}`;
-  return literal(`(file) ${listOf(name, mediaType, `${sizeBytes} bytes`, blob)}`);
+  return literal(`(file) ${listOf(name, contentType, `${sizeBytes} bytes`, blob)}`);
 }
 
 export function describeTokens(usage: Usage | undefined): string {
@@ -93,12 +93,12 @@ export function describeSize(bytes: number | bigint): string {
 
 export function describeLimits(limits: Limits | undefined): string {
   if (!limits) return "";
-  const { maxSteps, maxTokens, maxCost, maxRunTime } = limits;
+  const { maxSteps, maxTokens, maxCost, maxRunDuration } = limits;
   return listOf(
     maxSteps > 0 && `${maxSteps} steps`,
     maxTokens > 0n && `${maxTokens} tokens`,
     maxCost > 0 && `cost ${describeCost(maxCost)}`,
-    describeDuration(maxRunTime),
+    describeDuration(maxRunDuration),
   );
 }
 

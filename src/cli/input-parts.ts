@@ -20,14 +20,14 @@ async function filePart(path: string): Promise<Part> {
   if (data.length > limits.fileBytes) {
     throw new ConfigError(`--file ${path}: expected at most ${limits.fileBytes} bytes`);
   }
-  const file = { name: basename(path), mediaType: await mediaTypeOf(path, data) };
+  const file = { name: basename(path), contentType: await contentTypeOf(path, data) };
   return create(PartSchema, {
     kind: { case: "file", value: { ...file, content: { case: "data", value: data } } },
   });
 }
 
 /** Text is known by its bytes, because by its name a `.ts` file is a video and a Makefile is nothing. */
-async function mediaTypeOf(path: string, data: Buffer): Promise<string> {
+async function contentTypeOf(path: string, data: Buffer): Promise<string> {
   const named = (await import("mime")).default.getType(path) ?? "application/octet-stream";
   const isText = isUtf8(data) && !data.includes(0);
   return isText && !/^(text\/|application\/(json|pdf)$)/.test(named) ? "text/plain" : named;

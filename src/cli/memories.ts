@@ -63,7 +63,7 @@ export function addMemories(program: Command): void {
     .option("--limit <count>", "at most this many (default: 8)", integer(1, 100))
     .action(async (words: string[], flags: Flags, command: Command) => {
       const { rota, json } = connect(memories);
-      const request = { ...requiredSpace(flags, command), query: words.join(" "), limit: flags.limit };
+      const request = { ...requiredSpace(flags, command), query: words.join(" "), maxMemories: flags.limit };
       const found = await rota.memory.recall(request, once);
       for (const name of found.unavailable) console.error(`Without ${name}, which did not answer.`);
       printList(view, found.memories, json);

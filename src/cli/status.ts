@@ -41,7 +41,7 @@ export function addStatus(program: Command): void {
   ).option("--nodes <count>", "list at most this many nodes (default: 50)", integer(1, 1000));
   status.action(async (flags: { tenant?: string; nodes?: number }) => {
     const { rota, json } = connect(status);
-    const overview = await rota.operator.getOverview({ tenant: flags.tenant, nodeLimit: flags.nodes }, once);
+    const overview = await rota.operator.getOverview({ tenant: flags.tenant, maxNodes: flags.nodes }, once);
     const { health, cluster } = overview;
     printRecord(summary, overview, json);
     if (health && !json) {

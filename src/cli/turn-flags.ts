@@ -36,7 +36,7 @@ export interface TurnFlags {
   maxSteps?: number;
   maxTokens?: number;
   maxCost?: number;
-  maxRunTime?: Duration;
+  maxRunDuration?: Duration;
 }
 
 export const waitHelp = "keep following while others decide, answer calls or resume the turn";
@@ -67,7 +67,7 @@ export function addSettingFlags(command: Command): Command {
     .option("--max-steps <count>", "model calls", integer(1, int32))
     .option("--max-tokens <count>", "input and output together", integer(1))
     .option("--max-cost <amount>", "by the server's prices", decimal(0.000001))
-    .option("--max-run-time <duration>", "from 1m to 8h", duration)
+    .option("--max-run-duration <duration>", "from 1m to 8h", duration)
     .optionsGroup("Turn:")
     .option("--agent <id>", "the agent (default: the session's, or by routing)", nonEmpty)
     .option("--label <key=value>", "a label for the turn; may be repeated", label)
@@ -123,8 +123,8 @@ export function titled(request: RunRequest, text: string): RunRequest {
 function overridesOf(flags: TurnFlags): RunRequest["overrides"] {
   const ifAny = <Fields extends object>(fields: Fields) =>
     Object.values(fields).some((value) => value !== undefined) ? fields : undefined;
-  const { model, instructions, temperature, maxSteps, maxCost, maxRunTime } = flags;
+  const { model, instructions, temperature, maxSteps, maxCost, maxRunDuration } = flags;
   const maxTokens = flags.maxTokens === undefined ? undefined : BigInt(flags.maxTokens);
-  const limits = ifAny({ maxSteps, maxTokens, maxCost, maxRunTime });
+  const limits = ifAny({ maxSteps, maxTokens, maxCost, maxRunDuration });
   return ifAny({ model, instructions, temperature, limits });
 }

@@ -90,7 +90,7 @@ export const agentConfig = z.strictObject({
   maxSteps: z.int().min(1).max(10_000).default(50),
   maxTokens: z.int().min(1).optional(),
   maxCost: z.number().positive().optional(),
-  maxRunTime: duration("1m", "8h").prefault("8h"),
+  maxRunDuration: duration("1m", "8h").prefault("8h"),
   maxDepth: z.int().min(1).max(8).default(3),
   maxChildren: z.int().min(1).max(1000).default(16),
   allowOverrides: z.array(z.enum(["model", "instructions", "temperature", "limits"])).default([]),

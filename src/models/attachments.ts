@@ -17,17 +17,17 @@ const textTypes =
   /^text\/|[/+](x-)?(json|jsonl|ndjson|xml|yaml|toml|csv|sql|graphql|javascript|typescript|sh|rfc822)$/;
 
 /** Whether a file of this type is sent as text, to any model. */
-export function isText(mediaType: string): boolean {
-  return textTypes.test(mediaType.toLowerCase().replace(/;.*/s, "").trim());
+export function isText(contentType: string): boolean {
+  return textTypes.test(contentType.toLowerCase().replace(/;.*/s, "").trim());
 }
 
 /** The file itself if the provider takes it, and else text to stand in its place. */
 export function toAttachment(file: File, native: NativeFiles): LanguageModelV3FilePart | string {
-  const label = `file name=${JSON.stringify(file.name)} type=${JSON.stringify(file.mediaType)}`;
+  const label = `file name=${JSON.stringify(file.name)} type=${JSON.stringify(file.contentType)}`;
   const note = (why: string) => `<${label}>Not shown: ${why}.</file>`;
   if (file.content.case !== "data") return note("its content is not available");
   const data = file.content.value;
-  if (isText(file.mediaType)) return `<${label}>\n${decode(data, file.mediaType)}\n</file>`;
+  if (isText(file.contentType)) return `<${label}>\n${decode(data, file.contentType)}\n</file>`;
 
   // Providers refuse a file whose bytes are not of the type that it claims, so the bytes decide.
   const start = String.fromCharCode(...data.subarray(0, 16));
@@ -38,9 +38,9 @@ export function toAttachment(file: File, native: NativeFiles): LanguageModelV3Fi
   return { type: "file", mediaType, data, filename: file.name || undefined };
 }
 
-function decode(data: Uint8Array, mediaType: string): string {
+function decode(data: Uint8Array, contentType: string): string {
   try {
-    return new TextDecoder(/charset="?([\w-]+)/i.exec(mediaType)?.[1]).decode(data);
+    return new TextDecoder(/charset="?([\w-]+)/i.exec(contentType)?.[1]).decode(data);
   } catch {
     return new TextDecoder().decode(data);
   }

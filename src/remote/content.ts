@@ -5,7 +5,7 @@ import { artifactText, isWorkings, separator } from "./preview.js";
 
 export interface PeerFile {
   readonly name: string;
-  readonly mediaType: string;
+  readonly contentType: string;
   readonly content: Uint8Array;
 }
 
@@ -71,13 +71,13 @@ export function outputOf(
   const lines: string[] = [];
   const files: PeerFile[] = [];
   for (const { name: title = "", parts } of artifacts) {
-    for (const { content, filename, mediaType } of parts) {
+    for (const { content, filename, mediaType: contentType } of parts) {
       const name = filename || title;
-      if (content?.$case === "raw") files.push({ name, mediaType, content: content.value });
+      if (content?.$case === "raw") files.push({ name, contentType, content: content.value });
       if (content?.$case === "url") lines.push(name ? `${name}: ${content.value}` : content.value);
       if (content?.$case !== "data") continue;
       const json = JSON.stringify(content.value ?? null);
-      if (text) files.push({ name, mediaType: "application/json", content: Buffer.from(json) });
+      if (text) files.push({ name, contentType: "application/json", content: Buffer.from(json) });
       else lines.push(json);
     }
   }
@@ -90,7 +90,7 @@ export function outputOf(
 }
 
 /** Latin-1 gives every byte back as it was, and is how a header's value was sent. */
-function redactFile({ name, mediaType, content }: PeerFile, redact: Redact): PeerFile {
+function redactFile({ name, contentType, content }: PeerFile, redact: Redact): PeerFile {
   const bytes = Buffer.from(redact(Buffer.from(content).toString("latin1")), "latin1");
-  return { name: redact(name), mediaType, content: bytes };
+  return { name: redact(name), contentType, content: bytes };
 }

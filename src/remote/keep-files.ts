@@ -17,7 +17,7 @@ export async function keepFiles(
   given: readonly PeerFile[],
 ): Promise<FileChange[]> {
   const changes = new Map<string, FileChange>();
-  for (const [index, { name: asGiven, mediaType, content }] of given.entries()) {
+  for (const [index, { name: asGiven, contentType: mediaType, content }] of given.entries()) {
     const own = prefix(asGiven.normalize("NFC").replace(/[/\\]/g, "_"), limits.fileNameBytes - 32);
     const stem = own === "." || pathProblem(own) ? "file" : own;
     const extension = !stem.includes(".") && mime.getExtension(mediaType);

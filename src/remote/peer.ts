@@ -156,9 +156,9 @@ export class Peer {
   }
 }
 
-function filePart({ name, mediaType, content }: PeerFile): Part {
+function filePart({ name, contentType, content }: PeerFile): Part {
   const value = Buffer.from(content.buffer, content.byteOffset, content.length);
-  return { content: { $case: "raw", value }, filename: name, mediaType, metadata: undefined };
+  return { content: { $case: "raw", value }, filename: name, mediaType: contentType, metadata: undefined };
 }
 
 /** An id must go back exactly as it came, so one that cannot be stored whole is of no use. */

@@ -101,9 +101,9 @@ function contextOf({ turn, remoteContext }: Head): string {
   return remoteContext && remoteContext.agentId === turn?.agentId ? remoteContext.id : "";
 }
 
-async function load(files: Files, tenant: string, { name, mediaType, content }: File): Promise<PeerFile> {
+async function load(files: Files, tenant: string, { name, contentType, content }: File): Promise<PeerFile> {
   const bytes = content.case === "sha256" ? await files.blobs.read(tenant, content.value) : content.value;
-  return { name, mediaType, content: bytes ?? new Uint8Array() };
+  return { name, contentType, content: bytes ?? new Uint8Array() };
 }
 
 function lingering(signal: AbortSignal): AbortSignal {

@@ -28,14 +28,14 @@ export function healthHandlers(backend: Backend): HealthHandlers {
 
     async getOverview(request, call) {
       const tenant = scopeOf(request.tenant, call);
-      if (request.nodeLimit < 0) throw invalid("node_limit", "must not be negative");
+      if (request.maxNodes < 0) throw invalid("max_nodes", "must not be negative");
       if (!call.caller.permissions.has("operate"))
         return { tenant, workload: await readWorkload(queries, tenant) };
 
       const health = await monitor.check();
       if (health.checks.some(({ name, status }) => name === "database" && status === HealthStatus.FAILING))
         return { tenant, health };
-      const limit = Math.min(request.nodeLimit || limits.defaultPageSize, limits.pageSize);
+      const limit = Math.min(request.maxNodes || limits.defaultPageSize, limits.pageSize);
       const cluster = await database.transaction((transaction) => readCluster(transaction, limit));
       return { tenant, health, cluster, workload: await readWorkload(queries, tenant) };
     },

@@ -13,7 +13,7 @@ import type { Plain } from "../session/head.js";
 import { Refusal } from "../session/refusal.js";
 import { checkBytes, checkLength, checkName, invalid } from "./validate.js";
 
-const mediaType = /^[\w.+-]+\/[\w.+-]+$/;
+const contentType = /^[\w.+-]+\/[\w.+-]+$/;
 
 export function checkInput(input: readonly Part[]): void {
   if (input.length > limits.inputParts) throw invalid("input", `has more than ${limits.inputParts} parts`);
@@ -66,7 +66,7 @@ export function inputToStore(input: readonly Part[]): { parts: Part[]; unstored:
     const content = part.kind.value.content.value;
     const file: File = {
       ...part.kind.value,
-      mediaType: essenceOf(part.kind.value),
+      contentType: essenceOf(part.kind.value),
       sizeBytes: BigInt(content.length),
     };
     if (content.length <= room) {
@@ -82,9 +82,9 @@ export function inputToStore(input: readonly Part[]): { parts: Part[]; unstored:
 
 function checkFile(field: string, file: File): number {
   checkName(`${field}.name`, file.name);
-  checkName(`${field}.media_type`, file.mediaType);
-  if (!mediaType.test(essenceOf(file)))
-    throw invalid(`${field}.media_type`, "must be a type such as image/png");
+  checkName(`${field}.content_type`, file.contentType);
+  if (!contentType.test(essenceOf(file)))
+    throw invalid(`${field}.content_type`, "must be a type such as image/png");
   if (file.content.case !== "data" || file.content.value.length === 0)
     throw invalid(`${field}.data`, "is required");
   return file.content.value.length;
@@ -92,5 +92,5 @@ function checkFile(field: string, file: File): number {
 
 /** Without parameters such as `; charset=utf-8`, which browsers add. */
 function essenceOf(file: File): string {
-  return file.mediaType.replace(/;.*/s, "").trim().toLowerCase();
+  return file.contentType.replace(/;.*/s, "").trim().toLowerCase();
 }

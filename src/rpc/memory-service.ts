@@ -52,12 +52,12 @@ export function memoryService({
     },
 
     async recall(request, { tenant }) {
-      const { query, limit } = request;
+      const { query, maxMemories } = request;
       const spaces = [checkSpace(tenant, request)];
       if (!query.trim())
         throw invalid("query", "is required; ListMemories gives a scope's memories without one");
-      if (limit < 0) throw invalid("limit", "must not be negative");
-      const count = Math.min(limit || memoryLimits.defaultRecalled, memoryLimits.recalled);
+      if (maxMemories < 0) throw invalid("max_memories", "must not be negative");
+      const count = Math.min(maxMemories || memoryLimits.defaultRecalled, memoryLimits.recalled);
       return memories.recall({ tenant }, { spaces, external: spaces }, query, count);
     },
 

@@ -71,13 +71,13 @@ export function checkDuration(
   return ms;
 }
 
-function checkLimits({ maxSteps, maxTokens, maxCost, maxRunTime }: Limits): void {
+function checkLimits({ maxSteps, maxTokens, maxCost, maxRunDuration }: Limits): void {
   if (maxSteps < 0 || maxSteps > 10_000)
     throw invalid("overrides.limits.max_steps", "must be from 1 to 10,000");
   if (maxTokens < 0) throw invalid("overrides.limits.max_tokens", "must not be negative");
   if (!(maxCost >= 0 && maxCost < Infinity))
     throw invalid("overrides.limits.max_cost", "must be a number, and not negative");
-  checkDuration("overrides.limits.max_run_time", maxRunTime, [60_000, 8 * hourMs], hourMs);
+  checkDuration("overrides.limits.max_run_duration", maxRunDuration, [60_000, 8 * hourMs], hourMs);
 }
 
 function checkTools(field: string, tools: CallerTool[]): void {

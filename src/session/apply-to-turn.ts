@@ -116,7 +116,7 @@ function changeOf(
     case "childSpent":
       return {
         ...spend(turn, value.steps, value.usage),
-        runMs: turn.runMs + (value.runTime ? durationMs(value.runTime) : 0),
+        runMs: turn.runMs + (value.runDuration ? durationMs(value.runDuration) : 0),
       };
     case "approvalRequested":
       return value.approval ? ask(turn, value.approval, nowMs) : {};

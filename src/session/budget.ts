@@ -16,12 +16,12 @@ export function toBudget(limits: Limits | undefined, base?: Budget): Budget {
     steps: limits?.maxSteps || (base?.steps ?? 0),
     tokens: Number(limits?.maxTokens ?? 0) || (base?.tokens ?? 0),
     cost: limits?.maxCost || (base?.cost ?? 0),
-    runMs: limits?.maxRunTime ? durationMs(limits.maxRunTime) : (base?.runMs ?? 0),
+    runMs: limits?.maxRunDuration ? durationMs(limits.maxRunDuration) : (base?.runMs ?? 0),
   };
 }
 
 export function toLimits({ steps, tokens, cost, runMs }: Budget): Plain<Limits> {
-  return { maxSteps: steps, maxTokens: BigInt(tokens), maxCost: cost, maxRunTime: durationFromMs(runMs) };
+  return { maxSteps: steps, maxTokens: BigInt(tokens), maxCost: cost, maxRunDuration: durationFromMs(runMs) };
 }
 
 /** Why the turn may make no further model call, if it may not. */

@@ -99,10 +99,10 @@ export function reportToParent(transition: Transition, before: ActiveTurn | unde
 export function reportChild(transition: Transition, { callId, steps, tokens, end }: ReportChild): void {
   const call = transition.head.turn?.calls.find(({ id }) => id === callId);
   if (!call) return;
-  const runTime = end && durationFromMs(end.runMs);
+  const runDuration = end && durationFromMs(end.runMs);
   transition.emit({
     case: "childSpent",
-    value: { toolCallId: callId, steps, usage: toUsage(tokens), runTime },
+    value: { toolCallId: callId, steps, usage: toUsage(tokens), runDuration },
   });
   if (end) closeCall(transition, call, end.isError ? ToolOutcome.FAILED : ToolOutcome.SUCCEEDED, end.text);
 }

@@ -69,7 +69,7 @@ function partOf({ kind: { case: kind, value } }: Part): object {
     case "toolResult":
       return { type: "tool_call_response", id: value.toolCallId, response: cut(textOf(value.content)) };
     case "file":
-      return { type: "attachment", name: value.name, mime_type: value.mediaType };
+      return { type: "attachment", name: value.name, mime_type: value.contentType };
     case undefined:
       return { type: "unknown" };
   }

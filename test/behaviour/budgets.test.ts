@@ -114,14 +114,14 @@ test("cached input has its own price", async () => {
 });
 
 test("a caller's limits replace only those that it sets", async () => {
-  const agent = { maxSteps: 1, maxTokens: 5000, maxRunTime: "5m", allowOverrides: ["limits"] };
+  const agent = { maxSteps: 1, maxTokens: 5000, maxRunDuration: "5m", allowOverrides: ["limits"] };
   const { rota } = await open(callsThenDone(call("lookup")), agent);
   const turn = await submit(rota, "go", { overrides: { limits: { maxSteps: 2 } } });
   expect(turn.limits).toMatchObject({
     maxSteps: 2,
     maxTokens: 5000n,
     maxCost: 0,
-    maxRunTime: { seconds: 300n },
+    maxRunDuration: { seconds: 300n },
   });
   expect((await ended(rota, turn)).outputText).toBe("done");
 });
@@ -133,8 +133,8 @@ test("limits out of range are refused", async () => {
     { maxTokens: -1n },
     { maxCost: -1 },
     { maxCost: Number.NaN },
-    { maxRunTime: { seconds: 59n } },
-    { maxRunTime: { seconds: 8n * 3600n + 1n } },
+    { maxRunDuration: { seconds: 59n } },
+    { maxRunDuration: { seconds: 8n * 3600n + 1n } },
   ]) {
     expect((await refusal(submit(rota, "go", { overrides: { limits } }))).code).toBe(Code.InvalidArgument);
   }

@@ -246,7 +246,7 @@ test("a bundle with large files reaches an unconfigured gRPC client, and its rep
   const picture = (letter) => ({
     kind: {
       case: "file",
-      value: { mediaType: "image/png", content: { case: "data", value: Buffer.alloc(4_500_000, letter) } },
+      value: { contentType: "image/png", content: { case: "data", value: Buffer.alloc(4_500_000, letter) } },
     },
   });
   const { sessionId } = await ask(rota, "", { input: [picture("a"), ...say("one")] });
@@ -269,7 +269,7 @@ test("a damaged bundle is refused by its field, and leaves no session", async ()
   const damages = {
     format_version: (json) => Object.assign(json, { formatVersion: 2 }),
     input: (json) => json.input.pop(),
-    "input[1].file.sha256": (json) => json.input.push({ file: { mediaType: "image/png", sha256: "ab" } }),
+    "input[1].file.sha256": (json) => json.input.push({ file: { contentType: "image/png", sha256: "ab" } }),
     context_json: (json) => Object.assign(json, { contextJson: "{" }),
     expected_output: (json) => Object.assign(json, { match: "OUTPUT_MATCH_JSON" }),
     "calls[0].arguments_json": (json) => Object.assign(json.calls[0], { argumentsJson: "[" }),

@@ -111,7 +111,7 @@ test("an unconfigured gRPC client reads attachments and large results whole, and
   const [picture, result, report] = [Buffer.alloc(5_000_000, "p"), "r".repeat(1_500_000), "the report"];
   const tools = { lookup: { run: () => result } };
   const { rota } = await openShop(callsThenDone(call("shop__lookup")), { tools });
-  const file = { name: "a.png", mediaType: "image/png", content: { case: "data", value: picture } };
+  const file = { name: "a.png", contentType: "image/png", content: { case: "data", value: picture } };
   const turn = await ask(rota, "", { input: [...say("look"), { kind: { case: "file", value: file } }] });
   await put(rota, turn, "report.txt", report, { turnId: turn.id });
   const { evidence } = plainGrpc(rota.grpcAddress);

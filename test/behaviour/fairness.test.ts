@@ -172,7 +172,7 @@ test("one user cannot fill the tenant's queue, and a refusal stores nothing", as
   for (const text of ["one", "two"]) await submit(await tokenFor("ann"), text);
   const file = {
     name: "a.png",
-    mediaType: "image/png",
+    contentType: "image/png",
     content: { case: "data", value: Buffer.alloc(2_000_000) },
   };
   const refused = await refusal(

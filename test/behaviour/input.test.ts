@@ -23,7 +23,7 @@ import {
 const MiB = 1024 * 1024;
 const png = (bytes) => Buffer.concat([Buffer.from("\x89PNG\r\n\x1a\n", "latin1"), randomBytes(bytes)]);
 const filePart = (value) => ({ kind: { case: "file", value } });
-const file = (name, mediaType, value) => filePart({ name, mediaType, content: { case: "data", value } });
+const file = (name, contentType, value) => filePart({ name, contentType, content: { case: "data", value } });
 const imagesIn = ({ messages }) =>
   messages.flatMap(({ content }) =>
     Array.isArray(content) ? content.flatMap((part) => part.image_url?.url ?? []) : [],
@@ -96,10 +96,10 @@ test("an unknown blob, and a file with no type or no content, are refused", asyn
       reason: "BLOB_NOT_FOUND",
     });
   }
-  for (const part of [file("a", "", png(1)), filePart({ mediaType: "image/png" })]) {
+  for (const part of [file("a", "", png(1)), filePart({ contentType: "image/png" })]) {
     expect((await refusal(submit(rota, "", { input: [part] }))).reason).toBe("INVALID_REQUEST");
   }
-  const named = filePart({ mediaType: "image/png", content: { case: "sha256", value: unknown } });
+  const named = filePart({ contentType: "image/png", content: { case: "sha256", value: unknown } });
   expect((await refusal(submit(rota, "", { input: [named] }))).reason).toMatch(
     /INVALID_REQUEST|BLOB_NOT_FOUND/,
   );

@@ -83,7 +83,7 @@ test("a JSON file is weighed as the text that it is sent as", async () => {
   const { rota, model, inSession, compactions } = await open(() => ["done"]);
   await ask(rota, filler(1500), inSession);
   const content = { case: "data", value: Buffer.from(JSON.stringify(filler(2 * contextBytes))) };
-  const input = [{ kind: { case: "file", value: { mediaType: "application/json", content } } }];
+  const input = [{ kind: { case: "file", value: { contentType: "application/json", content } } }];
   expect((await ask(rota, "", { ...inSession, input })).failure.reason).toBe(FailureReason.CONTEXT_OVERFLOW);
   expect(model.requests).toHaveLength(1);
   expect(await compactions()).toEqual([]);

@@ -37,7 +37,7 @@ test("a plain sentence in any language finds its memory first", async () => {
   });
   const found = fc.asyncProperty(text, async (noise) => {
     const { content } = await memorize(rota, `needle ${noise.replaceAll("\0", "")}`, { scopeId: "noisy" });
-    expect(await recalled(rota, `${noise} needle`, { scopeId: "noisy", limit: 100 })).toSatisfy((all) =>
+    expect(await recalled(rota, `${noise} needle`, { scopeId: "noisy", maxMemories: 100 })).toSatisfy((all) =>
       all.some((each) => each.trim().toLowerCase() === content.trim().toLowerCase()),
     );
   });

@@ -113,7 +113,7 @@ const picture = Buffer.alloc(1100_000, "p");
 
 /** Two of everything, so that each list has a second page; and the id that each field of a request takes. */
 async function furnish(owner, operator) {
-  const file = { name: "a.png", mediaType: "image/png", content: { case: "data", value: picture } };
+  const file = { name: "a.png", contentType: "image/png", content: { case: "data", value: picture } };
   const tools = ["one", "two"].map((name) => ({ name }));
   let ids = {};
   for (const name of ["a", "b"]) {

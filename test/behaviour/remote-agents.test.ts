@@ -166,7 +166,7 @@ test("files go both ways, whatever the peer calls them, and a bare message is an
     status("COMPLETED");
   });
   const data = Buffer.alloc(1100_000, "p");
-  const file = { name: "a.png", mediaType: "image/png", content: { case: "data", value: data } };
+  const file = { name: "a.png", contentType: "image/png", content: { case: "data", value: data } };
   for (const text of ["message", "task"]) {
     const turn = await ask(rota, "", { input: [...say(text), { kind: { case: "file", value: file } }] });
     expect(turn.outputText).toBe("Here.\n\nmap: http://peer.invalid/map");
@@ -216,7 +216,7 @@ test("a cancel reaches the peer: running, waiting, deleted, and while the messag
 
 test("a turn that runs out of time has its task cancelled, though the peer is away and the node restarts", async () => {
   const { peer, rota } = await open(worksForever, { agent: { allowOverrides: ["limits"] } });
-  const turn = await submit(rota, "run", { overrides: { limits: { maxRunTime: { seconds: 60n } } } });
+  const turn = await submit(rota, "run", { overrides: { limits: { maxRunDuration: { seconds: 60n } } } });
   await until(rota, turn, "remoteTaskChanged");
   await peer.stop();
   await rota.close();

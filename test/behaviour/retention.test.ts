@@ -53,7 +53,7 @@ const attachment = (data) => [
   {
     kind: {
       case: "file",
-      value: { name: "a.png", mediaType: "image/png", content: { case: "data", value: data } },
+      value: { name: "a.png", contentType: "image/png", content: { case: "data", value: data } },
     },
   },
 ];

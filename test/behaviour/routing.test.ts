@@ -11,7 +11,7 @@ const routes = [
   { when: "input.matches('(?i)invoice')", agent: "billing" },
   {
     name: "scans",
-    when: "files.exists(file, file.mediaType == 'text/csv') || 'scan' in labels",
+    when: "files.exists(file, file.contentType == 'text/csv') || 'scan' in labels",
     agent: "billing",
   },
 ];
@@ -28,7 +28,11 @@ async function openDesk(rest = {}) {
 test("the agent is the one asked for, else the session's, else the first route's, else the default", async () => {
   const { rota } = await openDesk();
   const gold = { newSession: { labels: { tier: "gold" } } };
-  const file = { name: "a.csv", mediaType: "text/csv", content: { case: "data", value: Buffer.from("a,b") } };
+  const file = {
+    name: "a.csv",
+    contentType: "text/csv",
+    content: { case: "data", value: Buffer.from("a,b") },
+  };
   const cases = [
     ["invoice", { ...gold, agentId: "general" }, "general", RoutingReason.REQUESTED, ""],
     ["invoice", { newSession: { agentId: "concierge" } }, "concierge", RoutingReason.SESSION, ""],
@@ -155,7 +159,7 @@ test("an agent is described with its models, limits, and tools under their effec
     delegates: ["support"],
     handoffs: [],
     unreachableServers: [],
-    limits: { maxSteps: 7, maxTokens: 900n, maxRunTime: { seconds: 28_800n } },
+    limits: { maxSteps: 7, maxTokens: 900n, maxRunDuration: { seconds: 28_800n } },
     allowedOverrides: ["temperature"],
   });
   expect(Object.fromEntries(agent.tools.map((tool) => [tool.name, tool]))).toMatchObject({

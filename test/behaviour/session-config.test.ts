@@ -52,7 +52,7 @@ test("each key has its effect, from CreateSession or new_session, and in a fork"
   const implicit = await ask(rota, "hello", { newSession: { config } });
   const { session: fork } = await rota.sessions.forkSession({ sessionId: created.sessionId });
   for (const turn of [created, implicit, await ask(rota, "hello", { sessionId: fork.id })]) {
-    expect(durationMs(turn.limits.maxRunTime)).toBe(30 * 60_000);
+    expect(durationMs(turn.limits.maxRunDuration)).toBe(30 * 60_000);
     expect(await treeOf(rota, turn)).toEqual({ "in/a": "é" });
     expect(await filesOf(rota, turn)).toMatchObject([{ contentType: "text/x-a" }]);
   }
@@ -65,11 +65,11 @@ test("each key has its effect, from CreateSession or new_session, and in a fork"
 
 test("a timeout never lengthens the agent's, and a turn's overrides come before the session's choices", async () => {
   const { rota, seen } = await open({
-    agent: { maxRunTime: "5m", allowOverrides: ["model", "instructions"] },
+    agent: { maxRunDuration: "5m", allowOverrides: ["model", "instructions"] },
   });
   const session = await newSession(rota, { config: { timeout: "8h", model: "other", system: "Be brief." } });
   const turn = await ask(rota, "hello", { ...session, overrides: { model: "main", instructions: "Sing." } });
-  expect(durationMs(turn.limits.maxRunTime)).toBe(5 * 60_000);
+  expect(durationMs(turn.limits.maxRunDuration)).toBe(5 * 60_000);
   expect(seen()).toEqual(["main: Sing."]);
 });
 

@@ -94,7 +94,7 @@ test("metadata changes a turn only as far as its agent allows, and data and file
   expect(model.requests[0].body).toMatchObject({ model: "big", messages: [{ content: "Be brief." }, {}] });
   expect((await current(rota, task)).limits).toMatchObject({
     maxTokens: 5000n,
-    maxRunTime: { seconds: 90n },
+    maxRunDuration: { seconds: 90n },
   });
   for (const [key, value] of Object.entries(wishes))
     expect((await failureOf(strict.send("hi", { metadata: { rota: { [key]: value } } }))).message).toContain(

@@ -75,7 +75,7 @@ test("run sends its files and settings, notes trouble, and prints only the valid
   writeFileSync(join(cwd, "code.ts"), "let a;");
   writeFileSync(join(cwd, "schema.yaml"), "type: object\nrequired: [n]");
   const flags = `--file big.png --file code.ts --output-schema schema.yaml --context {"a":1} --state {"b":2}
-    --model flaky --instructions Count. --temperature 0 --max-steps 9 --max-tokens 9000000 --max-cost 90 --max-run-time 90s`;
+    --model flaky --instructions Count. --temperature 0 --max-steps 9 --max-tokens 9000000 --max-cost 90 --max-run-duration 90s`;
   const { code, stdout, stderr } = await rota({ ...server, cwd }, "run", "count", ...flags.split(/\s+/));
   expect({ code, stdout }).toEqual({ code: 0, stdout: '{"n":1}\n' });
   expect(stderr).toMatch(/Retrying flaky.*Falling back from flaky to spare.*does not fit the schema/s);

@@ -12,8 +12,8 @@ type Provider = (typeof providers)[number];
 const png = Buffer.from("\x89PNG\r\n\x1a\n picture", "latin1");
 const pdf = Buffer.from("%PDF-1.7 paper");
 
-function file(name: string, mediaType: string, value: Uint8Array) {
-  return { kind: { case: "file", value: { name, mediaType, content: { case: "data", value } } } } as const;
+function file(name: string, contentType: string, value: Uint8Array) {
+  return { kind: { case: "file", value: { name, contentType, content: { case: "data", value } } } } as const;
 }
 
 const input = (...parts: (string | ReturnType<typeof file>)[]) =>

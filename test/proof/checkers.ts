@@ -139,7 +139,7 @@ export const checkers = {
       const known =
         history.answered.has(callId) ||
         starts[0].toolCall.name === "write_file" ||
-        payloads(events, "childSpent").some(({ runTime }) => runTime) ||
+        payloads(events, "childSpent").some(({ runDuration }) => runDuration) ||
         ["answer", "reject"].includes(settled.at(-1));
       for (const { outcome } of payloads(events, "toolFinished")) {
         if (!known && outcome !== ToolOutcome.UNKNOWN)

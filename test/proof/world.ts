@@ -52,7 +52,7 @@ export class World {
           delegates: ["helper"],
           maxSteps: 10,
         },
-        helper: { ...agent, maxRunTime: "1m" },
+        helper: { ...agent, maxRunDuration: "1m" },
       },
       retention: { interval: "700ms", lifetimes: { pending: "500ms", superseded: "300ms" } },
       scheduler: { slots: 1 + this.random.below(3), lease: `${leaseMs}ms`, grace: "300ms" },

@@ -99,7 +99,7 @@ test("nodes are listed with their revisions up to a limit, and leave when they s
   const revisionOf = ({ url }) => nodes.find(({ name }) => name.endsWith(new URL(url).host)).configRevision;
   expect(revisionOf(doomed)).toBe(revisionOf(first));
   expect(revisionOf(other)).not.toBe(revisionOf(first));
-  expect(await cluster({ nodeLimit: 1 })).toMatchObject({ nodeCount: 3, nodes: { length: 1 } });
+  expect(await cluster({ maxNodes: 1 })).toMatchObject({ nodeCount: 3, nodes: { length: 1 } });
 
   await other.close();
   expect((await cluster()).nodeCount).toBe(2);

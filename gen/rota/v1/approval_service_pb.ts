@@ -249,7 +249,7 @@ export type ListGrantsRequest = Message<"rota.v1.ListGrantsRequest"> & {
   sessionId: string;
 
   /**
-   * At most this many; 50 when 0, and never more than 1,000.
+   * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
    *
    * @generated from field: int32 page_size = 14;
    */

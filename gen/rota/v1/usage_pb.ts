@@ -98,7 +98,7 @@ export type ListUsageRequest = Message<"rota.v1.ListUsageRequest"> & {
   lastDay: string;
 
   /**
-   * At most this many; 50 when 0, and never more than 1,000.
+   * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
    *
    * @generated from field: int32 page_size = 14;
    */

@@ -29,7 +29,7 @@ const overrides = z
   .transform(({ model, instructions, maxTokens, timeoutSeconds }) => {
     const limits = {
       maxTokens: maxTokens ? BigInt(maxTokens) : undefined,
-      maxRunTime: timeoutSeconds ? durationFromMs(timeoutSeconds * 1000) : undefined,
+      maxRunDuration: timeoutSeconds ? durationFromMs(timeoutSeconds * 1000) : undefined,
     };
     return { model, instructions, limits: maxTokens || timeoutSeconds ? limits : undefined };
   })

@@ -43,7 +43,7 @@ export function toInput({ content, mediaType, filename }: Part, index: number): 
       }
       const file = {
         name: filename,
-        mediaType: type,
+        contentType: type,
         content: { case: "data" as const, value: content.value },
       };
       return create(PartSchema, { kind: { case: "file", value: file } });
@@ -62,7 +62,7 @@ export function fromInput(parts: readonly RotaPart[]): Part[] {
   return parts.flatMap(({ kind }) => {
     if (kind.case === "text") return textPart(kind.value);
     if (kind.case !== "file") return [];
-    const { name: filename, mediaType, sizeBytes } = kind.value;
+    const { name: filename, contentType: mediaType, sizeBytes } = kind.value;
     return dataPart({ filename, mediaType, sizeBytes: Number(sizeBytes) });
   });
 }

@@ -38,11 +38,11 @@ export function toWords(input: readonly Part[]): string {
   return words.join("").trim();
 }
 
-function filePart(uri: string, mediaType: string, value: Uint8Array): Part {
+function filePart(uri: string, contentType: string, value: Uint8Array): Part {
   const name = uri.slice(-limits.nameCharacters).toWellFormed();
   if (value.length === 0) return textPart(`[${name} is empty]`);
   return create(PartSchema, {
-    kind: { case: "file", value: { name, mediaType, content: { case: "data", value } } },
+    kind: { case: "file", value: { name, contentType, content: { case: "data", value } } },
   });
 }
 
@@ -51,7 +51,7 @@ export function toBlocks(parts: readonly Part[]): ContentBlock[] {
   return parts.flatMap(({ kind }): ContentBlock | [] => {
     if (kind.case === "text") return { type: "text", text: kind.value };
     if (kind.case !== "file") return [];
-    const { name, mediaType: mimeType, content } = kind.value;
+    const { name, contentType: mimeType, content } = kind.value;
     if (mimeType.startsWith("image/") && content.case === "data")
       return { type: "image", mimeType, data: Buffer.from(content.value).toString("base64") };
     return URL.canParse(name)

@@ -20,7 +20,7 @@ function eventView(event: Event, cut: Cut): z.input<typeof eventShape> {
   const { [type]: payload = {} } = toJson(EventSchema, event, { useProtoFieldName: true }) as JsonObject;
   const data = JSON.parse(JSON.stringify(payload), function (this: object, key, value: unknown) {
     // A provider's signatures and a file's bytes mean nothing to a model.
-    if (key === "provider_state" || (key === "data" && "media_type" in this)) return undefined;
+    if (key === "provider_state" || (key === "data" && "content_type" in this)) return undefined;
     return typeof value === "string" ? cut(value) : value;
   });
   const sequence = Number(event.sequence);

@@ -51,7 +51,7 @@ const messageShape = z.object({
 
 function messageView({ turnId, role, parts }: Message, cut: Cut): z.input<typeof messageShape> {
   const [result] = parts.flatMap(({ kind }) => (kind.case === "toolResult" ? kind.value : []));
-  const files = filesOf(parts).map(({ name, mediaType }) => name || mediaType);
+  const files = filesOf(parts).map(({ name, contentType }) => name || contentType);
   const calls = callsOf(parts).map((call) => ({
     tool: cut(call.name),
     arguments_json: cut(call.argumentsJson),

@@ -19,7 +19,7 @@ export function Attachments({ sessionId, parts }: { sessionId: string; parts: Pa
 }
 
 function Attachment({ sessionId, file }: { sessionId: string; file: FilePart }) {
-  const { name, content, mediaType, sizeBytes } = file;
+  const { name, content, contentType, sizeBytes } = file;
   const save = useChange<BlobPart>(
     async (rota, _, __, call) =>
       content.case === "data"
@@ -40,7 +40,7 @@ function Attachment({ sessionId, file }: { sessionId: string; file: FilePart }) 
         disabled={save.isPending}
         onClick={() => save.mutate()}
       >
-        <Paperclip /> <span className="clip">{name || mediaType}</span> <small>{size(sizeBytes)}</small>
+        <Paperclip /> <span className="clip">{name || contentType}</span> <small>{size(sizeBytes)}</small>
       </button>
       <Refusal error={save.error} />
     </>

@@ -25,8 +25,8 @@ export async function partsOf({ text, files }: Unsent): Promise<Part[]> {
   const attached = files.map(async (file) => {
     const data = new Uint8Array(await file.arrayBuffer());
     // A browser has no type for much that is plainly text, such as a log or source code.
-    const mediaType = file.type || (data.includes(0) ? "application/octet-stream" : "text/plain");
-    const value = { name: file.name, mediaType, content: { case: "data", value: data } } as const;
+    const contentType = file.type || (data.includes(0) ? "application/octet-stream" : "text/plain");
+    const value = { name: file.name, contentType, content: { case: "data", value: data } } as const;
     return create(PartSchema, { kind: { case: "file", value } });
   });
   return [...(text.trim() ? [textPart(text)] : []), ...(await Promise.all(attached))];
