@@ -34,7 +34,7 @@ import type { Sealer } from "./secrets/seal.js";
 import { expireLeases } from "./store/claims.js";
 import { Committer } from "./store/committer.js";
 import type { Database } from "./store/database.js";
-import { signingKey } from "./store/secrets.js";
+import { signingKey } from "./store/settings.js";
 import { Probes } from "./telemetry/probes.js";
 import { Telemetry } from "./telemetry/telemetry.js";
 import { Courier } from "./webhooks/courier.js";

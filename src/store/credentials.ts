@@ -5,9 +5,9 @@ import { type Key, KeyRole, KeySchema } from "../contract.js";
 import { newId } from "../ids.js";
 import type { Queries, Transaction } from "./database.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
+import { selectSetting, writeSetting } from "./settings.js";
 import type { CredentialRow } from "./tables.js";
 
-const versionId = "credentials";
 const isKey = sql<boolean>`expire_time is null`;
 const tokensPerStatement = 1000;
 
@@ -15,7 +15,7 @@ const tokensPerStatement = 1000;
 export async function credentialState(queries: Queries): Promise<{ version: string; hasKeys: boolean }> {
   const { version, key } = await queries
     .selectNoFrom([
-      queries.selectFrom("settings").select("value").where("id", "=", versionId).as("version"),
+      selectSetting(queries, "credentials").as("version"),
       queries.selectFrom("credentials").select("id").where(isKey).limit(1).as("key"),
     ])
     .executeTakeFirstOrThrow();
@@ -31,7 +31,7 @@ export async function storeCredential(
     .insertInto("credentials")
     .values({ ...row, create_time: nowMs, revoke_time: null })
     .execute();
-  if (row.expire_time === null) await changeVersion(transaction);
+  if (row.expire_time === null) await writeSetting(queries, "credentials", newId());
 }
 
 /** Unless it, or the key that minted it, has been revoked. */
@@ -60,7 +60,7 @@ export async function revokeCredential(transaction: Transaction, id: string): Pr
     .where("id", "=", id)
     .where("revoke_time", "is", null)
     .execute();
-  await changeVersion(transaction);
+  await writeSetting(queries, "credentials", newId());
 }
 
 /** With no tenant, every tenant's. */
@@ -96,13 +96,4 @@ export async function expireTokens({ queries }: Transaction, beforeMs: number): 
 export function keyFromRow({ id, tenant, role, name, create_time, revoke_time }: CredentialRow): Key {
   const revokeTime = revoke_time === null ? undefined : timestampFromMs(revoke_time);
   return create(KeySchema, { id, tenant, role, name, createTime: timestampFromMs(create_time), revokeTime });
-}
-
-async function changeVersion({ queries }: Transaction): Promise<void> {
-  const value = newId();
-  await queries
-    .insertInto("settings")
-    .values({ id: versionId, value })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet({ value }))
-    .execute();
 }

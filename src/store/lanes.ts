@@ -5,6 +5,7 @@
 import { sql } from "kysely";
 import type { Head } from "../session/head.js";
 import type { Queries } from "./database.js";
+import { writeSetting } from "./settings.js";
 
 /** Sorts before every character of a tenant's name, so lanes are in the order of their tenants. */
 const separator = " ";
@@ -116,13 +117,8 @@ export class Occupancy {
   }
 
   /** Keeps other nodes from claiming capped work until the transaction ends, so that a count made now stays true. */
-  static async lock(queries: Queries): Promise<void> {
-    const id = "capped claims";
-    await queries
-      .insertInto("settings")
-      .values({ id, value: "" })
-      .onConflict((conflict) => conflict.column("id").doUpdateSet({ value: "" }))
-      .execute();
+  static lock(queries: Queries): Promise<void> {
+    return writeSetting(queries, "capped_claims", "");
   }
 
   /** How many more of the lane's turns may start. */

@@ -1,20 +1,15 @@
 import type { Queries } from "./database.js";
+import { readSetting, writeSetting } from "./settings.js";
 
-const id = "embedding_revision";
 const batchSize = 100;
 
 /** That of the model whose embeddings are the only ones left. */
-export async function embeddingRevision(queries: Queries): Promise<string | undefined> {
-  return (await queries.selectFrom("settings").select("value").where("id", "=", id).executeTakeFirst())
-    ?.value;
+export function embeddingRevision(queries: Queries): Promise<string | undefined> {
+  return readSetting(queries, "embedding_revision");
 }
 
-export async function setEmbeddingRevision(queries: Queries, value: string): Promise<void> {
-  await queries
-    .insertInto("settings")
-    .values({ id, value })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet({ value }))
-    .execute();
+export function setEmbeddingRevision(queries: Queries, value: string): Promise<void> {
+  return writeSetting(queries, "embedding_revision", value);
 }
 
 /** Of the next few memories, drops the embeddings that are not `revision`'s. Gives the last serial, if there was one. */

@@ -14,7 +14,7 @@ export interface PageQuery<Key> {
 }
 
 /** Allows for the ids, times and framing that an item gains on the wire. */
-export const itemOverheadBytes = 128;
+export const itemOverheadBytes = 160;
 
 /** How many of these sizes go in one page or frame. It is never none, so a reader always moves on. */
 export function fitting(sizes: readonly number[]): number {

@@ -167,7 +167,7 @@ export const migrations: readonly Migration[] = [
       ...memoryTables(ddl),
 
       sql`create table settings (id ${key} not null primary key, value text not null)`,
-      sql`create table agent_revisions (id ${key} not null primary key, definition text not null)`,
+      sql`create table revisions (id ${key} not null primary key, definition text not null)`,
       sql`create table commit_marks (id ${key} not null primary key, mark text not null, write_time bigint not null)`,
     ],
   },

@@ -26,7 +26,7 @@ export interface Tables extends MemoryTables, WebhookTables, OperationTables {
   remote_cancels: RemoteCancelRow;
   credentials: CredentialRow;
   settings: { id: string; value: string };
-  agent_revisions: { id: string; definition: string };
+  revisions: { id: string; definition: string };
   /** Each running node's latest transaction, from which it learns whether one in doubt was committed. */
   commit_marks: { id: string; mark: string; write_time: number };
   migrations: { version: number; oldest_reader: number };

@@ -6,9 +6,8 @@ import { newId } from "../ids.js";
 import type { Queries, Transaction } from "./database.js";
 import { notFound } from "./not-found.js";
 import { type Page, type PageQuery, readPage } from "./page.js";
+import { readSetting, writeSetting } from "./settings.js";
 import type { WebhookRow } from "./webhook-tables.js";
-
-const versionId = "webhooks";
 
 /** What a webhook wants. */
 export interface Subscription {
@@ -24,7 +23,7 @@ export async function storeWebhook(
   { eventTypes, labels, ...row }: Subscription & Pick<WebhookRow, "url" | "sealed">,
 ): Promise<number> {
   const { queries, nowMs } = transaction;
-  await changeVersion(transaction);
+  await writeSetting(queries, "webhooks", newId());
   await queries
     .insertInto("webhooks")
     .values({
@@ -47,7 +46,7 @@ export async function deleteWebhook(transaction: Transaction, tenant: string, id
   const own = queries.deleteFrom("webhooks").where("tenant", "=", tenant).where("id", "=", id);
   if (!(await own.returning("id").executeTakeFirst())) throw notFound("webhook", id);
   await queries.deleteFrom("deliveries").where("webhook_id", "=", id).execute();
-  await changeVersion(transaction);
+  await writeSetting(queries, "webhooks", newId());
 }
 
 export async function getWebhook(queries: Queries, tenant: string, id: string): Promise<Webhook> {
@@ -73,8 +72,7 @@ export function listWebhooks(
 
 /** Changes whenever a webhook is made or removed; empty if there has never been one. */
 export async function webhooksVersion(queries: Queries): Promise<string> {
-  const query = queries.selectFrom("settings").select("value").where("id", "=", versionId);
-  return (await query.executeTakeFirst())?.value ?? "";
+  return (await readSetting(queries, "webhooks")) ?? "";
 }
 
 /** For each tenant that has a webhook, the event types that any of them wants. */
@@ -137,13 +135,4 @@ function webhookFromRow(row: WebhookRow & { pending: number; given_up: number })
     lastFailureTime: optionalTime(row.failure_time),
     lastError: row.last_error,
   });
-}
-
-async function changeVersion({ queries }: Transaction): Promise<void> {
-  const value = newId();
-  await queries
-    .insertInto("settings")
-    .values({ id: versionId, value })
-    .onConflict((conflict) => conflict.column("id").doUpdateSet({ value }))
-    .execute();
 }

@@ -21,6 +21,14 @@ test.each(["", "\uFEFFBearer tökén"])("%j comes back, and is sealed differentl
   expect(Buffer.from(sealed).includes("Bearer")).toBe(false);
 });
 
+test("a value that the first release sealed still opens", async () => {
+  const sealed = Buffer.from(
+    "AUJr7UgX6xDxtpmMsRBp1ipHYIwly0cdj3WDufE6KwY3iVbGH02BGdNLbk/5ks+2RTRb",
+    "base64",
+  );
+  expect((await load(oldKey)).open(sealed, "session-1")).toBe("Bearer tökén");
+});
+
 test("a value does not open in another context, cut short, or with any byte changed", async () => {
   const sealer = await load(oldKey);
   const sealed = sealer.seal("token", "session-1");
