@@ -18,6 +18,8 @@ RUN chmod +x /opt/rota/dist/command/rota.js \
 USER node
 # A rota.yaml that is mounted here is read.
 WORKDIR /etc/rota
+# A larger young generation keeps the pauses short while many turns stream.
+ENV NODE_OPTIONS=--max-semi-space-size=64
 ENV ROTA_DATA_DIR=/var/lib/rota ROTA_HOST=0.0.0.0
 VOLUME /var/lib/rota
 EXPOSE 7410 7411
