@@ -18,11 +18,15 @@ import { addUsage } from "./tokens.js";
 
 type Change = Partial<ActiveTurn>;
 
+/** The most streaming time that a crash can leave uncounted. */
+const tickMs = 1000;
+
 /** Folds one of the active turn's own events into it. */
 export function applyToTurn(turn: ActiveTurn, event: Event, nowMs: number): ActiveTurn {
   const { payload } = event;
-  // Most events are later deltas. They leave the turn as it is, so that the store need not write it again.
-  if (turn.draft && (payload.case === "textDelta" || payload.case === "reasoningDelta")) return turn;
+  // Most events are later deltas. Within a tick they leave the turn as it is, so that the store need not write it again.
+  const isDelta = payload.case === "textDelta" || payload.case === "reasoningDelta";
+  if (isDelta && turn.draft && nowMs - turn.clockMs < tickMs) return turn;
   // The time that a dead node sat on the turn is not running time.
   const ran = isInSlot(turn) && !(payload.case === "turnResumed" && payload.value.recovered);
   const timed = {
