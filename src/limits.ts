@@ -2,8 +2,8 @@ const KiB = 1024;
 const MiB = 1024 * KiB;
 
 /**
- * Every fixed bound; docs/limits.md describes them. The content limits are chosen so that the largest
- * record, a turn with its input and its pending approvals, fits the 4 MiB of an unconfigured gRPC client.
+ * The fixed bounds; docs/limits.md has those that a caller meets. Those on content are chosen so that the
+ * largest record, a turn with its input and its pending approvals, fits the 4 MiB of an unconfigured gRPC client.
  */
 export const limits = {
   requestBytes: 32 * MiB,
@@ -21,6 +21,13 @@ export const limits = {
   /** Inputs that wait to join an active turn; together they are held to `inputBytes`. */
   steers: 32,
   outputRepairs: 2,
+  /** What a turn's overrides may ask for. */
+  steps: 10_000,
+  leastRunMs: 60_000,
+  runMs: 8 * 3_600_000,
+  /** The timeout of a caller's tool, and the lease on a call to one. */
+  callerToolMs: 30 * 24 * 3_600_000,
+  claimMs: 8 * 3_600_000,
   claimedCalls: 100,
   watchedSessions: 200,
   /** The messages that one fork copies. */
@@ -108,10 +115,35 @@ export const webhookLimits = {
   perTenant: 16,
   urlCharacters: 2048,
   /** An event's JSON in a payload; a larger one is sent in outline. */
-  eventBytes: 64 * 1024,
+  eventBytes: 64 * KiB,
   /** One node's attempts in flight to one webhook. */
   attemptsInFlight: 8,
   retryAfterMs: 24 * 3_600_000,
+} as const;
+
+/** With its answer or its question, a task fits the 4 MiB that unconfigured clients take. docs/a2a.md lists these. */
+export const a2aLimits = {
+  toolResultBytes: 64 * KiB,
+  /** What a task keeps of its tool results and files: the newest. */
+  artifacts: 256,
+  artifactBytes: MiB,
+  /** And of its messages. */
+  messages: 256,
+  historyBytes: MiB,
+  /** What one `input-required` status asks; the rest follow as these are answered. */
+  requests: 32,
+  /** The decisions in one message. */
+  replies: 128,
+  /** The text of a status. A request's data part has the whole of its plan or arguments. */
+  quoteBytes: 16 * KiB,
+  defaultPageSize: 50,
+  pageSize: 100,
+  /** ListTasks sorts in memory, so it reads only the newest turns, in so many of Rota's pages. */
+  listedTurns: 1000,
+  listedPages: 32,
+  /** How long CancelTask waits for the work in flight to be aborted. */
+  cancelMs: 30_000,
+  cardMaxAgeSeconds: 60,
 } as const;
 
 export const mcpLimits = {

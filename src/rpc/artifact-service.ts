@@ -37,7 +37,7 @@ export function artifactService(backend: Backend): Handlers<typeof ArtifactServi
       const { tenant } = call;
       const { content, contentType, executable, turnId, replacesSha256 } = request;
       const path = checkPath("path", request.path);
-      checkContentType(contentType);
+      checkContentType("content_type", contentType);
       const replaces = replacesSha256 && checkHash("replaces_sha256", replacesSha256);
       const digested = request.requestId
         ? { ...request, content: Buffer.from(blobOf(content).sha256) }

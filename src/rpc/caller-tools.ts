@@ -25,8 +25,7 @@ import { Lookout } from "./lookout.js";
 import { checkOffers } from "./memory-fields.js";
 import { requestRecord } from "./request-id.js";
 import type { Handlers } from "./route.js";
-import { checkDuration } from "./settings.js";
-import { checkId, checkName, invalid } from "./validate.js";
+import { checkDuration, checkId, checkName, checkTimeout, invalid } from "./validate.js";
 
 const clusterPollMs = 250;
 
@@ -44,9 +43,8 @@ export function callerToolHandlers(backend: Backend): CallerToolHandlers {
       checkName("session_id", sessionId);
       if (maxCalls < 0 || maxCalls > limits.claimedCalls)
         throw invalid("max_calls", `must be at most ${limits.claimedCalls}`);
-      const leaseMs = checkDuration("lease", request.lease, [1, 8 * 3_600_000], limits.defaultWaitMs);
-      const endMs =
-        Date.now() + checkDuration("timeout", request.timeout, [0, limits.waitMs], limits.defaultWaitMs);
+      const leaseMs = checkDuration("lease", request.lease, [1, limits.claimMs], limits.defaultWaitMs);
+      const endMs = Date.now() + checkTimeout(request.timeout);
 
       const lookout = new Lookout(backend, call, ({ events }) =>
         events.some(

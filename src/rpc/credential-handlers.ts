@@ -29,8 +29,15 @@ import { once } from "../store/uniqueness.js";
 import { paging } from "./paging.js";
 import { requestRecord } from "./request-id.js";
 import type { Call, Handlers } from "./route.js";
-import { checkDuration } from "./settings.js";
-import { checkEnum, checkId, checkName, checkTenant, invalid } from "./validate.js";
+import {
+  checkCount,
+  checkDuration,
+  checkEnum,
+  checkId,
+  checkName,
+  checkTenant,
+  invalid,
+} from "./validate.js";
 
 export type CredentialHandlers = Pick<
   Handlers<typeof OperatorService>,
@@ -157,8 +164,7 @@ async function checkGrant(
     throw invalid("grant", "must have either user_id or session_ids");
   }
   checkName("grant.user_id", grant.userId);
-  if (grant.sessionIds.length > limits.tokenSessions)
-    throw invalid("grant.session_ids", `has more than ${limits.tokenSessions} entries`);
+  checkCount("grant.session_ids", grant.sessionIds, limits.tokenSessions);
   if (grant.canApprove) demand(caller, "approve", "mint a token that approves", "grant.can_approve");
   const ids = grant.sessionIds.map((id) => checkId("session", id));
   const present = await visibleSessions(queries, tenant, undefined, ids);

@@ -1,12 +1,13 @@
 /** A bundle is a file that people edit, so all of it is checked, and a refusal names the field. */
+
 import { blobOf } from "../artifacts/blobs.js";
-import { pathProblem, tidyPath } from "../artifacts/paths.js";
 import { type EvaluationBundle, OutputMatch, OutputMatchSchema, type Part } from "../contract.js";
 import { bundleVersion } from "../evidence/bundle.js";
 import { limits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
 import { checkJson } from "../tools/arguments.js";
-import { checkBytes, checkEnum, checkName, invalid } from "./validate.js";
+import { checkContentType, checkPath } from "./file-fields.js";
+import { checkBytes, checkCount, checkEnum, checkName, invalid } from "./validate.js";
 
 /** The bytes of a bundle's files, by hash. */
 export type Contents = ReadonlyMap<string, Uint8Array>;
@@ -36,15 +37,11 @@ export function checkBundle(bundle: EvaluationBundle): Contents {
   checkBytes("bundle.memories", memories.map(({ content }) => content).join(""), limits.inputBytes);
 
   const contents = contentsOf(bundle);
-  if (files.length > limits.sessionFiles)
-    throw invalid("bundle.files", `has more than ${limits.sessionFiles} entries`);
+  checkCount("bundle.files", files, limits.sessionFiles);
   for (const [index, { path, sha256, contentType, skill }] of files.entries()) {
     const at = `bundle.files[${index}]`;
-    const problem = pathProblem(tidyPath(path));
-    if (problem) throw invalid(`${at}.path`, problem);
-    checkName(`${at}.content_type`, contentType);
-    if (contentType && !/^[\w.+-]+\/[\w.+-]+( *;[ -~]*)?$/.test(contentType))
-      throw invalid(`${at}.content_type`, "must be a type such as text/csv");
+    checkPath(`${at}.path`, path);
+    checkContentType(`${at}.content_type`, contentType);
     checkBytes(`${at}.skill`, `${skill?.name}${skill?.description}`, limits.remarkBytes);
     if (sha256 || !skill) bytesOf(contents, `${at}.sha256`, sha256);
   }

@@ -15,7 +15,6 @@ import { framesOf } from "../evidence/frames.js";
 import { evidenceOf } from "../evidence/package.js";
 import { reportOn } from "../evidence/report.js";
 import { type Reader, type Scope, sessionScope, turnScope } from "../evidence/scope.js";
-import { limits } from "../limits.js";
 import type { Plain } from "../session/head.js";
 import { Refusal } from "../session/refusal.js";
 import { hasEnded } from "../session/views.js";
@@ -24,9 +23,8 @@ import type { Backend } from "./backend.js";
 import { checkExpectation } from "./evidence-bundle.js";
 import { startReplay } from "./evidence-replay.js";
 import type { Call, Handlers } from "./route.js";
-import { checkDuration } from "./settings.js";
 import { turnService } from "./turn-service.js";
-import { checkEnum, checkId, invalid } from "./validate.js";
+import { checkEnum, checkId, checkTimeout, invalid } from "./validate.js";
 
 export function evidenceService(backend: Backend): Handlers<typeof EvidenceService> {
   const { queries, catalog, files } = backend;
@@ -84,7 +82,7 @@ export function evidenceService(backend: Backend): Handlers<typeof EvidenceServi
 
     async replayEvaluation(request, call) {
       const { timeout } = request;
-      checkDuration("timeout", timeout, [0, limits.waitMs], limits.defaultWaitMs);
+      checkTimeout(timeout);
       return waitReplay(
         { turnId: await startReplay(backend, call, request), untilTerminal: false, timeout },
         call,

@@ -13,10 +13,10 @@ export function checkPath(field: string, given: string): string {
 }
 
 /** It may come to stand in a header, so it is held to what one can carry. */
-export function checkContentType(contentType: string): void {
-  checkName("content_type", contentType);
+export function checkContentType(field: string, contentType: string): void {
+  checkName(field, contentType);
   if (!/^([\w.+-]+\/[\w.+-]+( *;[ -~]*)?)?$/.test(contentType))
-    throw invalid("content_type", "must be a type such as text/csv");
+    throw invalid(field, "must be a type such as text/csv");
 }
 
 /** In lower case; empty stays empty. */

@@ -51,7 +51,7 @@ export function libraryService(backend: Backend): Handlers<typeof LibraryService
     async putAsset(request, { tenant }) {
       const { name, contentType, content } = request;
       checkName("name", name);
-      checkContentType(contentType);
+      checkContentType("content_type", contentType);
       const blob = blobOf(content);
       const record = requestRecord(
         PutAssetRequestSchema,

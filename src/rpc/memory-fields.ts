@@ -11,7 +11,7 @@ import { offerProblem } from "../memory/offers.js";
 import { type Change, defaultKind } from "../memory/writes.js";
 import type { Plain } from "../session/head.js";
 import { joinTags, type Space, type StoredMemory } from "../store/memories.js";
-import { checkBytes, checkEnum, checkName, invalid } from "./validate.js";
+import { checkBytes, checkCount, checkEnum, checkName, invalid } from "./validate.js";
 
 /** The last that a Timestamp can say. */
 const latestMs = Date.UTC(9999, 11, 31, 23, 59, 59, 999);
@@ -33,8 +33,7 @@ export function checkMemory(prefix: string, fields: Partial<Plain<MemoryOffer>>)
 }
 
 export function checkOffers(offers: readonly MemoryOffer[]): void {
-  if (offers.length > memoryLimits.offers)
-    throw invalid("memories", `has more than ${memoryLimits.offers} entries`);
+  checkCount("memories", offers, memoryLimits.offers);
   for (const [index, offer] of offers.entries()) checkMemory(`memories[${index}].`, offer);
 }
 

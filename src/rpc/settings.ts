@@ -1,4 +1,3 @@
-import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
 import type { Catalog } from "../agent/catalog.js";
 import { encode } from "../codec/encode.js";
 import { make } from "../codec/make.js";
@@ -14,9 +13,7 @@ import {
 import { limits } from "../limits.js";
 import type { Plain } from "../session/head.js";
 import { checkJson, schemaProblem } from "../tools/arguments.js";
-import { checkBytes, checkLabels, checkName, invalid } from "./validate.js";
-
-const hourMs = 3_600_000;
+import { checkBytes, checkCount, checkDuration, checkLabels, checkName, invalid } from "./validate.js";
 
 /** The checked record of a session that a caller describes. */
 export function sessionToCreate(prefix: string, given: Plain<NewSession>): Session {
@@ -58,41 +55,33 @@ export function settingsOf(catalog: Catalog, given: Plain<TurnSettings>): TurnSe
   });
 }
 
-/** A duration in milliseconds, which must lie in a range. */
-export function checkDuration(
-  field: string,
-  duration: Duration | undefined,
-  range: [number, number],
-  fallbackMs: number,
-): number {
-  const ms = duration ? durationMs(duration) : fallbackMs;
-  if (ms < range[0] || ms > range[1])
-    throw invalid(field, `must be between ${range[0] / 1000} and ${range[1] / 1000} seconds`);
-  return ms;
-}
-
 function checkLimits({ maxSteps, maxTokens, maxCost, maxRunDuration }: Limits): void {
-  if (maxSteps < 0 || maxSteps > 10_000)
-    throw invalid("overrides.limits.max_steps", "must be from 1 to 10,000");
+  if (maxSteps < 0 || maxSteps > limits.steps)
+    throw invalid("overrides.limits.max_steps", `must be from 1 to ${limits.steps}`);
   if (maxTokens < 0) throw invalid("overrides.limits.max_tokens", "must not be negative");
   if (!(maxCost >= 0 && maxCost < Infinity))
     throw invalid("overrides.limits.max_cost", "must be a number, and not negative");
-  checkDuration("overrides.limits.max_run_duration", maxRunDuration, [60_000, 8 * hourMs], hourMs);
+  checkDuration(
+    "overrides.limits.max_run_duration",
+    maxRunDuration,
+    [limits.leastRunMs, limits.runMs],
+    limits.runMs,
+  );
 }
 
 function checkTools(field: string, tools: CallerTool[]): void {
-  if (tools.length > limits.callerTools) throw invalid(field, `has more than ${limits.callerTools} entries`);
+  checkCount(field, tools, limits.callerTools);
   checkBytes(field, encode(SessionSchema, { tools }), limits.callerToolBytes);
   for (const [index, { name, inputSchemaJson, timeout }] of tools.entries()) {
     const at = `${field}[${index}]`;
     if (!/^[a-zA-Z_][\w-]{0,63}$/.test(name))
-      throw invalid(`${at}.name`, "must be up to 64 letters, digits, _ or -");
+      throw invalid(`${at}.name`, "must be up to 64 letters, digits, _ or -, and begin with a letter or _");
     if (tools.findIndex((other) => other.name === name) < index)
       throw invalid(`${at}.name`, `repeats ${name}`);
     const schema = checkSchema(`${at}.input_schema_json`, inputSchemaJson);
     if (schema?.type !== undefined && schema.type !== "object")
       throw invalid(`${at}.input_schema_json`, 'must have the type "object"');
-    checkDuration(`${at}.timeout`, timeout, [1, 30 * 24 * hourMs], hourMs);
+    checkDuration(`${at}.timeout`, timeout, [1, limits.callerToolMs], limits.callerToolMs);
   }
 }
 

@@ -3,7 +3,7 @@ import type { Purpose } from "../artifacts/signer.js";
 import { limits } from "../limits.js";
 import type { Backend } from "./backend.js";
 import type { Call } from "./route.js";
-import { checkDuration } from "./settings.js";
+import { checkDuration } from "./validate.js";
 
 export const transferPaths: Record<Purpose, string> = { download: "/files/", upload: "/uploads/" };
 

@@ -11,9 +11,8 @@ import { callerToolHandlers } from "./caller-tools.js";
 import { Follower, stopsTurn } from "./following.js";
 import { paging } from "./paging.js";
 import type { Handlers } from "./route.js";
-import { checkDuration } from "./settings.js";
 import { submit, turnSubmission } from "./submit.js";
-import { checkBytes, checkEnum, checkId, checkLabels, checkName } from "./validate.js";
+import { checkBytes, checkEnum, checkId, checkLabels, checkName, checkTimeout } from "./validate.js";
 
 export function turnService(backend: Backend): Handlers<typeof TurnService> {
   const { queries, committer, heartbeatMs } = backend;
@@ -68,7 +67,7 @@ export function turnService(backend: Backend): Handlers<typeof TurnService> {
     },
 
     async waitTurn({ turnId, untilTerminal, timeout }, call) {
-      const timeoutMs = checkDuration("timeout", timeout, [0, limits.waitMs], limits.defaultWaitMs);
+      const timeoutMs = checkTimeout(timeout);
       const isDone = untilTerminal ? hasEnded : hasStopped;
       let turn = await getTurn(queries, call.tenant, checkId("turn", turnId));
       if (isDone(turn)) return { turn };

@@ -30,7 +30,7 @@ export function uploadHandlers(backend: Backend): UploadHandlers {
       if (asset) checkName("path", request.path);
       if (sizeBytes < 0) throw invalid("size_bytes", "must not be negative");
       checkSize(Number(sizeBytes));
-      checkContentType(request.contentType);
+      checkContentType("content_type", request.contentType);
       const session = asset ? undefined : await sessionOf(queries, tenant, request);
       const spec = {
         ...request,

@@ -1,4 +1,5 @@
 import type { DescEnum } from "@bufbuild/protobuf";
+import { type Duration, durationMs } from "@bufbuild/protobuf/wkt";
 import { tenantName } from "../config/limits.js";
 import { ErrorReason } from "../contract.js";
 import { limits } from "../limits.js";
@@ -27,6 +28,10 @@ export function checkName(field: string, text: string, maxCharacters: number = l
   if (text.includes("\0")) throw invalid(field, "must not contain a NUL character");
 }
 
+export function checkCount(field: string, { length }: readonly unknown[], most: number): void {
+  if (length > most) throw invalid(field, `has more than ${most} entries`);
+}
+
 export function checkBytes(field: string, content: string | Uint8Array, maxBytes: number): void {
   const bytes = Buffer.byteLength(content);
   if (bytes <= maxBytes) return;
@@ -42,7 +47,7 @@ export function checkEnum(field: string, schema: DescEnum, values: readonly numb
 
 export function checkLabels(field: string, labels: Record<string, string>): void {
   const entries = Object.entries(labels);
-  if (entries.length > limits.labels) throw invalid(field, `has more than ${limits.labels} entries`);
+  checkCount(field, entries, limits.labels);
   for (const [key, value] of entries) {
     if (!key) throw invalid(field, "has an empty key");
     checkLength(`${field} key`, key, limits.labelKeyCharacters);
@@ -54,4 +59,22 @@ export function checkTenant(field: string, name: string): string {
   if (!tenantName.safeParse(name).success)
     throw invalid(field, "must be up to 64 letters, digits, _, . or -");
   return name;
+}
+
+/** A duration in milliseconds, which must lie in a range. */
+export function checkDuration(
+  field: string,
+  duration: Duration | undefined,
+  range: [number, number],
+  fallbackMs: number,
+): number {
+  const ms = duration ? durationMs(duration) : fallbackMs;
+  if (ms < range[0] || ms > range[1])
+    throw invalid(field, `must be between ${range[0] / 1000} and ${range[1] / 1000} seconds`);
+  return ms;
+}
+
+/** How long a call that waits may stay open. */
+export function checkTimeout(timeout: Duration | undefined): number {
+  return checkDuration("timeout", timeout, [0, limits.waitMs], limits.defaultWaitMs);
 }

@@ -8,9 +8,9 @@ import {
   type TurnCompleted,
   textOf,
 } from "../../client/index.js";
+import { a2aLimits } from "../../limits.js";
 import { clip } from "../../text.js";
 import { unless } from "../refusals.js";
-import { a2aLimits } from "./limits.js";
 import { dataPart, partOf, textPart } from "./parts.js";
 
 export const answerId = "answer";

@@ -17,11 +17,11 @@ import {
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { TurnState } from "../../client/index.js";
+import { a2aLimits } from "../../limits.js";
 import type { BridgeHost } from "../host.js";
 import { fullCard } from "./card.js";
 import { checked } from "./errors.js";
 import { answerTask } from "./follow-up.js";
-import { a2aLimits } from "./limits.js";
 import { listTasks } from "./list-tasks.js";
 import { startTask } from "./new-task.js";
 import type { Peer } from "./peer.js";

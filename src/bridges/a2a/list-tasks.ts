@@ -1,10 +1,9 @@
 import { type ListTasksRequest, type ListTasksResponse, type Task, TaskState } from "@a2a-js/sdk";
 import { z } from "zod";
 import { type Turn, TurnState, WaitReason } from "../../client/index.js";
-import { limits } from "../../limits.js";
+import { a2aLimits, limits } from "../../limits.js";
 import { findContext } from "./contexts.js";
 import { checked } from "./errors.js";
-import { a2aLimits } from "./limits.js";
 import { agentIdOf, type Peer } from "./peer.js";
 import { inputRequired, pendingOf } from "./questions.js";
 import { historyLength, peerId } from "./requests.js";

@@ -12,6 +12,7 @@ import {
   type Turn,
 } from "../../client/index.js";
 import { digest } from "../../digest.js";
+import { limits } from "../../limits.js";
 import { openContext } from "./contexts.js";
 import { checked, invalid } from "./errors.js";
 import { toInput } from "./parts.js";
@@ -23,15 +24,18 @@ const overrides = z
     model: z.string().min(1),
     instructions: z.string().min(1),
     maxTokens: z.int().min(1),
-    timeoutSeconds: z.int().min(60).max(28_800),
+    timeoutSeconds: z
+      .int()
+      .min(limits.leastRunMs / 1000)
+      .max(limits.runMs / 1000),
   })
   .partial()
   .transform(({ model, instructions, maxTokens, timeoutSeconds }) => {
-    const limits = {
+    const budget = {
       maxTokens: maxTokens ? BigInt(maxTokens) : undefined,
       maxRunDuration: timeoutSeconds ? durationFromMs(timeoutSeconds * 1000) : undefined,
     };
-    return { model, instructions, limits: maxTokens || timeoutSeconds ? limits : undefined };
+    return { model, instructions, limits: maxTokens || timeoutSeconds ? budget : undefined };
   })
   .optional();
 

@@ -11,8 +11,8 @@ import {
   WaitReason,
 } from "../../client/index.js";
 import { digest } from "../../digest.js";
+import { a2aLimits } from "../../limits.js";
 import { clip } from "../../text.js";
-import { a2aLimits } from "./limits.js";
 import { dataPart, textPart } from "./parts.js";
 import type { Standing } from "./status.js";
 

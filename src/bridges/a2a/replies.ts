@@ -1,10 +1,10 @@
 import type { Part } from "@a2a-js/sdk";
 import { z } from "zod";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
+import { a2aLimits } from "../../limits.js";
 import { answer, rejection, retry } from "../decisions.js";
 import { exactJson } from "../exact-json.js";
 import { checked, invalid } from "./errors.js";
-import { a2aLimits } from "./limits.js";
 import { jsonOf } from "./parts.js";
 import { hintFor } from "./questions.js";
 

@@ -2,9 +2,9 @@ import { AgentCard } from "@a2a-js/sdk";
 import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { type A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { digest } from "../../digest.js";
+import { a2aLimits } from "../../limits.js";
 import type { BridgeHost, HttpBridge } from "../host.js";
 import { publicCard } from "./card.js";
-import { a2aLimits } from "./limits.js";
 import type { Peer } from "./peer.js";
 
 type Json = Record<string, object | undefined>;

@@ -10,8 +10,8 @@ import {
 import { timestampMs } from "@bufbuild/protobuf/wkt";
 import { LRUCache } from "lru-cache";
 import type { Delta, Event, Turn, TurnCompleted } from "../../client/index.js";
+import { a2aLimits } from "../../limits.js";
 import { answerArtifact, draftArtifact } from "./artifacts.js";
-import { a2aLimits } from "./limits.js";
 import { fromInput } from "./parts.js";
 import { contextIdOf, messageOf, type Standing, statusOf, submitted } from "./status.js";
 

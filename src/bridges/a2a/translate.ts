@@ -1,10 +1,10 @@
 import { Role } from "@a2a-js/sdk";
 import { type Approval, type Event, type Message, Role as Speaker, textOf } from "../../client/index.js";
+import { a2aLimits } from "../../limits.js";
 import { callsOf } from "../../parts.js";
 import { clip } from "../../text.js";
 import { applyRow, type EventTable } from "../event-table.js";
 import { deletedFileArtifact, fileArtifact, resultArtifact } from "./artifacts.js";
-import { a2aLimits } from "./limits.js";
 import { fromInput, textPart } from "./parts.js";
 import { questionOf } from "./questions.js";
 import { cancelled, completed, failed, working } from "./status.js";
