@@ -12,12 +12,14 @@ import { checkCursor, Follower } from "./following.js";
 import { paging } from "./paging.js";
 import type { Handlers } from "./route.js";
 import { checkId } from "./validate.js";
-import { watchHandlers } from "./watches.js";
+import { watchActivity } from "./watch-activity.js";
+import { watchSessions } from "./watch-sessions.js";
 
 export function eventService(backend: Backend): Handlers<typeof EventService> {
   const { queries, heartbeatMs } = backend;
   return {
-    ...watchHandlers(backend),
+    watchSessions: ({ cursors }, call) => watchSessions(backend, cursors, call),
+    watchActivity: (_, call) => watchActivity(backend, call),
 
     async *streamEvents(request, call) {
       const sessionId = await sessionIdOf(queries, call.tenant, request);

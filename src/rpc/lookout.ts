@@ -3,7 +3,7 @@ import { within } from "../waiting.js";
 import type { Backend } from "./backend.js";
 import type { Call } from "./route.js";
 
-/** Lets a call wait for a commit of interest on this node, to any of its tenant's sessions. */
+/** Lets a call wait to be woken, or for a commit of interest on this node to any of its tenant's sessions. */
 export class Lookout {
   readonly #stopWatching: () => void;
   readonly #signal: AbortSignal;
@@ -18,7 +18,7 @@ export class Lookout {
   constructor(
     { feed }: Backend,
     { tenant, transport }: Call,
-    isOfInterest: (change: SessionChange) => boolean,
+    isOfInterest: (change: SessionChange) => boolean = () => false,
   ) {
     this.#signal = transport.signal;
     this.#signal.throwIfAborted();
@@ -35,7 +35,7 @@ export class Lookout {
 
   /** Returns once there has been such a commit since the last wait, or after `ms`. Throws if the call must end. */
   async wait(ms: number): Promise<void> {
-    if (!this.#seen && !this.#failure) {
+    if (ms > 0 && !this.#seen && !this.#failure) {
       await within(
         ms,
         new Promise<void>((resolve) => {
@@ -45,6 +45,11 @@ export class Lookout {
     }
     this.#seen = false;
     if (this.#failure) throw this.#failure;
+  }
+
+  /** Ends the wait under way, if there is one. */
+  wake(): void {
+    this.#wake();
   }
 
   close(): void {
