@@ -21,7 +21,7 @@ const deletionsAtOnce = 8;
 /** For this long a token is refused as expired, which tells its page what to do, and not as unknown. */
 const expiredTokenMs = 24 * 3_600_000;
 
-export interface Swept {
+interface Swept {
   usageLines: number;
   sessions: number;
   expired: number;
@@ -36,7 +36,7 @@ export interface SweeperState {
   readonly failure?: unknown;
 }
 
-export interface SweeperParts {
+interface SweeperParts {
   readonly database: Database;
   readonly committer: Committer;
   readonly store: ObjectStore;

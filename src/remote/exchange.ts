@@ -5,7 +5,7 @@ import { callsOf, filesOf, resultOf, textOf } from "../parts.js";
 export const sendToolName = "send_message";
 
 /** What the user has said since the agent last spoke. */
-export interface Unsent {
+interface Unsent {
   readonly text: string;
   readonly files: readonly File[];
   /** The mark of the peer's question, if the agent last spoke to ask it. */

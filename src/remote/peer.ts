@@ -30,7 +30,7 @@ import type { Preview } from "./preview.js";
 /** For the requests that a peer answers from its records. */
 const lookupMs = 30_000;
 
-export interface Outgoing {
+interface Outgoing {
   readonly messageId: string;
   readonly contextId: string;
   /** Set for an answer to that task's question. */

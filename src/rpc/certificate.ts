@@ -8,7 +8,7 @@ import { messageOf } from "../text.js";
 const recheckMs = 1000;
 
 /** A certificate chain and its private key: their paths, or their PEM. */
-export interface KeyPair {
+interface KeyPair {
   readonly cert: string;
   readonly key: string;
 }

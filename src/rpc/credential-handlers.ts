@@ -39,7 +39,7 @@ import {
   invalid,
 } from "./validate.js";
 
-export type CredentialHandlers = Pick<
+type CredentialHandlers = Pick<
   Handlers<typeof OperatorService>,
   "getCaller" | "createKey" | "listKeys" | "revokeKey" | "createToken" | "revokeToken"
 >;

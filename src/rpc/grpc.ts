@@ -15,7 +15,7 @@ import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener
 import { reflection } from "./reflection.js";
 import type { Route } from "./route.js";
 
-export interface GrpcListener extends Listener {
+interface GrpcListener extends Listener {
   setServing(serving: boolean): void;
 }
 

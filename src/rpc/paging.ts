@@ -12,7 +12,7 @@ interface ListRequest {
   pageToken: string;
 }
 
-export interface Paging<Key> extends PageQuery<Key> {
+interface Paging<Key> extends PageQuery<Key> {
   tokenFor(next: Key | undefined): string;
 }
 

@@ -62,7 +62,7 @@ export type Route = {
 );
 
 /** What the wrapping of every handler needs. */
-export interface Wrapping {
+interface Wrapping {
   readonly gate: Gate;
   readonly credentials: Credentials;
   readonly queries: Queries;

@@ -1,6 +1,5 @@
 import { create } from "@bufbuild/protobuf";
 import type { RoutingFacts } from "../agent/routing.js";
-import { notPermitted } from "../auth/caller.js";
 import {
   BusyPolicy,
   BusyPolicySchema,
@@ -21,12 +20,12 @@ import { Refusal } from "../session/refusal.js";
 import type { SubmitTurn } from "../session/submission.js";
 import { queuedTurn } from "../session/views.js";
 import { readHead } from "../store/heads.js";
-import { notFound } from "../store/not-found.js";
 import { getSession } from "../store/sessions.js";
 import { getTurn } from "../store/turns.js";
 import type { Backend } from "./backend.js";
 import { enqueue, type Queueing } from "./enqueue.js";
 import { checkInput, checkOrigin, inputToStore, withCallAsInput } from "./input.js";
+import { checkRepeatable, repeating, replacedTurn } from "./replacing.js";
 import { requestRecord } from "./request-id.js";
 import type { Call } from "./route.js";
 import { newSetup, type Setup, withoutSecrets } from "./session-setup.js";
@@ -39,7 +38,7 @@ const unknownSession = create(SessionSchema);
 const noSettings = create(NewSessionSchema);
 
 /** The session as it begins again: in place or, with a `setup`, as a new one. */
-export interface Restart {
+interface Restart {
   readonly session: Session;
   readonly setup?: Setup;
 }
@@ -58,13 +57,7 @@ export async function turnSubmission(
   if (regenerates && call.caller.grant) checkRepeatable(replaced);
   const request = regenerates ? repeating(replaced, given) : withCallAsInput(given);
   const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId, newSession } = request;
-  checkName("agent_id", requestedAgentId);
-  checkLabels("labels", labels);
-  checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
-  if (request.origin) checkOrigin(request.origin);
-  if (request.sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
-  if (newSession?.config?.prompt)
-    throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");
+  checkFields(request);
   if (ifBusy === BusyPolicy.STEER && request.sessionId)
     await checkSteerable(backend, tenant, request.sessionId);
   // What replaces a replay is one too, or running a refund's replay again would refund.
@@ -120,6 +113,23 @@ export async function turnSubmission(
   };
   const rest = { caller: call.caller, unstored: [...(setup?.unstored ?? []), ...unstored] };
   return { ...setup?.submission, ...rest, tenant, sessionId, command, request: record };
+}
+
+function checkFields({
+  agentId,
+  labels,
+  ifBusy,
+  origin,
+  sessionId,
+  newSession,
+}: Plain<SubmitTurnRequest>): void {
+  checkName("agent_id", agentId);
+  checkLabels("labels", labels);
+  checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
+  if (origin) checkOrigin(origin);
+  if (sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
+  if (newSession?.config?.prompt)
+    throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");
 }
 
 /** The turns for a new session's prompts, which all go to the agent that the first is routed to. */
@@ -181,44 +191,4 @@ async function checkSteerable({ queries }: Backend, tenant: string, sessionId: s
   if (!replay || replay.liveTools) return;
   const message = "The active turn replays a recording, and cannot be steered. Put the input in its bundle.";
   throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { active_turn_id: turn.id });
-}
-
-/** Or a token could keep the standing of one turn of its backend's for ever, and steer it anywhere. */
-function checkRepeatable({ settings, priority }: Turn): void {
-  if (!settings?.contextJson && !settings?.overrides && !settings?.toolCall && !priority) return;
-  throw notPermitted(
-    "The turn has context, overrides, a tool call or a priority, so only a key may run it again.",
-    "replace_turn_id",
-  );
-}
-
-/** A request to run a turn again is that turn's own request, but for what it sets. */
-function repeating(
-  { input, routing, settings, labels, priority }: Turn,
-  given: Plain<SubmitTurnRequest>,
-): Plain<SubmitTurnRequest> {
-  return {
-    ...given,
-    input,
-    agentId: given.agentId || (routing?.requestedAgentId ?? ""),
-    labels: { ...labels, ...given.labels },
-    priority: given.priority || priority,
-    contextJson: given.contextJson || (settings?.contextJson ?? ""),
-    outputSchemaJson: given.outputSchemaJson || (settings?.outputSchemaJson ?? ""),
-    overrides: given.overrides ?? settings?.overrides,
-    toolCall: settings?.toolCall,
-  };
-}
-
-async function replacedTurn(
-  { queries }: Backend,
-  tenant: string,
-  request: Plain<SubmitTurnRequest>,
-): Promise<Turn> {
-  if (request.newSession || request.ifBusy === BusyPolicy.STEER) {
-    throw invalid("replace_turn_id", "cannot be given with new_session or BUSY_POLICY_STEER");
-  }
-  const turn = await getTurn(queries, tenant, checkId("turn", request.replaceTurnId));
-  if (request.sessionId && turn.sessionId !== request.sessionId) throw notFound("turn", turn.id);
-  return turn;
 }

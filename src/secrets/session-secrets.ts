@@ -3,7 +3,7 @@ import { Refusal } from "../session/refusal.js";
 import type { SecretRow } from "../store/tables.js";
 import type { Sealer } from "./seal.js";
 
-export type Headers = Record<string, string>;
+type Headers = Record<string, string>;
 
 /** Each value is bound to its session and server, so a copy of the row is of no use to another. */
 export function sealHeaders(

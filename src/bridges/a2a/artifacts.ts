@@ -13,10 +13,10 @@ import { clip } from "../../text.js";
 import { unless } from "../refusals.js";
 import { dataPart, partOf, textPart } from "./parts.js";
 
-export const answerId = "answer";
+const answerId = "answer";
 
 /** How a turn came by its answer. */
-export interface Effort {
+interface Effort {
   readonly model: string;
   readonly steps: number;
   readonly durationMs: number;

@@ -21,7 +21,7 @@ import { faultMessage } from "../refusals.js";
 import { type Exchange, failure, type Reply, type ServedTool, type Toolset } from "./tool.js";
 
 /** What differs between the transports. */
-export interface Backing {
+interface Backing {
   /** Clients with the host's credential, for a request that is part of this trace. */
   clientFor(traceparent: string | undefined): Rota;
   /** How long an outage is sat out. */

@@ -7,7 +7,7 @@ import { readTurn } from "./standing.js";
 import type { Exchange } from "./tool.js";
 
 /** What a host asks for. */
-export interface Work {
+interface Work {
   readonly agentId?: string;
   readonly sessionId?: string;
   readonly input?: Part[];
