@@ -1,4 +1,5 @@
 import { ErrorReason, KeyRole, type TokenGrant } from "../contract.js";
+import { nameOf } from "../enum-name.js";
 import { Refusal } from "../session/refusal.js";
 
 /** `answer` lets a caller into ResolveApproval, where all but a question also needs `approve`. */
@@ -48,7 +49,7 @@ export function demand(caller: Caller, permission: Permission, doing: string, fi
   if (caller.grant)
     throw notPermitted(`This token may not ${doing}. Its backend decides what a token is granted.`, field);
   const roles = Object.entries(rolePermissions).flatMap(([role, held]) =>
-    held.includes(permission) ? (KeyRole[Number(role)] ?? "").toLowerCase() : [],
+    held.includes(permission) ? nameOf(KeyRole, Number(role)) : [],
   );
   throw notPermitted(`This key may not ${doing}. That needs one of these roles: ${roles.join(", ")}.`, field);
 }

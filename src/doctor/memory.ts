@@ -1,6 +1,6 @@
 import type { MemoryConfig } from "../config/memory.js";
 import { latencyOf, ok } from "../health/checks.js";
-import { embeddingCheck, mem0Check } from "../health/memory-checks.js";
+import { embeddingCheck, mem0Check } from "../health/service-checks.js";
 import { ModelError } from "../models/model.js";
 import type { Trial } from "./trial.js";
 

@@ -4,11 +4,9 @@ import type { Scheduler } from "../scheduler/scheduler.js";
 import { type Backlog, readBacklog, readStuck, type Stuck } from "../store/workload.js";
 import type { Tool } from "../tools/tool.js";
 import { blobCheck, roundTrip } from "./blob-check.js";
-import { embeddingCheck, mem0Check } from "./memory-checks.js";
-import { peerCheck } from "./peer-check.js";
 import type { Presence } from "./presence.js";
 import { Probe } from "./probe.js";
-import { serverCheck } from "./server-check.js";
+import { embeddingCheck, mem0Check, peerCheck, serverCheck } from "./service-checks.js";
 import { databaseCheck, queueCheck, slotsCheck, sweeperCheck, turnsCheck } from "./work-checks.js";
 
 /** A bucket charges by the request, so a page that polls does not cost a probe each time. */

@@ -2,6 +2,7 @@ import { EventEmitter } from "node:events";
 import { create } from "@bufbuild/protobuf";
 import { timestampNow } from "@bufbuild/protobuf/wkt";
 import { type Health, type HealthCheck, HealthSchema, HealthStatus } from "../contract.js";
+import { nameOf } from "../enum-name.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Scheduler } from "../scheduler/scheduler.js";
 import { Examiner } from "./examiner.js";
@@ -100,7 +101,7 @@ export class Monitor extends EventEmitter<{ changed: [Health] }> {
     if (changed.length === 0 || this.#closed) return health;
     for (const { name, status, message } of changed) {
       this.#statuses.set(name, status);
-      const fields = { check: name, status: HealthStatus[status].toLowerCase(), detail: message };
+      const fields = { check: name, status: nameOf(HealthStatus, status), detail: message };
       this.parts.log[status === HealthStatus.OK ? "info" : "warn"](fields, "Health changed");
     }
     this.emit("changed", health);

@@ -1,13 +1,14 @@
 import { Code } from "@connectrpc/connect";
 import { Registry } from "prom-client";
 import { ApprovalKind, ApprovalState, FailureReason, ToolOutcome, type Workload } from "../contract.js";
+import { nameOf } from "../enum-name.js";
 import type { NodeParts } from "../node-parts.js";
 import { timeOf } from "../session/apply.js";
 import { type Backlog, readBacklog, readWorkload } from "../store/workload.js";
 import type { ToolFacts } from "../tools/tool.js";
 import { within } from "../waiting.js";
 import { instrumentsIn } from "./instruments.js";
-import { type Milestone, nameOf, turnOutcomes } from "./milestones.js";
+import { type Milestone, turnOutcomes } from "./milestones.js";
 import type { ModelCallReport, RpcReport, ToolCallReport } from "./probes.js";
 import { processMetrics } from "./process-metrics.js";
 

@@ -52,11 +52,6 @@ export async function readTurn(
   return { ...turn, createMs: timeOf(turn) };
 }
 
-/** An enum's value as a label or an attribute. */
-export function nameOf(values: Record<number, string>, value = 0): string {
-  return (values[value] ?? "unspecified").toLowerCase();
-}
-
 export const turnOutcomes = {
   turnCompleted: "completed",
   turnFailed: "failed",

@@ -1,11 +1,12 @@
 /** The attributes that hold a conversation's text, which a span has only if the operator has asked. */
+
 import type { Attributes } from "@opentelemetry/api";
 import { type Part, Role } from "../contract.js";
+import { nameOf } from "../enum-name.js";
 import type { ModelRequest } from "../models/model.js";
 import { callsOf, textOf } from "../parts.js";
 import type { SessionChange } from "../store/submission.js";
 import { clip } from "../text.js";
-import { nameOf } from "./milestones.js";
 
 /** Spans wait in memory while a collector is away, and collectors refuse large requests. */
 const textBytes = 8192;

@@ -1,4 +1,5 @@
 /** What each span says, by OpenTelemetry's conventions for generative AI. */
+
 import { type Attributes, SpanKind } from "@opentelemetry/api";
 import {
   type Approval,
@@ -10,9 +11,10 @@ import {
   TurnState,
   type Usage,
 } from "../contract.js";
+import { nameOf } from "../enum-name.js";
 import { callsOf, textPart } from "../parts.js";
 import { timeOf } from "../session/apply.js";
-import { type Milestone, nameOf, turnOutcomes } from "./milestones.js";
+import { type Milestone, turnOutcomes } from "./milestones.js";
 import type { ModelCallReport, ToolCallReport } from "./probes.js";
 import { callContent, outputContent, requestContent } from "./span-content.js";
 

@@ -8,6 +8,7 @@ import {
   type TurnCompleted,
   textOf,
 } from "../../client/index.js";
+import { nameOf } from "../../enum-name.js";
 import { a2aLimits } from "../../limits.js";
 import { clip } from "../../text.js";
 import { unless } from "../refusals.js";
@@ -45,7 +46,7 @@ export function answerArtifact(completed: TurnCompleted, effort: Effort): Artifa
 export function resultArtifact({ toolCallId, name, content, outcome, isError }: ToolResult): Artifact {
   // The model is told which rule denied a call, and the peer is not.
   const text = outcome === ToolOutcome.DENIED ? "The call was not allowed." : textOf(content);
-  const metadata = { kind: "tool_result", outcome: ToolOutcome[outcome].toLowerCase(), isError };
+  const metadata = { kind: "tool_result", outcome: nameOf(ToolOutcome, outcome), isError };
   return artifactOf(`tool-${toolCallId}`, name, textPart(clip(text, a2aLimits.toolResultBytes)), metadata);
 }
 

@@ -17,6 +17,7 @@ import {
 import type { A2ARequestHandler } from "@a2a-js/sdk/server";
 import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import { TurnState } from "../../client/index.js";
+import { nameOf } from "../../enum-name.js";
 import { a2aLimits } from "../../limits.js";
 import type { BridgeHost } from "../host.js";
 import { fullCard } from "./card.js";
@@ -81,7 +82,7 @@ export class Handler implements A2ARequestHandler {
     const timeout = durationFromMs(a2aLimits.cancelMs);
     const { turn } = await rota.turns.waitTurn({ turnId, untilTerminal: true, timeout }, { signal });
     if (turn?.state === TurnState.COMPLETED || turn?.state === TurnState.FAILED)
-      throw new TaskNotCancelableError(`The task has already ${TurnState[turn.state].toLowerCase()}.`);
+      throw new TaskNotCancelableError(`The task has already ${nameOf(TurnState, turn.state)}.`);
     return (await this.#read(turnId)).task();
   }
 

@@ -7,11 +7,11 @@ import {
   TurnState,
   textOf,
 } from "../../client/index.js";
+import { nameOf } from "../../enum-name.js";
 import { readPart } from "./file-part.js";
 import { badOffset, partOf } from "./fit.js";
 import type { Standing } from "./standing.js";
 import { type Exchange, failure } from "./tool.js";
-import { nameOf } from "./views.js";
 
 /**
  * A turn that is one call, as that call's result. Anything but the tool's own success is an error, so that no

@@ -1,14 +1,16 @@
 /** The tools that stand beside an agent's own, for calls that outlast their request. None decides an approval. */
+
 import { z } from "zod";
 import { Code, ConnectError, type Turn, TurnState } from "../../client/index.js";
 import { digest } from "../../digest.js";
+import { nameOf } from "../../enum-name.js";
 import { attend, waitSeconds } from "./attend.js";
 import { callReport } from "./call-report.js";
 import { type Cut, fitPage, nextPageToken, offset, type PageRequest, paging } from "./fit.js";
 import { cancel, readTurn } from "./standing.js";
 import { principalOf } from "./submission.js";
 import { defineTool, type Exchange, id, reads, type ServedTool, structured } from "./tool.js";
-import { nameOf, optionalText, timeOf } from "./views.js";
+import { optionalText, timeOf } from "./views.js";
 
 const callerLabel = "mcp.caller";
 

@@ -1,7 +1,7 @@
 import { type Event, ToolOutcome, WaitReason } from "../../client/index.js";
+import { nameOf } from "../../enum-name.js";
 import { applyRow, type EventTable } from "../event-table.js";
 import type { Exchange } from "./tool.js";
-import { nameOf } from "./views.js";
 
 const awaited: Record<WaitReason, string> = {
   [WaitReason.UNSPECIFIED]: "Waiting",

@@ -1,9 +1,10 @@
 import { z } from "zod";
 import { type Message, Role, type Session, ToolOutcome, textOf } from "../../client/index.js";
+import { nameOf } from "../../enum-name.js";
 import { callsOf, filesOf } from "../../parts.js";
 import { type Cut, fit, fitPage, nextPageToken, type PageRequest, paging } from "./fit.js";
 import { defineTool, failure, id, reads, structured } from "./tool.js";
-import { nameOf, optionalText, timeOf } from "./views.js";
+import { optionalText, timeOf } from "./views.js";
 
 const labels = z.record(z.string(), z.string()).optional();
 

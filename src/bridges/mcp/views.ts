@@ -1,4 +1,5 @@
 /** Rota's records as a model reads them: the fields that it can act on, with what is empty left out. */
+
 import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
 import {
@@ -11,17 +12,13 @@ import {
   textOf,
   WaitReason,
 } from "../../client/index.js";
+import { nameOf } from "../../enum-name.js";
 import type { Cut } from "./fit.js";
 
 export const optionalText = z.string().optional();
 
 export function timeOf(time: Timestamp | undefined): string | undefined {
   return time && timestampDate(time).toISOString();
-}
-
-/** An enum's value in lower case. One that a newer server has added is "unspecified". */
-export function nameOf(names: Record<number, string>, value: number): string {
-  return (names[value] ?? "unspecified").toLowerCase();
 }
 
 /** An optional list of an enum's values, given by their names in lower case. */
