@@ -56,8 +56,9 @@ export function healthHandlers(backend: Backend): HealthHandlers {
 }
 
 /** The tenant whose figures a call gets. It is empty, for all of them, only if an operator has named none. */
-function scopeOf(named: string, { tenant, caller }: Call): string {
-  if (!named) return caller.permissions.has("operate") && tenant === caller.tenant ? "" : tenant;
+function scopeOf(named: string, { tenant, caller, transport }: Call): string {
+  if (!named)
+    return caller.permissions.has("operate") && !transport.requestHeader.get("rota-tenant") ? "" : tenant;
   if (named !== tenant) demand(caller, "operate", "see another tenant's figures", "tenant");
   return checkTenant("tenant", named);
 }

@@ -76,6 +76,7 @@ test("usage is paged and filtered, and a tenant sees only its own", async () => 
   expect(await rowsOf(rota, { pageSize: 2 })).toEqual(rows);
   expect(await rowsOf(rota, { firstDay: "2030-02-01" })).toEqual(rows.slice(3));
   expect(await rowsOf(rota, { lastDay: "2030-01-31", tenant: "default" })).toEqual([rows[2]]);
+  expect(await rowsOf(actingFor(rota, "default"))).toEqual([rows[2], rows[4]]);
   expect(await rowsOf(acme, { agentId: "lead" })).toEqual([rows[0], rows[3]]);
   for (const request of [{ firstDay: "2030-02-30" }, { firstDay: "2030-02-02", lastDay: "2030-02-01" }])
     expect((await refusal(rota.operator.listUsage(request))).code).toBe(Code.InvalidArgument);
