@@ -111,7 +111,7 @@ export type Agent = Message<"rota.v1.Agent"> & {
   limits?: Limits | undefined;
 
   /**
-   * The fields of Overrides that a caller may set.
+   * The fields of Overrides that a caller may set, by name.
    *
    * @generated from field: repeated string allowed_overrides = 13;
    */
@@ -335,7 +335,7 @@ export type RouteAgentRequest = Message<"rota.v1.RouteAgentRequest"> & {
   sessionId: string;
 
   /**
-   * Or the session to create.
+   * Or the session to create. Its `config` is neither read nor checked.
    *
    * @generated from field: rota.v1.NewSession new_session = 2;
    */

@@ -235,7 +235,7 @@ export type ReadArtifactRequest = Message<"rota.v1.ReadArtifactRequest"> & {
   checkpointId: string;
 
   /**
-   * The first byte to send, from 0. One past the end is OUT_OF_RANGE.
+   * The first byte to send, from 0. More than the file's length is OUT_OF_RANGE.
    *
    * @generated from field: int64 offset = 5;
    */
@@ -546,7 +546,7 @@ export type CreateUploadRequest = Message<"rota.v1.CreateUploadRequest"> & {
   sha256: string;
 
   /**
-   * As for PutArtifact; it is checked by CompleteUpload.
+   * As for PutArtifact; it is checked by CompleteUpload. Not read for an asset.
    *
    * @generated from field: optional string replaces_sha256 = 8;
    */

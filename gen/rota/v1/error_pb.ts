@@ -61,7 +61,8 @@ export enum ErrorReason {
   INVALID_REQUEST = 1,
 
   /**
-   * RESOURCE_EXHAUSTED. The field named by `field` is larger than `limit` bytes; send less.
+   * RESOURCE_EXHAUSTED. Something is too large, or there are too many; a retry would fail too. Where they apply,
+   * `field` names it and `limit` is the most allowed, in bytes or items.
    *
    * @generated from enum value: ERROR_REASON_LIMIT_EXCEEDED = 2;
    */
@@ -296,7 +297,8 @@ export enum ErrorReason {
   RECORD_NOT_FOUND = 34,
 
   /**
-   * FAILED_PRECONDITION. The server has no key to seal headers with; its operator must set ROTA_SECRET_KEY.
+   * FAILED_PRECONDITION. The server lacks the key to seal or open a session's headers or a webhook's secret; its
+   * operator must set ROTA_SECRET_KEY.
    *
    * @generated from enum value: ERROR_REASON_NO_SECRET_KEY = 35;
    */

@@ -526,7 +526,7 @@ export const TurnWaitingSchema: GenMessage<TurnWaiting> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 3);
 
 /**
- * A turn was answered, handed back by a node that is stopping, or is sitting out a long retry delay.
+ * A turn got what it waited for, was handed back by a node that is stopping, or is sitting out a long retry delay.
  *
  * @generated from message rota.v1.TurnRequeued
  */
@@ -568,7 +568,7 @@ export const TurnResumedSchema: GenMessage<TurnResumed> = /*@__PURE__*/
  */
 export type TurnCancelling = Message<"rota.v1.TurnCancelling"> & {
   /**
-   * The reason given to CancelTurn.
+   * As `Turn.cancel_reason`.
    *
    * @generated from field: string reason = 1;
    */
@@ -596,7 +596,7 @@ export const TurnCancellingSchema: GenMessage<TurnCancelling> = /*@__PURE__*/
  */
 export type TurnCompleted = Message<"rota.v1.TurnCompleted"> & {
   /**
-   * The text of the model's last message.
+   * As `Turn.output_text`.
    *
    * @generated from field: string output_text = 1;
    */
@@ -660,13 +660,13 @@ export const TurnFailedSchema: GenMessage<TurnFailed> = /*@__PURE__*/
   messageDesc(file_rota_v1_event, 8);
 
 /**
- * A turn ended because a caller asked.
+ * A turn was stopped before it had an answer.
  *
  * @generated from message rota.v1.TurnCancelled
  */
 export type TurnCancelled = Message<"rota.v1.TurnCancelled"> & {
   /**
-   * The reason given to CancelTurn.
+   * As `Turn.cancel_reason`.
    *
    * @generated from field: string reason = 1;
    */

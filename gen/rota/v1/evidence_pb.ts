@@ -379,7 +379,8 @@ export type AgentRecord = Message<"rota.v1.AgentRecord"> & {
   instructions: string;
 
   /**
-   * The rest, as JSON: its servers by name, its rules, and its limits, with times in milliseconds.
+   * The rest, as JSON: its servers by name, its rules, and its limits, with times in milliseconds. It is for
+   * people to read, and its keys may change between versions.
    *
    * @generated from field: string definition_json = 5;
    */
@@ -463,7 +464,8 @@ export type ToolRecord = Message<"rota.v1.ToolRecord"> & {
   inputSchemaJson: string;
 
   /**
-   * The rule in force, as JSON, with what it inherited from ancestors.
+   * The rule in force, as JSON, with what it inherited from ancestors. It is for people to read, and its keys may
+   * change between versions.
    *
    * @generated from field: string rule_json = 5;
    */

@@ -63,7 +63,8 @@ export const HealthSchema: GenMessage<Health> = /*@__PURE__*/
  */
 export type HealthCheck = Message<"rota.v1.HealthCheck"> & {
   /**
-   * `database`, `blobs`, `slots`, `queue`, `turns`, `sweeper`, `models.<name>` or `mcpServers.<name>`.
+   * `database`, `blobs`, `slots`, `queue`, `turns`, `sweeper`, `mcpServers.<name>`, `agents.<id>.a2a`,
+   * `memory.mem0`, `memory.embedding` or `models.<name>`. More may be added.
    *
    * @generated from field: string name = 1;
    */
@@ -436,7 +437,8 @@ export const WatchHealthResponseSchema: GenMessage<WatchHealthResponse> = /*@__P
  */
 export type GetOverviewRequest = Message<"rota.v1.GetOverviewRequest"> & {
   /**
-   * Count only this tenant's work. When empty: every tenant's for an operator, and else the caller's own.
+   * Count only this tenant's work. When empty: the caller's own or, for an operator who sends no `rota-tenant`
+   * header, every tenant's.
    *
    * @generated from field: string tenant = 1;
    */

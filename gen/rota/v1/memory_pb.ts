@@ -310,7 +310,7 @@ export const CandidateSchema: GenMessage<Candidate> = /*@__PURE__*/
  */
 export enum MemoryScope {
   /**
-   * Never sent.
+   * Only in a MemoryOffer that leaves the choice to the agent.
    *
    * @generated from enum value: MEMORY_SCOPE_UNSPECIFIED = 0;
    */

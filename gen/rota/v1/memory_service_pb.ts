@@ -324,7 +324,7 @@ export type UpdateMemoryRequest = Message<"rota.v1.UpdateMemoryRequest"> & {
   expireTime?: Timestamp | undefined;
 
   /**
-   * Which of those five to set. Without it, those that are not empty.
+   * Which of `content`, `kind`, `tags`, `status` and `expire_time` to set. Without it, those that are not empty.
    *
    * @generated from field: google.protobuf.FieldMask update_mask = 7;
    */

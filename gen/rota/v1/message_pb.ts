@@ -28,7 +28,7 @@ export type Message = Message$1<"rota.v1.Message"> & {
   id: string;
 
   /**
-   * The turn that added it.
+   * The turn that added it; in a fork, that may be a turn of the session that was copied.
    *
    * @generated from field: string turn_id = 2;
    */
@@ -392,7 +392,7 @@ export enum Role {
   UNSPECIFIED = 0,
 
   /**
-   * A turn's input.
+   * A turn's input, a steer, or the server's request to repair an answer that does not fit its schema.
    *
    * @generated from enum value: ROLE_USER = 1;
    */
@@ -454,7 +454,7 @@ export enum ToolOutcome {
   INVALID = 3,
 
   /**
-   * Not run: a deny rule covers the tool.
+   * Not run: a rule denies it, or it would delegate past the turn's limits.
    *
    * @generated from enum value: TOOL_OUTCOME_DENIED = 4;
    */
@@ -468,7 +468,7 @@ export enum ToolOutcome {
   REJECTED = 5,
 
   /**
-   * Not run: the turn ended first.
+   * Not run: the turn ended first, or was steered.
    *
    * @generated from enum value: TOOL_OUTCOME_CANCELLED = 6;
    */

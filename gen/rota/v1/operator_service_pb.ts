@@ -298,7 +298,7 @@ export type SweepResponse = Message<"rota.v1.SweepResponse"> & {
   sessions: bigint;
 
   /**
-   * Files, versions, assets, skills, uploads and records that had outlived their class.
+   * Files, versions, assets, skills, uploads, records and memories that had outlived their time.
    *
    * @generated from field: int64 expired = 3;
    */
@@ -382,7 +382,8 @@ export const RecordKindSchema: GenEnum<RecordKind> = /*@__PURE__*/
   enumDesc(file_rota_v1_operator_service, 0);
 
 /**
- * For those who run the server, or a tenant on it. docs/access.md says which role each call needs.
+ * For those who run the server, or a tenant on it. Health, records and sweeps need an operator's key, and keys and
+ * webhooks an admin's; docs/access.md has the roles.
  *
  * @generated from service rota.v1.OperatorService
  */
@@ -538,7 +539,7 @@ export const OperatorService: GenService<{
     output: typeof RetryDeliveryResponseSchema;
   },
   /**
-   * Lists internal records, newest first.
+   * Lists one tenant's internal records, newest first.
    *
    * @generated from rpc rota.v1.OperatorService.ListRecords
    */

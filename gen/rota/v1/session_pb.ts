@@ -245,7 +245,8 @@ export const NewSessionSchema: GenMessage<NewSession> = /*@__PURE__*/
  */
 export type CallerTool = Message<"rota.v1.CallerTool"> & {
   /**
-   * Up to 64 letters, digits, `_` and `-`. A tool of the agent's with the same name hides it.
+   * Up to 64 letters, digits, `_` and `-`, beginning with a letter or `_`. A tool of the agent's with the same
+   * name hides it.
    *
    * @generated from field: string name = 1;
    */
@@ -266,7 +267,8 @@ export type CallerTool = Message<"rota.v1.CallerTool"> & {
   inputSchemaJson: string;
 
   /**
-   * How long a call waits to be answered or claimed, after which its outcome is unknown. 5 minutes when unset.
+   * How long a call waits to be answered or claimed, after which its outcome is unknown. 5 minutes when unset, and
+   * at most 30 days.
    *
    * @generated from field: google.protobuf.Duration timeout = 4;
    */
@@ -350,7 +352,7 @@ export enum OriginKind {
   FORK = 1,
 
   /**
-   * By RestartSession.
+   * By RestartSession, with `in_new_session`.
    *
    * @generated from enum value: ORIGIN_KIND_RESTART = 2;
    */

@@ -67,14 +67,14 @@ export type Turn = Message<"rota.v1.Turn"> & {
   waitReason: WaitReason;
 
   /**
-   * What was submitted.
+   * What was submitted; for a turn that is one `tool_call`, a line of text with its name and arguments.
    *
    * @generated from field: repeated rota.v1.Part input = 7;
    */
   input: Part[];
 
   /**
-   * Set when COMPLETED: the text of the model's last message.
+   * Set when COMPLETED: the text of the model's last message or, for a turn that is one `tool_call`, its result.
    *
    * @generated from field: string output_text = 8;
    */
@@ -88,7 +88,7 @@ export type Turn = Message<"rota.v1.Turn"> & {
   failure?: Failure | undefined;
 
   /**
-   * The reason given to CancelTurn.
+   * The reason given to CancelTurn, or the server's own if something else cancelled it.
    *
    * @generated from field: string cancel_reason = 10;
    */
@@ -389,7 +389,7 @@ export const FailureSchema: GenMessage<Failure> = /*@__PURE__*/
  */
 export type Limits = Message<"rota.v1.Limits"> & {
   /**
-   * Model calls.
+   * Model calls, up to 10,000.
    *
    * @generated from field: int32 max_steps = 1;
    */
@@ -529,7 +529,8 @@ export const TurnSettingsSchema: GenMessage<TurnSettings> = /*@__PURE__*/
  */
 export type Replay = Message<"rota.v1.Replay"> & {
   /**
-   * The blob that has its recorded calls, tools and memories, and the output expected: part of a bundle, as JSON.
+   * The hash of its recorded calls, tools and memories, and the output expected. An evidence package has the
+   * bytes.
    *
    * @generated from field: string recording_sha256 = 1;
    */
@@ -704,7 +705,7 @@ export enum TurnState {
   FAILED = 6,
 
   /**
-   * Ended by CancelTurn.
+   * Stopped by CancelTurn, by a turn that interrupts or replaces it, by a restart, or by its parent.
    *
    * @generated from enum value: TURN_STATE_CANCELLED = 7;
    */

@@ -59,7 +59,7 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
   agentId: string;
 
   /**
-   * Text and file parts. Required, unless `replace_turn_id` is given.
+   * Text and file parts. Required, unless `replace_turn_id` or `tool_call` is given.
    *
    * @generated from field: repeated rota.v1.Part input = 5;
    */
@@ -152,7 +152,7 @@ export const SubmitTurnRequestSchema: GenMessage<SubmitTurnRequest> = /*@__PURE_
  */
 export type SubmitTurnResponse = Message<"rota.v1.SubmitTurnResponse"> & {
   /**
-   * The turn as it was accepted; for a repeat, as it now stands.
+   * The turn as it was accepted; for a repeat or a steer, as it now stands.
    *
    * @generated from field: rota.v1.Turn turn = 1;
    */
@@ -201,7 +201,7 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
   agentId: string;
 
   /**
-   * Text and file parts. Required, unless `replace_turn_id` is given.
+   * Text and file parts. Required, unless `replace_turn_id` or `tool_call` is given.
    *
    * @generated from field: repeated rota.v1.Part input = 5;
    */

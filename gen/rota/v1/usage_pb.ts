@@ -70,7 +70,8 @@ export const DailyUsageSchema: GenMessage<DailyUsage> = /*@__PURE__*/
  */
 export type ListUsageRequest = Message<"rota.v1.ListUsageRequest"> & {
   /**
-   * Only this tenant's. When empty: every tenant's for an operator, and else the caller's own.
+   * Only this tenant's. When empty: the caller's own or, for an operator who sends no `rota-tenant` header, every
+   * tenant's.
    *
    * @generated from field: string tenant = 1;
    */
