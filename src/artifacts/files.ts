@@ -6,8 +6,7 @@ import { allFiles, findFile, type Tree } from "../store/files.js";
 import type { Blobs, StoredBlob } from "./blobs.js";
 import type { Signer } from "./signer.js";
 
-export type Traits = Partial<Pick<Artifact, "contentType" | "executable" | "skill">> &
-  Pick<FileChange, "replaces">;
+type Traits = Partial<Pick<Artifact, "contentType" | "executable" | "skill">> & Pick<FileChange, "replaces">;
 
 export const unknownType = "application/octet-stream";
 

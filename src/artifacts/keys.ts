@@ -43,7 +43,7 @@ export const recordKinds = {
 export type KnownKind = keyof typeof recordKinds;
 
 /** An object that has one owner, and so one class, which its tag tells a bucket's lifecycle rules. */
-export interface Unshared {
+interface Unshared {
   readonly key: string;
   readonly tag: string;
 }

@@ -7,8 +7,13 @@ import type { MemoryJobRow } from "../store/memory-tables.js";
 import { getSession } from "../store/sessions.js";
 import { turnMessages } from "../store/turn-messages.js";
 import { clip } from "../text.js";
-import type { Conversation } from "./backend.js";
 import { spacesOf } from "./space.js";
+
+export interface Conversation {
+  readonly sessionId: string;
+  readonly turnId: string;
+  readonly messages: readonly { readonly role: "user" | "assistant"; readonly content: string }[];
+}
 
 /** Whom a job is for, by the agent as it is now configured. None, if the session or the agent's memory has gone. */
 export async function subjectOf({ queries, catalog }: NodeParts, job: MemoryJobRow) {

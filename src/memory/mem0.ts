@@ -1,10 +1,11 @@
 import { z } from "zod";
 import type { Mem0Config } from "../config/mem0.js";
 import { digest } from "../digest.js";
+import type { Space } from "../store/memories.js";
 import { normalise, prefix } from "../text.js";
-import type { Conversation, MemoryBackend } from "./backend.js";
+import type { Conversation } from "./job-subject.js";
 import { Mem0Server } from "./mem0-server.js";
-import { nameOf, type Space } from "./space.js";
+import { nameOf } from "./space.js";
 
 /**
  * mem0 embeds a query, or all of a turn, as one text, and its default embedder refuses more than 8,192 tokens.
@@ -31,7 +32,19 @@ const memory = z.object({
 });
 const findings = z.object({ results: z.array(memory) });
 
-export function openMem0(config: Mem0Config): MemoryBackend {
+export interface Recalled {
+  readonly id: string;
+  readonly content: string;
+  /** Where it came from and when, as far as the service says. */
+  readonly sessionId?: string;
+  readonly turnId?: string;
+  readonly createMs?: number;
+}
+
+export type Mem0 = ReturnType<typeof openMem0>;
+
+/** A service that forms memories from conversations and finds them again. Its errors hold no secret. */
+export function openMem0(config: Mem0Config) {
   const server = new Mem0Server(config);
   const idPrefix = config.prefix ?? "rota";
 
@@ -41,7 +54,8 @@ export function openMem0(config: Mem0Config): MemoryBackend {
     `${idPrefix}-${nameOf(scope)}-${digest([tenant, scope, scopeId])}`;
 
   return {
-    async ingest(space, turn, signal) {
+    /** The same turn may be given again. */
+    async ingest(space: Space, turn: Conversation, signal: AbortSignal): Promise<void> {
       const messages = fitted(turn.messages);
       if (messages.length === 0) return;
       const metadata = { rota_session_id: turn.sessionId, rota_turn_id: turn.turnId };
@@ -49,7 +63,8 @@ export function openMem0(config: Mem0Config): MemoryBackend {
       await server.ask({ method: "POST", path: "memories", body }, listing, signal);
     },
 
-    async recall(space, question, limit, signal) {
+    /** Best first, and from this space alone. */
+    async recall(space: Space, question: string, limit: number, signal: AbortSignal): Promise<Recalled[]> {
       const query = prefix(storable(question).trim(), textBytes);
       if (!query) return [];
       const id = idOf(space);
@@ -69,7 +84,7 @@ export function openMem0(config: Mem0Config): MemoryBackend {
       }));
     },
 
-    async erase(space, signal) {
+    async erase(space: Space, signal: AbortSignal): Promise<void> {
       await server.ask(
         { method: "DELETE", path: "memories", query: { user_id: idOf(space) } },
         receipt,
@@ -77,7 +92,7 @@ export function openMem0(config: Mem0Config): MemoryBackend {
       );
     },
 
-    async check(signal) {
+    async check(signal: AbortSignal): Promise<void> {
       // mem0 has no health route. This tries the key and the vector store, and costs no call to a model.
       const query = { user_id: `${idPrefix}-health`, top_k: "1" };
       await server.ask({ method: "GET", path: "memories", query }, listing, signal);

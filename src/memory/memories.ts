@@ -8,8 +8,8 @@ import type { Database } from "../store/database.js";
 import { memoryFromRow, type Space } from "../store/memories.js";
 import type { Spender } from "../store/usage.js";
 import { clip } from "../text.js";
-import type { MemoryBackend, Recalled } from "./backend.js";
 import { Breaker } from "./breaker.js";
+import type { Mem0, Recalled } from "./mem0.js";
 import { gistOf, searchText } from "./text-search.js";
 import type { Vectors } from "./vectors.js";
 import { defaultKind, hashOf } from "./writes.js";
@@ -17,7 +17,7 @@ import { defaultKind, hashOf } from "./writes.js";
 /** The usual constant of reciprocal rank fusion. */
 const rankOffset = 60;
 
-export interface Recollection {
+interface Recollection {
   readonly memories: Memory[];
   readonly unavailable: string[];
 }
@@ -29,7 +29,7 @@ export class Memories {
   private constructor(
     readonly database: Database,
     readonly vectors: Vectors | undefined,
-    readonly mem0: MemoryBackend | undefined,
+    readonly mem0: Mem0 | undefined,
     timeoutMs: number,
   ) {
     this.mem0Breaker = new Breaker(timeoutMs);
@@ -81,9 +81,7 @@ export class Memories {
     const { mem0 } = this;
     if (!mem0 || spaces.length === 0) return [];
     const askFor = async (space: Space, signal: AbortSignal) =>
-      (await mem0.recall(space, query, limit, signal))
-        .slice(0, limit)
-        .map((each) => externalMemory(space, each));
+      (await mem0.recall(space, query, limit, signal)).map((each) => externalMemory(space, each));
     return this.mem0Breaker.ask((signal) => Promise.all(spaces.map((space) => askFor(space, signal))));
   }
 }

@@ -4,8 +4,8 @@ import type { Memory } from "../contract.js";
 import { memoryLimits } from "../limits.js";
 import type { Space } from "../store/memories.js";
 import { clip } from "../text.js";
-import type { Conversation } from "./backend.js";
 import type { Proposal } from "./candidates.js";
+import type { Conversation } from "./job-subject.js";
 import { offered, toOffer } from "./offers.js";
 import { nameOf } from "./space.js";
 
@@ -68,7 +68,7 @@ const answer = z.object({
   sessionDigest: z.string().catch(""),
 });
 
-export interface Proposed {
+interface Proposed {
   readonly proposals: Proposal[];
   readonly turnDigest: string;
   readonly sessionDigest: string;

@@ -9,10 +9,10 @@ import { erasures, finishJob } from "../store/memory-jobs.js";
 import type { MemoryJobRow } from "../store/memory-tables.js";
 import { messageOf } from "../text.js";
 import { pause } from "../waiting.js";
-import type { MemoryBackend } from "./backend.js";
 import { formMemories, takeOffers } from "./forming.js";
 import { JobQueue } from "./job-queue.js";
 import { conversationOf, subjectOf } from "./job-subject.js";
+import type { Mem0 } from "./mem0.js";
 import type { Vectors } from "./vectors.js";
 
 /** mem0 calls a model before it answers. */
@@ -85,7 +85,7 @@ export class Scribe {
       .execute();
   }
 
-  async #tell(mem0: MemoryBackend, job: MemoryJobRow, stop: AbortSignal): Promise<void> {
+  async #tell(mem0: Mem0, job: MemoryJobRow, stop: AbortSignal): Promise<void> {
     const { database, queries, memories, log } = this.parts;
     const { tenant, session_id: sessionId, user_id: userId } = job;
     const signal = AbortSignal.any([stop, AbortSignal.timeout(mem0Ms)]);

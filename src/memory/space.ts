@@ -1,8 +1,6 @@
 import { MemoryScope } from "../contract.js";
 import type { Space } from "../store/memories.js";
 
-export type { Space };
-
 export const scopes = {
   session: MemoryScope.SESSION,
   agent: MemoryScope.AGENT,

@@ -2,9 +2,7 @@ import { unescape as percentDecode } from "node:querystring";
 import type { Dispatcher } from "undici";
 import { ConfigError } from "../config/config-error.js";
 import type { CallersServer, McpServerConfig } from "../config/mcp-servers.js";
-
-/** Anything shorter, such as `1` or `debug`, is likelier a setting, and would be found in every text. */
-const shortestSecret = 6;
+import { redactor } from "./redactor.js";
 
 export interface RemoteEndpoint {
   url: URL;
@@ -84,19 +82,6 @@ export function resolveEndpoint(at: string, config: Partial<McpServerConfig>): A
 function secretsInQuery(url: URL): string[] {
   const query = url.search.slice(1);
   return [query, ...url.searchParams.values(), ...query.split(/[&=]/).filter((part) => /%/.test(part))];
-}
-
-function redactor(secrets: string[]): (text: string) => string {
-  // A secret may come back a line at a time, or in JSON or a URL. Longest first, so that none is left in part.
-  const forms = [...new Set(secrets)]
-    .flatMap((secret) => secret.split("\n").map((line) => line.trim()))
-    .filter((line) => line.length >= shortestSecret)
-    .flatMap((line) => {
-      const json = JSON.stringify(line).slice(1, -1);
-      return [...new Set([line, json, json.replaceAll("/", "\\/"), encodeURIComponent(line.toWellFormed())])];
-    })
-    .sort((a, b) => b.length - a.length);
-  return (text) => forms.reduce((rest, form) => rest.replaceAll(form, "[redacted]"), text);
 }
 
 // Node's own fetch gives up after five silent minutes, and a call may be allowed hours.

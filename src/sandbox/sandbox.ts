@@ -17,8 +17,6 @@ import { Output } from "./output.js";
 import { remove } from "./remove.js";
 import { Workspace } from "./workspace.js";
 
-export { type Job, type JobFile, NotStarted, type Outcome } from "./job.js";
-
 /** Runs commands under bubblewrap, each on a copy of its files; docs/sandbox.md says what holds. */
 export class Sandbox {
   private readonly queue: PQueue;

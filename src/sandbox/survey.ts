@@ -8,7 +8,7 @@ import type { Changes } from "./job.js";
 const slash = Buffer.from("/");
 const batchEntries = 64;
 
-export interface Survey {
+interface Survey {
   files: Map<string, BigIntStats>;
   skipped: Changes["skipped"];
   /** The bound that was passed, such as "1024 bytes"; the survey is then incomplete. */

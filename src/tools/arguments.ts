@@ -1,6 +1,6 @@
 import type { ErrorObject } from "ajv";
 import { clip, messageOf } from "../text.js";
-import { parseExactly } from "./exact-json.js";
+import { isObject, parseExactly } from "./exact-json.js";
 import type { ToolDefinition } from "./tool.js";
 import { validatorOf } from "./validators.js";
 
@@ -68,10 +68,6 @@ function describe({ instancePath, message, params }: ErrorObject): string {
   const detail: unknown =
     params.additionalProperty ?? params.unevaluatedProperty ?? params.allowedValues ?? params.allowedValue;
   return `${instancePath} ${message}${detail === undefined ? "" : `: ${JSON.stringify(detail)}`}`;
-}
-
-function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
 function problem(text: string): { problem: string } {

@@ -9,6 +9,7 @@ import {
 import type { Logger } from "pino";
 import type { Endpoint } from "../net/endpoint.js";
 import { MessageTooLarge } from "../net/message-size.js";
+import { version } from "../version.js";
 import { within } from "./deadline.js";
 import { answerIn, isSessionRefused, reasonOf, wasNotRun } from "./mcp-failure.js";
 import { firstHandshake, type Handshake } from "./mcp-handshake.js";
@@ -123,7 +124,7 @@ export class McpConnection extends EventEmitter<Events> {
   #newClient(): Client {
     const onChanged = () => this.emit("toolsChanged");
     return new Client(
-      { name: "rota", version: "1" },
+      { name: "rota", version },
       {
         listChanged: { tools: { autoRefresh: false, debounceMs: 0, onChanged } },
         listMaxPages: listPages,

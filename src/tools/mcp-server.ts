@@ -4,12 +4,12 @@ import type { Logger } from "pino";
 import type { McpServerConfig } from "../config/mcp-servers.js";
 import { type Access, resolveEndpoint } from "../net/endpoint.js";
 import { clip, messageOf } from "../text.js";
-import { until } from "./deadline.js";
+import { unlessAborted } from "../waiting.js";
 import { Listing } from "./listing.js";
 import type { CallOutcome } from "./mcp-connection.js";
 import { McpConnector } from "./mcp-connector.js";
-import { qualifiedName } from "./mcp-names.js";
 import type { Tool, ToolAnswer, ToolContext, ToolServer } from "./tool.js";
+import { wireName } from "./wire-name.js";
 
 const logTextBytes = 4096;
 const reasonBytes = 1024;
@@ -100,7 +100,7 @@ export class McpServer implements ToolServer {
     const tools = new Map<string, Tool>();
     for (const tool of listed) {
       const shown = this.#trust === "none" ? this.#redacted(tool) : tool;
-      const name = qualifiedName(this.#name, shown.name);
+      const name = wireName(`${this.#name}__${shown.name}`);
       if (tools.has(name)) this.#log.warn({ tool: name }, "MCP server lists a name twice; the first is used");
       else tools.set(name, this.#toolOf(name, shown, tool));
     }
@@ -158,7 +158,7 @@ export class McpServer implements ToolServer {
 
   #send(tool: McpTool, args: Record<string, unknown>, context: ToolContext): Promise<CallOutcome> {
     this.#callsInFlight++;
-    return until(context.signal, this.#connector.connection())
+    return unlessAborted(context.signal, this.#connector.connection())
       .then(
         (connection) => connection.call(tool, args, context),
         (error): CallOutcome => ({ kind: "not-run", reason: messageOf(error) }),

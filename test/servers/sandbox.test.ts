@@ -14,7 +14,7 @@ import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ConfigError } from "../../src/config/config-error.js";
 import { limits } from "../../src/limits.js";
-import { NotStarted } from "../../src/sandbox/sandbox.js";
+import { NotStarted } from "../../src/sandbox/job.js";
 import { file, openSandbox, publicFolder, sha256, spawnRunner, switchboard } from "../sandbox/jobs.js";
 import { scratchFolder } from "../support/storage.js";
 

@@ -9,7 +9,7 @@ import type { Tool, ToolAnswer, ToolContext } from "../tool.js";
 
 const namedPaths = 20;
 
-export type Environment = Pick<Job, "variables" | "network" | "size">;
+type Environment = Pick<Job, "variables" | "network" | "size">;
 
 /** Runs a command on the session's files. With no network, nothing but its changes outlasts it. */
 export function shell(sandbox: Sandbox, files: Files, records: Records, environment: Environment): Tool {
