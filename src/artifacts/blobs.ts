@@ -14,6 +14,8 @@ import type { ByteRange, ObjectStore } from "./object-store.js";
 import { objectsUnavailable } from "./store-failures.js";
 
 const writesAtOnce = 8;
+/** A pin has five parameters, and SQLite takes 32,766 in a statement. */
+const pinsAtOnce = 1000;
 
 export interface StoredBlob {
   readonly sha256: string;
@@ -36,8 +38,9 @@ export class Blobs {
   ) {}
 
   async put(tenant: string, content: Uint8Array): Promise<StoredBlob> {
-    const [stored] = await this.putAll(tenant, [{ content }]);
-    return { sha256: stored?.sha256 ?? "", sizeBytes: content.length };
+    const blob = blobOf(content);
+    await this.#place(tenant, new Map([[blob.sha256, (key: string) => this.store.write(key, content)]]));
+    return blob;
   }
 
   async putAll<Item extends { content: Uint8Array }>(
@@ -48,7 +51,7 @@ export class Blobs {
     const writers = named.map(
       ({ sha256, content }) => [sha256, (key: string) => this.store.write(key, content)] as const,
     );
-    await this.#place(tenant, new Map(writers));
+    while (writers.length > 0) await this.#place(tenant, new Map(writers.splice(0, pinsAtOnce)));
     return named;
   }
 
@@ -94,16 +97,17 @@ export class Blobs {
 
   /** Pins each blob, and has its writer put the bytes under its key unless they are there already. */
   async #place(tenant: string, writers: ReadonlyMap<string, (key: string) => Promise<void>>): Promise<void> {
-    if (writers.size === 0) return;
     const generation = randomBytes(6).toString("hex");
     const rows = await this.database.transaction((transaction) =>
       pinBlobs(transaction, tenant, [...writers.keys()], generation),
     );
     const missing = rows.filter(({ stored }) => !stored);
     if (missing.length === 0) return;
-    await new PQueue({ concurrency: writesAtOnce }).addAll(
-      missing.map((row) => async () => writers.get(row.sha256)?.(blobKey(row))),
-    );
+    const queue = new PQueue({ concurrency: writesAtOnce });
+    // After a failure, the rest would only go on knocking at a store that is away.
+    await queue
+      .addAll(missing.map((row) => async () => writers.get(row.sha256)?.(blobKey(row))))
+      .finally(() => queue.clear());
     const swept = await this.database.transaction(async (transaction) => {
       const gone: BlobName[] = [];
       for (const row of missing) if (!(await markStored(transaction, row))) gone.push(row);

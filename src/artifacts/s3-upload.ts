@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import {
   AbortMultipartUploadCommand,
   type CompletedPart,
@@ -25,13 +26,15 @@ export async function upload(
   let UploadId: string | undefined;
   try {
     for await (const { Body, last } of partsOf(chunks)) {
+      // A bucket with a default retention period refuses a body that comes without this.
+      const ContentMD5 = hash("md5", Body, "base64");
       if (last && Parts.length === 0) {
-        await client.send(new PutObjectCommand({ ...object, Tagging, Body }), sending);
+        await client.send(new PutObjectCommand({ ...object, Tagging, Body, ContentMD5 }), sending);
         return;
       }
       UploadId ??= (await client.send(new CreateMultipartUploadCommand({ ...object, Tagging }))).UploadId;
       const PartNumber = Parts.length + 1;
-      const part = new UploadPartCommand({ ...object, UploadId, PartNumber, Body });
+      const part = new UploadPartCommand({ ...object, UploadId, PartNumber, Body, ContentMD5 });
       Parts.push({ PartNumber, ETag: (await client.send(part, sending)).ETag });
     }
     const complete = new CompleteMultipartUploadCommand({ ...object, UploadId, MultipartUpload: { Parts } });

@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { buffer } from "node:stream/consumers";
@@ -48,6 +49,19 @@ describe("tags", () => {
     await store.write("key", Buffer.from("bytes"), retentionTag);
     expect(await tagsOf(s3, "key")).toEqual({});
   });
+});
+
+test("each body comes with its MD5, as a bucket with Object Lock demands", async () => {
+  const checked: boolean[] = [];
+  const { endpoint } = await failingEndpoint(async (request, response) => {
+    const md5 = hash("md5", await buffer(request), "base64");
+    if (request.method === "PUT") checked.push(request.headers["content-md5"] === md5);
+    response.writeHead(200, { etag: '"1"' }).end("<Result><UploadId>1</UploadId></Result>");
+  });
+  const { store } = await open({ endpoint });
+  await store.write("small", Buffer.from("bytes"));
+  await store.write("large", Buffer.alloc(6 * mebibyte));
+  expect(checked).toEqual([true, true, true]);
 });
 
 describe("outages", () => {
