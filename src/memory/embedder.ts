@@ -1,15 +1,15 @@
 import type { EmbeddingModelV3 } from "@ai-sdk/provider";
 import { create } from "@bufbuild/protobuf";
+import { bytesPerToken } from "../agent/estimates.js";
 import type { EmbeddingConfig } from "../config/memory.js";
 import { type Usage, UsageSchema } from "../contract.js";
 import { digest } from "../digest.js";
 import { type EndpointSettings, endpointOf } from "../models/endpoint.js";
 import { toModelError } from "../models/failure.js";
 import { ModelError } from "../models/model.js";
+import { post, wholeResponse } from "../models/post.js";
 
-const bytesPerToken = 4;
-
-export interface Embedding {
+interface Embedding {
   /** Only embeddings with the same `model` can be compared. */
   readonly model: string;
   readonly values: readonly number[];
@@ -63,7 +63,9 @@ export class Embedder {
   }
 }
 
-async function loadModel({ provider, model, baseUrl = "" }: EmbeddingConfig, settings: EndpointSettings) {
+async function loadModel({ provider, model, baseUrl = "" }: EmbeddingConfig, endpoint: EndpointSettings) {
+  const send: typeof fetch = async (url, init) => wholeResponse(await post(String(url), init));
+  const settings = { ...endpoint, fetch: send };
   switch (provider) {
     case "openai":
       return (await import("@ai-sdk/openai")).createOpenAI(settings).embeddingModel(model);

@@ -1,5 +1,5 @@
 import type { LanguageModelV3FilePart } from "@ai-sdk/provider";
-import type { File } from "../contract.js";
+import type { File, Message } from "../contract.js";
 
 /** The media types that a provider reads itself, and the most bytes that it takes of each. */
 export type NativeFiles = Readonly<Record<string, number>>;
@@ -19,6 +19,17 @@ const textTypes =
 /** Whether a file of this type is sent as text, to any model. */
 export function isText(contentType: string): boolean {
   return textTypes.test(contentType.toLowerCase().replace(/;.*/s, "").trim());
+}
+
+/**
+ * From which message files are shown after a refusal of those from `index` on. The newest are tried by themselves
+ * first, so that one bad file does not keep a session from ever showing another.
+ */
+export function fewerFilesFrom(messages: readonly Message[], index: number): number {
+  const hasFile = ({ parts }: Message) =>
+    parts.some(({ kind }) => kind.case === "file" && !isText(kind.value.contentType));
+  const newest = messages.findLastIndex(hasFile);
+  return Math.max(index, messages.findIndex(hasFile)) < newest ? newest : messages.length;
 }
 
 /** The file itself if the provider takes it, and else text to stand in its place. */

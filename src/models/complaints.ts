@@ -15,6 +15,8 @@ export const complaints = {
     /(input|prompt) token count.{0,40} exceeds/,
     // Groq, Cerebras
     /reduce the length of the messages/,
+    // llama.cpp, of a text to embed
+    /input.{0,30} is too large to process/,
     // Kimi
     /exceeded model token limit/,
   ),
@@ -22,6 +24,8 @@ export const complaints = {
   spentQuota: anyOf(
     /insufficient[_ ](quota|balance)/,
     /billing_(hard_limit_reached|not_active)/,
+    // OpenAI, Anthropic
+    /credit_balance_exhausted|spend_limit_(exceeded|reached)|organization_usage_limit_exceeded/,
     // Google sends a RetryInfo of seconds even when the quota is a day's.
     /"quota(Id|_limit)"\s*:\s*"\w*PerDay/,
     /\blimit: 0\b/,

@@ -12,13 +12,11 @@ import { retryAfterMsOf } from "./retry-after.js";
 
 const reasonBytes = 2048;
 
-const errorStatus = z.int().min(400).max(599).optional().catch(undefined);
-
 /** An error inside a stream is whatever object the provider sent, and has its status under either name. */
 const failure = z.object({
   message: z.string().optional().catch(undefined),
-  statusCode: errorStatus,
-  code: errorStatus,
+  statusCode: z.int().min(300).optional().catch(undefined),
+  code: z.int().min(400).max(599).optional().catch(undefined),
   cause: z.unknown().optional(),
 });
 
@@ -41,6 +39,14 @@ export function toModelError(error: unknown, secrets: readonly string[]): ModelE
   const passing = status === undefined || status === 408 || status === 429 || status >= 500;
   if (!passing || complaints.spentQuota.test(said)) return new ModelError(message, false);
   return new ModelError(message, true, { retryAfterMs: retryAfterMsOf(error) });
+}
+
+/** Whether a request that held files might be taken without them. A provider seldom says which file, or why. */
+export function mayBlameFiles(error: unknown): boolean {
+  const { message, advice } = toModelError(error, []);
+  if (complaints.textOnly.test(message)) return true;
+  const status = failure.safeParse(error).data?.statusCode ?? 0;
+  return [400, 415, 422].includes(status) && !advice.overflow;
 }
 
 function stalled(error: unknown): boolean {

@@ -1,3 +1,4 @@
+/** Mends what a compatible server gets wrong, before the AI SDK package reads it. */
 import { z } from "zod";
 import { CallSorter, callFragment } from "./call-sorter.js";
 
@@ -7,20 +8,11 @@ const completion = z.looseObject({
   choices: z.array(z.object({ message, finish_reason: z.string().nullish() })),
 });
 
-/** Mends what a server gets wrong before the AI SDK package reads it. What it does not recognise passes through. */
-export interface Mender {
-  /** For the data of one stream's events, in order. */
-  stream(): (json: string) => string;
-  whole(json: string): string;
+/** For the data of one stream's events, in order. What it does not recognise passes through. */
+export function chunkMender(): (json: string) => string {
+  const sorter = new CallSorter();
+  return (json) => mendChunk(json, sorter);
 }
-
-export const compatibleMender: Mender = {
-  stream() {
-    const sorter = new CallSorter();
-    return (json) => mendChunk(json, sorter);
-  },
-  whole: mendWhole,
-};
 
 function mendChunk(json: string, sorter: CallSorter): string {
   const parsed = json.includes('"tool_calls"') ? read(chunk, json) : undefined;
@@ -31,7 +23,7 @@ function mendChunk(json: string, sorter: CallSorter): string {
 }
 
 /** The completion in a form that also reads as a chunk. */
-function mendWhole(json: string): string {
+export function mendWhole(json: string): string {
   const parsed = read(completion, json);
   if (!parsed) return json;
   const choices = parsed.choices.map(({ message, finish_reason }) => {

@@ -8,10 +8,11 @@ import type {
 } from "@ai-sdk/provider";
 import { type Message, type Part, Role, type ToolCall, type ToolResult } from "../contract.js";
 import { callsOf, textOf } from "../parts.js";
+import { wireName } from "../tools/wire-name.js";
 import { type NativeFiles, toAttachment } from "./attachments.js";
 import type { ModelRequest } from "./model.js";
 import { decodeState } from "./provider-state.js";
-import { wireName, wireObject } from "./tool-format.js";
+import { wireObject } from "./tool-format.js";
 
 type AssistantPart = LanguageModelV3TextPart | LanguageModelV3ReasoningPart | LanguageModelV3ToolCallPart;
 
@@ -20,16 +21,18 @@ const empty = "(empty)";
 /**
  * The transcript in a form that `provider` accepts, whatever happened in it. A transcript is never
  * rewritten, so one message that a provider refuses would fail every later turn of its session.
+ * Images and PDFs before the message at `filesFrom` become notes.
  */
 export function toPrompt(
   { model, instructions, messages, tools }: ModelRequest,
   provider: string,
   files: NativeFiles,
+  filesFrom: number,
 ) {
   const writer = new PromptWriter(messages, provider, model);
   if (instructions.trim()) writer.prompt.push({ role: "system", content: instructions.toWellFormed() });
-  for (const message of messages) {
-    if (message.role === Role.USER) writer.input(message.parts, files);
+  for (const [index, message] of messages.entries()) {
+    if (message.role === Role.USER) writer.input(message.parts, index < filesFrom ? {} : files);
     if (message.role !== Role.ASSISTANT) continue;
     if (tools.length === 0 && callsOf(message.parts).length > 0) writer.retell(message);
     else writer.assistant(message);

@@ -5,9 +5,8 @@ import type {
   LanguageModelV3StreamPart,
 } from "@ai-sdk/provider";
 import type { RemoteModelConfig } from "../config/models.js";
-import type { NativeFiles } from "./attachments.js";
-import { complaints } from "./complaints.js";
-import { toModelError } from "./failure.js";
+import { fewerFilesFrom } from "./attachments.js";
+import { mayBlameFiles, toModelError } from "./failure.js";
 import type { DeltaListener, Model, ModelRequest, Reply } from "./model.js";
 import { toPrompt } from "./prompt.js";
 import type { Provider } from "./providers.js";
@@ -32,11 +31,13 @@ export class RemoteModel implements Model {
 
   async reply(request: ModelRequest, onDelta: DeltaListener, signal: AbortSignal): Promise<Reply> {
     const builder = new ReplyBuilder(request.tools, onDelta);
+    const { bypass, headers, close } = this.wire.open();
     const add = (event: LanguageModelV3StreamPart) => {
       signal.throwIfAborted();
       builder.add(event);
+      // Only the end of the stream ends a run that goes on and on.
+      if (builder.full) close();
     };
-    const { bypass, headers, close } = this.wire.open();
     try {
       for await (const event of this.events(request, { abortSignal: signal, headers })) {
         const run = "delta" in event && bypass.claim(event.delta);
@@ -53,7 +54,7 @@ export class RemoteModel implements Model {
   /** A generator, so that the provider's errors become a `ModelError` and the listener's do not. */
   private async *events(request: ModelRequest, sending: Sending) {
     try {
-      for await (const event of await this.send(request, this.provider.files, sending)) {
+      for await (const event of await this.send(request, 0, sending)) {
         if (event.type === "error") throw event.error;
         yield event;
       }
@@ -63,11 +64,11 @@ export class RemoteModel implements Model {
     }
   }
 
-  /** Only its refusal shows that a model reads no images, and it is then sent notes in their place. */
-  private async send(request: ModelRequest, files: NativeFiles, sending: Sending): Promise<Events> {
+  /** Only a refusal shows that a model reads no images, or cannot read one of these, and it is then sent notes. */
+  private async send(request: ModelRequest, filesFrom: number, sending: Sending): Promise<Events> {
     const model = this.#models.get(request.model) ?? this.provider.languageModel(request.model);
     this.#models.set(request.model, model);
-    const options = { ...this.callOptions(request, files), ...sending };
+    const options = { ...this.callOptions(request, filesFrom), ...sending };
     try {
       return this.config.stream
         ? (await model.doStream(options)).stream
@@ -76,14 +77,14 @@ export class RemoteModel implements Model {
       const hadFiles = options.prompt.some(
         ({ role, content }) => role === "user" && content.some(({ type }) => type === "file"),
       );
-      if (!hadFiles || !complaints.textOnly.test(toModelError(error, []).message)) throw error;
-      return this.send(request, {}, sending);
+      if (!hadFiles || !mayBlameFiles(error)) throw error;
+      return this.send(request, fewerFilesFrom(request.messages, filesFrom), sending);
     }
   }
 
-  private callOptions(request: ModelRequest, files: NativeFiles): LanguageModelV3CallOptions {
+  private callOptions(request: ModelRequest, filesFrom: number): LanguageModelV3CallOptions {
     const { provider, temperature, maxOutputTokens } = this.config;
-    const prompt = toPrompt(request, provider, files);
+    const prompt = toPrompt(request, provider, this.provider.files, filesFrom);
     // The first mark serves every session of the agent, and the second this session's next step.
     for (const message of [prompt.find(({ role }) => role === "system"), prompt.at(-1)]) {
       if (message) message.providerOptions = this.provider.cacheMark;

@@ -3,10 +3,10 @@ import { make } from "../codec/make.js";
 import { type Part, PartSchema } from "../contract.js";
 import { limits } from "../limits.js";
 import type { ToolDefinition } from "../tools/tool.js";
+import { wireName } from "../tools/wire-name.js";
 import { type Finish, reachedLimit, toUsage } from "./finish.js";
 import type { DeltaListener, Reply } from "./model.js";
 import { encodeState, mergeMetadata, type ProviderState } from "./provider-state.js";
-import { wireName } from "./tool-format.js";
 
 /** A part being written. For a tool call, `text` is its arguments. */
 interface Draft extends ProviderState {
@@ -20,7 +20,7 @@ export class ReplyBuilder {
   private readonly drafts: Draft[] = [];
   /** By kind and id. A draft leaves when it ends, because providers reuse ids. */
   private readonly open = new Map<string, Draft>();
-  private argumentCharacters = 0;
+  private characters = 0;
   private finish?: Finish;
 
   constructor(
@@ -28,9 +28,9 @@ export class ReplyBuilder {
     private readonly onDelta: DeltaListener,
   ) {}
 
-  /** The listener never sees arguments, so it cannot stop a model that writes them without end. */
+  /** Stops a model that writes without end, which a listener may not: none sees arguments, and a summary has none. */
   get full(): boolean {
-    return this.argumentCharacters > limits.replyBytes;
+    return this.characters > limits.replyBytes;
   }
 
   add(event: LanguageModelV3StreamPart): void {
@@ -47,6 +47,7 @@ export class ReplyBuilder {
         if (event.type.endsWith("end")) this.open.delete(`${kind}:${event.id}`);
         if ("delta" in event && event.delta) {
           draft.text += event.delta;
+          this.characters += event.delta.length;
           this.onDelta(kind, event.delta);
         }
         break;
@@ -59,7 +60,7 @@ export class ReplyBuilder {
         if ("toolName" in event) draft.toolName = event.toolName;
         if ("delta" in event) {
           draft.text += event.delta;
-          this.argumentCharacters += event.delta.length;
+          this.characters += event.delta.length;
         }
         break;
       }

@@ -1,27 +1,26 @@
-import { createHash } from "node:crypto";
 import type { LanguageModelV3FunctionTool } from "@ai-sdk/provider";
+import { isObject } from "../tools/exact-json.js";
 import type { ToolDefinition } from "../tools/tool.js";
+import { wireName } from "../tools/wire-name.js";
+import { plainSchema } from "./tool-schema.js";
+
+/** Every step sends every tool. */
+const plainSchemas = new WeakMap<object, object>();
 
 export function toFunctionTool(tool: ToolDefinition): LanguageModelV3FunctionTool {
+  const inputSchema =
+    plainSchemas.get(tool.inputSchema) ?? plainSchema(wireObject(JSON.stringify(tool.inputSchema)));
+  plainSchemas.set(tool.inputSchema, inputSchema);
   return {
     type: "function",
     name: wireName(tool.name),
     description: tool.description.toWellFormed(),
-    // Providers refuse a schema that leaves these two unsaid.
-    inputSchema: { type: "object", properties: {}, ...wireObject(JSON.stringify(tool.inputSchema)) },
+    inputSchema,
   };
 }
 
-/** A name that every provider accepts. The digest keeps apart two names that are mended alike. */
-export function wireName(name: string): string {
-  if (/^[a-zA-Z_][\w-]{0,63}$/.test(name)) return name;
-  const digest = createHash("sha256").update(name).digest("hex").slice(0, 8);
-  const mended = name.replace(/[^\w-]/g, "_").replace(/^(?=[\d-])/, "_");
-  return `${mended.slice(0, 55)}_${digest}`;
-}
-
 /** The object in `json`, or an empty one: providers refuse anything else, even from their own model. */
-export function wireObject(json: string): object {
+export function wireObject(json: string): Record<string, unknown> {
   try {
     const value: unknown = JSON.parse(json, wellFormed);
     return isObject(value) ? value : {};
@@ -35,8 +34,4 @@ function wellFormed(_key: string, value: unknown): unknown {
   if (typeof value === "string") return value.toWellFormed();
   if (!isObject(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key.toWellFormed(), field]));
-}
-
-function isObject(value: unknown): value is object {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

@@ -61,6 +61,15 @@ test("an account with no credit is not retried, whether a status or a stream say
   expect(await errorFrom(streamed(chunk({ content: "So" }), { error }))).toEqual({ retryable: false });
 });
 
+test.each<[Provider, object]>([
+  ["anthropic", { type: "rate_limit_error", details: { error_code: "enforced_spend_limit_reached" } }],
+  ["openai", { code: "credit_balance_exhausted" }],
+  ["openai", { code: "project_spend_limit_exceeded" }],
+  ["openai", { code: "organization_usage_limit_exceeded" }],
+])("%s's 429 with %j is not retried", async (provider, more) => {
+  expect(await errorFrom(refuses(429, "No more.", more), provider)).toEqual({ retryable: false });
+});
+
 test.each<[Provider, number, string]>([
   ["openai", 400, "Your input exceeds the context window of this model."],
   ["openai", 429, "Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 41000."],
@@ -73,6 +82,7 @@ test.each<[Provider, number, string]>([
   ["openai-compatible", 500, "request (69716 tokens) exceeds the available context size (65536 tokens)"],
   ["openai-compatible", 400, "The input (9000 tokens) is longer than the model's context length (8192)."],
   ["openai-compatible", 400, "tokens to keep from the initial prompt is greater than the context length"],
+  ["openai-compatible", 500, "input (726 tokens) is too large to process. increase the physical batch size"],
   ["openai-compatible", 400, "Please reduce the length of the messages or completion."],
 ])("%s's %i %j is an overflow", async (provider, status, message) => {
   expect(await errorFrom(refuses(status, message), provider)).toEqual(overflow);

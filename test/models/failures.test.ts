@@ -81,6 +81,16 @@ test("arguments without end are cut off, and the request is closed", async () =>
   await closed;
 });
 
+test("text without end is cut off too, though the listener lets it run", async () => {
+  let closed: Promise<unknown> | undefined;
+  const { settings } = await wireServer((response) => {
+    closed = once(response, "close");
+    response.write(frames(...Array(20).fill(chunk({ content: "a".repeat(65_536) }))));
+  });
+  expect((await ask(settings(), [user("hi")])).truncated).toBe(true);
+  await closed;
+});
+
 test("an abort closes the request in flight", async () => {
   let closed: Promise<unknown> | undefined;
   const { settings } = await wireServer((response) => {

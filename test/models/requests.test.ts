@@ -83,6 +83,47 @@ test("a model that refuses images is asked once more, with notes", async () => {
   expect(requests).toHaveLength(4);
 });
 
+test.each<[Provider, string]>([
+  ["anthropic", "messages.0.content.0.pdf.source.base64.data: A maximum of 100 PDF pages may be provided."],
+  ["anthropic", "At least one of the image dimensions exceed max allowed size: 8000 pixels"],
+  ["openai", "The image data you provided does not represent a valid image."],
+  ["google", "Request payload size exceeds the limit: 20971520 bytes."],
+])(
+  "a file that %s refuses with %j costs a session neither its turns nor later files",
+  async (provider, message) => {
+    const { opening, closing } = wireFormats[provider];
+    const bad = Buffer.concat([png, Buffer.from("bad")]);
+    const holds = (bytes: Buffer) =>
+      JSON.stringify(requests.at(-1)?.body).includes(`${bytes.toString("base64")}"`);
+    const refusal = whole(
+      { type: "error", error: { type: "error", code: 400, status: "ERROR", message } },
+      400,
+    );
+    const { settings, requests } = await wireServer((response) =>
+      (holds(bad) ? refusal : streamed(...opening("{}"), ...closing(false)))(response),
+    );
+    const first = input(file("bad.png", "image/png", bad));
+    await ask(settings(provider), [first]);
+    expect(requests).toHaveLength(2);
+    await ask(settings(provider), [
+      first,
+      assistant([textPart("So?")]),
+      input(file("a.png", "image/png", png)),
+    ]);
+    expect([requests.length, holds(png)]).toEqual([4, true]);
+  },
+);
+
+test.each([
+  [400, "This model's maximum context length is 4096 tokens."],
+  [401, "Bad key."],
+  [429, "Slow down."],
+])("%i %j is not put down to a file", async (status, message) => {
+  const { settings, requests } = await wireServer(whole({ error: { message } }, status));
+  await expect(ask(settings(), [input(file("a.png", "image/png", png))])).rejects.toThrow(message);
+  expect(requests).toHaveLength(1);
+});
+
 describe("prompt caching", () => {
   const messages = [user("hi"), assistant([call("a")]), result({ id: "a", name: "lookup" }, "shipped")];
   const more = { instructions: "Be brief.", cacheKey: "k".repeat(100) };
@@ -121,14 +162,4 @@ test("one compatible model's reasoning, signature and call id do not go to anoth
   const { text } = await sent("openai-compatible", messages, { model: "other-model" });
   expect(text).toContain("shipped");
   expect(text).not.toMatch(/c2lnbmVk|Pondering|call_1/);
-});
-
-test("a redirect is followed, and the key does not go to another origin", async () => {
-  const moved = await wireServer(saysOk);
-  const location = `${moved.settings().baseUrl}/chat/completions`;
-  const { settings, requests } = await wireServer((response) => response.writeHead(307, { location }).end());
-  expect((await ask(settings(), [user("hi")])).deltas.text).toEqual(["ok"]);
-  expect(requests[0]?.headers).toHaveProperty("authorization");
-  expect(moved.requests[0]?.headers).not.toHaveProperty("authorization");
-  expect(moved.requests[0]?.body).toEqual(requests[0]?.body);
 });

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer, type IncomingHttpHeaders, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { json } from "node:stream/consumers";
+import { text } from "node:stream/consumers";
 import { onTestFinished, vi } from "vitest";
 import type { RemoteModelConfig } from "../../src/config/models.js";
 
@@ -11,10 +11,16 @@ export type Answer = (response: ServerResponse) => void;
 
 /** A provider that gives these answers in turn, the last one repeatedly, and records what it was asked. */
 export async function wireServer(...answers: Answer[]) {
-  const requests: { headers: IncomingHttpHeaders; body: Record<string, unknown> }[] = [];
+  const requests: {
+    method?: string;
+    url?: string;
+    headers: IncomingHttpHeaders;
+    body: Record<string, unknown>;
+  }[] = [];
   const server = createServer(async (request, response) => {
     const answer = answers[requests.length] ?? answers.at(-1);
-    requests.push({ headers: request.headers, body: (await json(request)) as Record<string, unknown> });
+    const { method, url, headers } = request;
+    requests.push({ method, url, headers, body: JSON.parse((await text(request)) || "{}") });
     answer?.(response);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
