@@ -163,6 +163,7 @@ describe("list_files and search_files", () => {
     const first = (await use(list({ path: "a_b" })))[0].split("\n");
     const [rest] = await use(list({ path: "a_b", skip: Number(/skip (\d+)/.exec(first.pop())[1]) }));
     expect([...first, ...rest.split("\n")]).toEqual(paths.map((path) => `${path} (2 bytes)`));
+    expect((await use(list({ path: "a_b", skip: 12 })))[0]).toContain("skip must be less than 12.");
   });
 
   test("a match has its line and byte offset, and what was not searched is named", async () => {

@@ -19,6 +19,7 @@ export function listFiles(files: Files): Tool {
     optional: { path: place, skip: { type: "integer", minimum: 0, description: "Files to pass over first" } },
     async run({ path, skip = 0 }, context) {
       const found = await filesAt(files, context, path);
+      if (found.length > 0 && skip >= found.length) throw mistake(`skip must be less than ${found.length}.`);
       const lines = found.slice(skip).map((file) => `${file.path} (${file.sizeBytes} bytes)`);
       const advice = (shown: number) => `List one folder, or go on with skip ${skip + shown}.`;
       return linesWithin(lines, context.maxResultBytes, advice) || "There are no files.";
