@@ -36,7 +36,7 @@ export default defineConfig({
       project("console", { include: ["test/console/*.test.ts"], isolate: false, testTimeout: 60_000 }),
       project("postgres", {
         isolate: false,
-        include: ["test/{behaviour,servers}/*.test.ts"],
+        include: ["test/{behaviour,servers}/*.test.ts", "test/released/data.test.ts"],
         globalSetup: ["test/support/postgres-setup.ts", "test/support/seaweed.ts"],
       }),
       project("examples", {

@@ -1,0 +1,67 @@
+/** What each release stored is opened by today's code: on PostgreSQL if this run has one, and else on SQLite. */
+import { cpSync, readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, inject, onTestFinished, test } from "vitest";
+import { startServer } from "../../src/index.js";
+import { query } from "../support/postgres.js";
+import { freshStorage } from "../support/storage.js";
+import { post, shopConfig } from "./shop.js";
+
+const releases = readdirSync("test/released").filter((name) => /^v\d+$/.test(name));
+
+async function open(release, scheduler) {
+  const folder = join("test/released", release, inject("postgresUrl") ? "postgres" : "sqlite");
+  const storage = await freshStorage();
+  cpSync(join(folder, "data"), storage.dataDir, { recursive: true });
+  if (storage.databaseUrl) await query(storage.databaseUrl, readFileSync(join(folder, "dump.sql"), "utf8"));
+  const refunds = [];
+  const server = await startServer({
+    ...shopConfig((order) => refunds.push(order)),
+    server: { ...storage, httpPort: 0, grpcPort: 0, logLevel: "silent" },
+    scheduler,
+  });
+  onTestFinished(() => server.close());
+  const seen = JSON.parse(readFileSync(join(folder, "seen.json"), "utf8"));
+  return { ...seen, refunds, url: server.url, call: (...args) => post(server.url, seen.key, ...args) };
+}
+
+test("the first release is among them", () => expect(releases).toContain("v1"));
+
+describe.each(releases)("the data of %s", (release) => {
+  test("gives its key every answer that the release gave", async () => {
+    const { url, call, calls } = await open(release, { slots: 0 });
+    for (const { method, request, response } of calls)
+      expect(await call(method, request), method).toMatchObject(response);
+    await expect(post(url, "", "TurnService/ListTurns", {})).rejects.toThrow(/key/);
+  });
+
+  test("has each version of its file", async () => {
+    const { call, sessionId } = await open(release, { slots: 0 });
+    const { checkpoints } = await call("ArtifactService/ListCheckpoints", { sessionId });
+    const versions = checkpoints.map(async ({ id: checkpointId }) => {
+      const link = { sessionId, checkpointId, path: "notes/a.txt" };
+      return (await fetch((await call("ArtifactService/CreateArtifactLink", link)).url)).text();
+    });
+    expect(await Promise.all(versions)).toEqual(["second", "first"]);
+  });
+
+  test("finishes its waiting and queued turns, and runs each approved call once", async () => {
+    const { call, refunds, waiting, parent, behind, alone } = await open(release, {});
+    const { approvals } = await call("ApprovalService/ListApprovals", { states: ["APPROVAL_STATE_PENDING"] });
+    expect(approvals).toHaveLength(2);
+    for (const { id } of approvals)
+      await call("ApprovalService/ResolveApproval", { approvalId: id, approve: {} });
+
+    // A short wait, since a turn that is asked about again would never end.
+    const ends = [waiting, parent, behind, alone].map((turnId) =>
+      call("TurnService/WaitTurn", { turnId, untilTerminal: true, timeout: "20s" }),
+    );
+    expect((await Promise.all(ends)).map(({ turn }) => turn.outputText)).toEqual([
+      "Done: refunded 2",
+      "Done: Done: refunded 3",
+      "Noted: behind",
+      "Noted: alone",
+    ]);
+    expect(refunds.sort()).toEqual(["2", "3"]);
+  });
+});
