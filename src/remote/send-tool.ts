@@ -23,6 +23,8 @@ interface Parts {
   readonly files: Files;
 }
 
+type Arguments = { text: string; files?: string[] };
+
 /**
  * A message to a peer is a side effect, so it is a tool call: its intent is stored first, rules and approvals
  * apply to it, and one that gets no answer has an unknown outcome. The call's id is the message's.
@@ -41,10 +43,11 @@ export function sendTool(peer: Peer, parts: Parts): Tool {
     // A timeout while the peer is still waited for would make an unknown outcome of a message that never left.
     hints: { readOnly: false, idempotent: false, timeoutMs: peer.patienceMs + replyMs },
     async run(args, context) {
+      const afterwards = lingering(context.signal);
       for (const giveUpMs = Date.now() + peer.patienceMs; ; await pause(retryMs, context.signal)) {
         context.signal.throwIfAborted();
         try {
-          return await send(peer, parts, args as { text: string; files?: string[] }, context);
+          return await send(peer, parts, args as Arguments, context, afterwards);
         } catch (error) {
           if (failedAs(error, "refused")) return notRun(`The peer refused the message: ${error.message}`);
           if (!failedAs(error, "unsent")) throw error;
@@ -58,8 +61,9 @@ export function sendTool(peer: Peer, parts: Parts): Tool {
 async function send(
   peer: Peer,
   parts: Parts,
-  { text, files: names = [] }: { text: string; files?: string[] },
+  { text, files: names = [] }: Arguments,
   context: ToolContext,
+  afterwards: AbortSignal,
 ): Promise<ToolAnswer> {
   const { tenant, sessionId, turnId, callId, signal, traceparent } = context;
   const { head, answers, files } = await beforeSending(async () => {
@@ -76,8 +80,9 @@ async function send(
       return { text: "The answer was not sent, because the peer no longer asks that.", isError: true };
   }
 
+  signal.throwIfAborted();
   const message = { messageId: callId, contextId: contextOf(head), taskId, text, files, traceparent };
-  const { task, reply } = await peer.send(message, lingering(signal));
+  const { task, reply } = await peer.send(message, afterwards);
   if (signal.aborted && task.taskId && (await isAbandoned(parts.queries, context)))
     await peer.cancel(task.taskId);
   if (!reply)

@@ -1,4 +1,5 @@
 import { expect, onTestFinished, test, vi } from "vitest";
+import { Blobs } from "../../src/artifacts/blobs.js";
 import { ApprovalKind, BusyPolicy, FailureReason, HealthStatus, TurnState } from "../../src/contract.js";
 import { readCard } from "../../src/remote/card.js";
 import { everythingIn, shown } from "../support/leaks.js";
@@ -212,6 +213,27 @@ test("a cancel reaches the peer: running, waiting, deleted, and while the messag
   held.open();
   await peer.until(() => peer.cancels.length === 5);
   expect(peer.cancels.toSorted()).toEqual(peer.messages.map(({ taskId }) => taskId).sort());
+});
+
+test("a message that is cancelled while its files are being read never leaves", async () => {
+  const { peer, rota } = await open(echo);
+  const [reading, held] = [gate(), gate()];
+  const read = vi.spyOn(Blobs.prototype, "read").mockImplementationOnce(async () => {
+    reading.open();
+    await held.opened;
+    return Buffer.from("png");
+  });
+  onTestFinished(() => read.mockRestore());
+  const content = { case: "data", value: Buffer.alloc(1100_000, "p") };
+  const file = { kind: { case: "file", value: { name: "a.png", contentType: "image/png", content } } };
+  const turn = await submit(rota, "", { input: [...say("withdrawn"), file] });
+  await reading.opened;
+  await rota.turns.cancelTurn({ turnId: turn.id });
+  expect((await ended(rota, turn)).state).toBe(TurnState.CANCELLED);
+
+  held.open();
+  await ask(rota, "later");
+  expect(peer.messages.map(({ text }) => text)).toEqual(["later"]);
 });
 
 test("a turn that runs out of time has its task cancelled, though the peer is away and the node restarts", async () => {
