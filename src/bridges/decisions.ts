@@ -1,5 +1,9 @@
 import { type Approval, ApprovalKind, type Decision, type GetCallerResponse } from "../client/index.js";
 
+export const approve = (value: { argumentsJson?: string; forSession?: boolean } = {}): Decision => ({
+  case: "approve",
+  value,
+});
 export const rejection = (feedback = ""): Decision => ({ case: "reject", value: { feedback } });
 export const answer = (text = ""): Decision => ({ case: "answer", value: { text } });
 export const retry = (): Decision => ({ case: "retry", value: {} });

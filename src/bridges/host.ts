@@ -26,12 +26,11 @@ export interface BridgeHost {
   readonly log: Logger;
 }
 
+export type HttpRequest = IncomingMessage | Http2ServerRequest;
+export type HttpResponse = ServerResponse | Http2ServerResponse;
+
 /** Serves one request. It has passed the guard on Host and Origin; a rejection is answered as a fault in the server. */
-export type HttpBridge = (
-  path: string,
-  request: IncomingMessage | Http2ServerRequest,
-  response: ServerResponse | Http2ServerResponse,
-) => Promise<void>;
+export type HttpBridge = (path: string, request: HttpRequest, response: HttpResponse) => Promise<void>;
 
 /** What a listener knows of a call. */
 export interface Incoming {

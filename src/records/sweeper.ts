@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import { sql } from "kysely";
 import PQueue from "p-queue";
 import type { Logger } from "pino";
@@ -141,7 +142,7 @@ export class Sweeper {
       if (count === 0) break;
       total += count;
       // SQLite's driver never yields, so without this no request would be read until the sweep was over.
-      await new Promise((resolve) => setImmediate(resolve));
+      await setImmediate();
     }
     return total;
   }

@@ -1,7 +1,7 @@
 import { type Part, type Task, TaskState } from "@a2a-js/sdk";
 import { digest } from "../digest.js";
 import { limits } from "../limits.js";
-import { artifactText, isWorkings, separator } from "./preview.js";
+import { artifactText, isWorkings, separator } from "./artifact-text.js";
 
 export interface PeerFile {
   readonly name: string;

@@ -1,8 +1,6 @@
 import type { Artifact, TaskArtifactUpdateEvent } from "@a2a-js/sdk";
 import { limits } from "../limits.js";
-
-/** Between the texts of two artifacts. */
-export const separator = "\n\n";
+import { artifactText, separator, textOf } from "./artifact-text.js";
 
 /**
  * Turns a task's artifacts, as they arrive, into deltas. Deltas can only add to the end, so once a peer changes
@@ -47,18 +45,4 @@ export class Preview {
     if (end > 0) this.show(this.#word + text.slice(0, end));
     this.#word = end > 0 ? text.slice(end) : this.#word + text;
   }
-}
-
-export function artifactText(artifacts: readonly Pick<Artifact, "parts">[]): string {
-  return artifacts.map(textOf).filter(Boolean).join(separator);
-}
-
-/** Another Rota shows its tools' results as artifacts, and they are no part of its answer. */
-export function isWorkings({ metadata }: Partial<Artifact>): boolean {
-  return metadata?.kind === "tool_result";
-}
-
-function textOf(artifact: Pick<Artifact, "parts">): string {
-  const parts = isWorkings(artifact) ? [] : artifact.parts;
-  return parts.map(({ content }) => (content?.$case === "text" ? content.value : "")).join("");
 }

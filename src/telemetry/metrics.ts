@@ -1,4 +1,4 @@
-import { Code } from "@connectrpc/connect";
+import { codeToString } from "@connectrpc/connect/protocol-connect";
 import { Registry } from "prom-client";
 import { ApprovalKind, ApprovalState, FailureReason, ToolOutcome, type Workload } from "../contract.js";
 import { nameOf } from "../enum-name.js";
@@ -41,8 +41,7 @@ export class Metrics {
   }
 
   rpc({ method, code, startMs, endMs }: RpcReport): void {
-    const name = code === undefined ? "ok" : Code[code].replace(/\B[A-Z]/g, "_$&").toLowerCase();
-    this.#of.rpcs.inc({ method, code: name });
+    this.#of.rpcs.inc({ method, code: code === undefined ? "ok" : codeToString(code) });
     this.#of.rpcDuration.observe({ method }, seconds(startMs, endMs));
   }
 

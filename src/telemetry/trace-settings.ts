@@ -35,5 +35,5 @@ export function traceSettings(env: NodeJS.ProcessEnv, log: Logger): TraceSetting
 }
 
 function isHttpUrl(text: string): boolean {
-  return URL.canParse(text) && /^https?:$/.test(new URL(text).protocol);
+  return /^https?:$/.test(URL.parse(text)?.protocol ?? "");
 }

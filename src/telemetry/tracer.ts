@@ -3,7 +3,7 @@
  * work ends, and every id that another span must name is a hash of a stored id. Whether a trace is sampled
  * follows from its id and its caller's flag, so nodes agree without a word.
  */
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { hostname } from "node:os";
 import {
   type Context,
@@ -29,8 +29,7 @@ import { openProcessor } from "./span-export.js";
 import { modelSpan, runSpan, type SpanRecord, spanOf } from "./spans.js";
 import type { TraceSettings } from "./trace-settings.js";
 
-const hash = (id: string) => createHash("sha256").update(id).digest("hex");
-const spanIdOf = (id: string) => hash(id).slice(0, 16);
+const spanIdOf = (id: string) => hash("sha256", id).slice(0, 16);
 
 export async function openTracer({ exporters, captureContent }: TraceSettings, log: Logger): Promise<Tracer> {
   return new Tracer(await Promise.all(exporters.map((kind) => openProcessor(kind, log))), captureContent);
@@ -84,7 +83,7 @@ export class Tracer {
 
   /** Asks the configured sampler about the root turn, by starting a span that is never ended. */
   #traceOf(turn: TurnFacts): SpanContext {
-    const root = hash(turn.ancestors?.[0]?.turnId ?? turn.id);
+    const root = hash("sha256", turn.ancestors?.[0]?.turnId ?? turn.id);
     this.#ids = { traceId: root.slice(32), spanId: root.slice(0, 16) };
     return this.#tracer.startSpan("invoke_agent", {}, callerOf(turn)).spanContext();
   }

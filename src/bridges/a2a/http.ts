@@ -3,7 +3,7 @@ import { ContentTypeNotSupportedError } from "@a2a-js/sdk/errors";
 import { codeToHttpStatus } from "@connectrpc/connect/protocol-connect";
 import { Code, ConnectError } from "../../client/index.js";
 import { limits } from "../../limits.js";
-import type { BridgeHost, HttpBridge, Incoming } from "../host.js";
+import type { BridgeHost, HttpBridge, HttpRequest, HttpResponse, Incoming } from "../host.js";
 import { jsonRpcVersions } from "./card.js";
 import { fitToSend, invalid, versionOf } from "./errors.js";
 import { Handler } from "./handler.js";
@@ -11,9 +11,6 @@ import { type Call, dispatch, errorResponse, parseCall } from "./json-rpc.js";
 import { peerOf } from "./peer.js";
 import { serveCard } from "./serve-card.js";
 import { sendEvents } from "./sse.js";
-
-type Request = Parameters<HttpBridge>[1];
-type Response = Parameters<HttpBridge>[2];
 
 const paths = /^(?:\/a2a\/(?<agentId>[^/]+))?\/?(?<card>\.well-known\/agent-card\.json)?$/;
 
@@ -58,7 +55,7 @@ export function a2aOverHttp(host: BridgeHost): HttpBridge {
   };
 }
 
-function incomingOf(host: BridgeHost, { headers, url = "" }: Request, response: Response): Incoming {
+function incomingOf(host: BridgeHost, { headers, url = "" }: HttpRequest, response: HttpResponse): Incoming {
   const left = new AbortController();
   response.once("close", () => left.abort(new ConnectError("The peer has left.", Code.Canceled)));
   // A2A lets the version be a parameter too.
@@ -70,7 +67,7 @@ function incomingOf(host: BridgeHost, { headers, url = "" }: Request, response: 
   };
 }
 
-async function bodyOf(request: Request): Promise<string> {
+async function bodyOf(request: HttpRequest): Promise<string> {
   if (!/^application\/(a2a\+)?json\s*(;|$)/i.test(request.headers["content-type"] ?? ""))
     throw new ContentTypeNotSupportedError("The request's content-type must be application/json.");
   const chunks: Buffer[] = [];
@@ -84,6 +81,6 @@ async function bodyOf(request: Request): Promise<string> {
   return new TextDecoder().decode(Buffer.concat(chunks));
 }
 
-function send(response: Response, status: number, body: object): void {
+function send(response: HttpResponse, status: number, body: object): void {
   response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
 }

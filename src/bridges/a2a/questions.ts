@@ -1,5 +1,4 @@
 import { TaskState } from "@a2a-js/sdk";
-import { timestampDate } from "@bufbuild/protobuf/wkt";
 import {
   type Approval,
   ApprovalKind,
@@ -13,6 +12,7 @@ import {
 import { digest } from "../../digest.js";
 import { a2aLimits } from "../../limits.js";
 import { clip } from "../../text.js";
+import { isoTime } from "../iso-time.js";
 import { dataPart, textPart } from "./parts.js";
 import type { Standing } from "./status.js";
 
@@ -99,6 +99,6 @@ function requestOf({ id, kind, prompt, choices, toolCall, expireTime }: Approval
   const subject = prompt
     ? { prompt, choices }
     : { tool: toolCall?.name, arguments: JSON.parse(toolCall?.argumentsJson || "{}") };
-  const expiry = expireTime && { expireTime: timestampDate(expireTime).toISOString() };
+  const expiry = expireTime && { expireTime: isoTime(expireTime) };
   return { id, kind: name, ...subject, decisions, ...expiry };
 }

@@ -2,7 +2,7 @@ import type { Part } from "@a2a-js/sdk";
 import { z } from "zod";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
 import { a2aLimits } from "../../limits.js";
-import { answer, rejection, retry } from "../decisions.js";
+import { answer, approve, rejection, retry } from "../decisions.js";
 import { exactJson } from "../exact-json.js";
 import { checked, invalid } from "./errors.js";
 import { jsonOf } from "./parts.js";
@@ -66,7 +66,7 @@ export function decisionOf(given: Exclude<Reply, { decision: "resume" }>): Decis
   switch (given.decision) {
     case "approve": {
       const argumentsJson = given.arguments && exactJson(given.arguments);
-      return { case: "approve", value: { argumentsJson, forSession: given.forSession } };
+      return approve({ argumentsJson, forSession: given.forSession });
     }
     case "reject":
       return rejection(given.text);

@@ -3,7 +3,7 @@ import { LegacyJsonRpcTransportHandler } from "@a2a-js/sdk/compat/v0_3/server";
 import { type A2ARequestHandler, ServerCallContext } from "@a2a-js/sdk/server";
 import { digest } from "../../digest.js";
 import { a2aLimits } from "../../limits.js";
-import type { BridgeHost, HttpBridge } from "../host.js";
+import type { BridgeHost, HttpResponse } from "../host.js";
 import { publicCard } from "./card.js";
 import type { Peer } from "./peer.js";
 
@@ -13,7 +13,7 @@ export async function serveCard(
   host: BridgeHost,
   peer: Peer,
   header: Pick<Headers, "get">,
-  response: Parameters<HttpBridge>[2],
+  response: HttpResponse,
 ): Promise<void> {
   const card = await publicCard(host, peer, Boolean(header.get("authorization")));
   const json = AgentCard.toJSON(card) as Json;

@@ -1,16 +1,14 @@
 import { once } from "node:events";
 import type { Writable } from "node:stream";
 import { formatSSEEvent } from "@a2a-js/sdk";
-import type { HttpBridge } from "../host.js";
-
-type Response = Parameters<HttpBridge>[2];
+import type { HttpResponse } from "../host.js";
 
 /**
  * Sends each event once the last is on its way, and a comment while there are none. The headers wait for the
  * first event, so that a refusal can still be a plain response. The caller ends the response.
  */
 export async function sendEvents(
-  response: Response,
+  response: HttpResponse,
   events: AsyncIterable<object>,
   heartbeatMs: number,
   signal: AbortSignal,

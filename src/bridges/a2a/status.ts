@@ -1,6 +1,7 @@
 import { type Message, type Part, Role, TaskState, type TaskStatus } from "@a2a-js/sdk";
-import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
+import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import { type Failure, FailureReason, type Turn } from "../../client/index.js";
+import { isoTime } from "../iso-time.js";
 import { dataPart, textPart } from "./parts.js";
 
 /** A status that is not yet any task's. */
@@ -45,6 +46,6 @@ export function statusOf(turn: Turn, standing: Standing, sequence: bigint): Task
   return {
     state,
     message: parts && messageOf(turn, messageId, Role.ROLE_AGENT, parts),
-    timestamp: time && timestampDate(time).toISOString(),
+    timestamp: isoTime(time),
   };
 }

@@ -1,6 +1,6 @@
 import type { PermissionOption } from "@agentclientprotocol/sdk";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
-import { answer, happened, rejection, retry } from "../decisions.js";
+import { answer, approve, happened, rejection, retry } from "../decisions.js";
 
 /** A button of a permission request. */
 export interface Choice extends PermissionOption {
@@ -9,8 +9,6 @@ export interface Choice extends PermissionOption {
   /** `words` may be empty. No decision leaves the approval pending. */
   decide(words: string): Decision | undefined;
 }
-
-const approval = (forSession: boolean) => (): Decision => ({ case: "approve", value: { forSession } });
 
 const reject: Choice = { optionId: "reject", kind: "reject_once", name: "Reject", decide: rejection };
 const rejectWithFeedback: Choice = {
@@ -28,18 +26,18 @@ export function ownAnswer({ prompt }: Approval): Choice {
 const byKind: Record<ApprovalKind, (asked: Approval) => Choice[]> = {
   [ApprovalKind.UNSPECIFIED]: () => [],
   [ApprovalKind.TOOL_CALL]: () => [
-    { optionId: "allow_once", kind: "allow_once", name: "Allow once", decide: approval(false) },
+    { optionId: "allow_once", kind: "allow_once", name: "Allow once", decide: () => approve() },
     {
       optionId: "allow_session",
       kind: "allow_always",
       name: "Allow for this session",
-      decide: approval(true),
+      decide: () => approve({ forSession: true }),
     },
     reject,
     rejectWithFeedback,
   ],
   [ApprovalKind.PLAN]: () => [
-    { optionId: "allow_once", kind: "allow_once", name: "Go ahead", decide: approval(false) },
+    { optionId: "allow_once", kind: "allow_once", name: "Go ahead", decide: () => approve() },
     reject,
     rejectWithFeedback,
   ],

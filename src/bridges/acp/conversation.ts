@@ -54,6 +54,7 @@ export class Conversation {
   /** `abandoned` is the request's own signal, for an editor that cancels with `$/cancel_request`. */
   async prompt(blocks: readonly ContentBlock[], abandoned: AbortSignal): Promise<StopReason> {
     const input = toInput(blocks);
+    // Not `vacancy`: another prompt could take the place during that one more await.
     while (this.#prompt) await this.#refuseOrOutlast(this.#prompt);
     const prompt = new Prompt(this, (self) => this.#take(input, self));
     this.#prompt = prompt;

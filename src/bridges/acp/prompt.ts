@@ -1,6 +1,7 @@
 import { RequestError, type StopReason } from "@agentclientprotocol/sdk";
 import { ApprovalState, attach, FailureReason, type Turn, TurnState } from "../../client/index.js";
 import { messageOf } from "../../text.js";
+import { unlessAborted } from "../../waiting.js";
 import { Asker, type Deferred } from "./asker.js";
 import type { Conversation } from "./conversation.js";
 import { bullets } from "./markdown.js";
@@ -94,11 +95,8 @@ export class Prompt {
 
   /** Once cancelled, the answer must be `cancelled` whatever else befalls it. */
   async #answer(work: (prompt: Prompt) => Promise<StopReason>): Promise<StopReason> {
-    const left = new Promise<never>((_, reject) => {
-      this.#leave.signal.addEventListener("abort", () => reject(new Error("The server has not answered.")));
-    });
     try {
-      const reason = await Promise.race([work(this), left]);
+      const reason = await unlessAborted(this.#leave.signal, work(this));
       return this.isCancelled ? "cancelled" : reason;
     } catch (error) {
       if (!this.isCancelled) throw error;

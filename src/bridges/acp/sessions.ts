@@ -1,9 +1,9 @@
 import { hash, randomUUID } from "node:crypto";
 import { isAbsolute, resolve } from "node:path";
 import { type ListSessionsRequest, type ListSessionsResponse, RequestError } from "@agentclientprotocol/sdk";
-import { timestampDate } from "@bufbuild/protobuf/wkt";
 import { type CallerTool, Code, ConnectError, OriginKind, type Session } from "../../client/index.js";
 import { limits } from "../../limits.js";
+import { isoTime } from "../iso-time.js";
 import { type Api, present } from "./api.js";
 import { unknownSession } from "./errors.js";
 import { oneLine } from "./markdown.js";
@@ -56,7 +56,7 @@ export async function listSessions(
       // ACP wants a folder even of a session that no editor made.
       cwd: folder ?? [labels[folderLabel] ?? ""].find(isAbsolute) ?? process.cwd(),
       title: title || oneLine(lastMessagePreview) || undefined,
-      updatedAt: updateTime && timestampDate(updateTime).toISOString(),
+      updatedAt: isoTime(updateTime),
     }));
   return { sessions, nextCursor: page.nextPageToken || undefined };
 }

@@ -2,7 +2,7 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { type Approval, ApprovalKind, ApprovalState, type Decision } from "../../client/index.js";
 import { digest } from "../../digest.js";
-import { answer, rejection, retry } from "../decisions.js";
+import { answer, approve, rejection, retry } from "../decisions.js";
 import { fit, fitPage, nextPageToken, type PageRequest, paging } from "./fit.js";
 import { principalOf } from "./submission.js";
 import { defineTool, type Exchange, failure, id, reads, structured } from "./tool.js";
@@ -92,7 +92,7 @@ const resolveApproval = defineTool({
       );
     }
     const decisions: Record<typeof decision, Decision> = {
-      approve: { case: "approve", value: { argumentsJson, forSession } },
+      approve: approve({ argumentsJson, forSession }),
       reject: rejection(text),
       answer: answer(text),
       retry: retry(),

@@ -2,10 +2,11 @@ import type { CallToolResult } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import type { Artifact } from "../../client/index.js";
 import { mcpLimits } from "../../limits.js";
+import { isoTime } from "../iso-time.js";
 import { type FileAddress, readBytes, readPart } from "./file-part.js";
 import { fitPage, nextPageToken, offset, type PageRequest, paging } from "./fit.js";
 import { defineTool, type Exchange, id, reads, structured } from "./tool.js";
-import { optionalText, timeOf } from "./views.js";
+import { optionalText } from "./views.js";
 
 /** The types that models take. */
 const imageType = /^image\/(png|jpeg|gif|webp)$/;
@@ -28,7 +29,7 @@ function artifactView(artifact: Artifact): z.input<typeof artifactShape> {
     content_type: artifact.contentType,
     checkpoint_id: artifact.checkpointId,
     turn_id: artifact.turnId || undefined,
-    create_time: timeOf(artifact.createTime),
+    create_time: isoTime(artifact.createTime),
   };
 }
 
@@ -94,7 +95,7 @@ async function binaryResult(
     };
   }
   const { url, expireTime } = await exchange.rota.artifacts.createArtifactLink(file, exchange.call);
-  return structured({ ...artifactView(artifact), url, url_expire_time: timeOf(expireTime) });
+  return structured({ ...artifactView(artifact), url, url_expire_time: isoTime(expireTime) });
 }
 
 export const artifactTools = [listArtifacts, readArtifact];

@@ -8,6 +8,7 @@ import {
   textOf,
 } from "../../client/index.js";
 import { nameOf } from "../../enum-name.js";
+import { resultOf } from "../../parts.js";
 import { readPart } from "./file-part.js";
 import { badOffset, partOf } from "./fit.js";
 import type { Standing } from "./standing.js";
@@ -29,7 +30,7 @@ export async function callReport(
     "rota/outcome": outcome,
   });
   if (!turn.endTime) return { ...failure(pendingNote(standing)), _meta: about("pending") };
-  const result = await resultOf(exchange, turn);
+  const result = await endingOf(exchange, turn);
   const part = result.artifactPath
     ? (await readPart(exchange, { sessionId: turn.sessionId, path: result.artifactPath }, offset)).part
     : partOf(result.text, offset);
@@ -60,7 +61,7 @@ function pendingNote({ turn, approvals: [approval], interruption }: Standing): s
 
 type Ending = Pick<ToolResult, "outcome"> & { text: string; artifactPath?: string };
 
-async function resultOf({ rota, call }: Exchange, turn: Turn): Promise<Ending> {
+async function endingOf({ rota, call }: Exchange, turn: Turn): Promise<Ending> {
   const { id: turnId, state, outputText, outputIncomplete, failure: cause } = turn;
   if (state === TurnState.COMPLETED && !outputIncomplete)
     return { outcome: ToolOutcome.SUCCEEDED, text: outputText };
@@ -68,8 +69,8 @@ async function resultOf({ rota, call }: Exchange, turn: Turn): Promise<Ending> {
   do {
     const page = await rota.events.listEvents({ turnId, pageToken }, call);
     for (const { payload } of page.events) {
-      const kind = payload.case === "messageCompleted" ? payload.value.message?.parts[0]?.kind : undefined;
-      if (kind?.case === "toolResult") return { ...kind.value, text: textOf(kind.value.content) };
+      const result = payload.case === "messageCompleted" && resultOf(payload.value.message?.parts ?? []);
+      if (result) return { ...result, text: textOf(result.content) };
     }
     pageToken = page.nextPageToken;
   } while (pageToken);

@@ -4,13 +4,14 @@ import { z } from "zod";
 import { Code, ConnectError, type Turn, TurnState } from "../../client/index.js";
 import { digest } from "../../digest.js";
 import { nameOf } from "../../enum-name.js";
+import { isoTime } from "../iso-time.js";
 import { attend, waitSeconds } from "./attend.js";
 import { callReport } from "./call-report.js";
 import { type Cut, fitPage, nextPageToken, offset, type PageRequest, paging } from "./fit.js";
 import { cancel, readTurn } from "./standing.js";
 import { principalOf } from "./submission.js";
 import { defineTool, type Exchange, id, reads, type ServedTool, structured } from "./tool.js";
-import { optionalText, timeOf } from "./views.js";
+import { optionalText } from "./views.js";
 
 const callerLabel = "mcp.caller";
 
@@ -33,7 +34,7 @@ function callView({ id, settings, state, createTime }: Turn, cut: Cut): z.input<
     tool: settings?.toolCall?.name ?? "",
     arguments_json: cut(settings?.toolCall?.argumentsJson ?? ""),
     state: nameOf(TurnState, state),
-    create_time: timeOf(createTime),
+    create_time: isoTime(createTime),
   };
 }
 

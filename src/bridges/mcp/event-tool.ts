@@ -2,9 +2,10 @@ import { type JsonObject, toJson } from "@bufbuild/protobuf";
 import { z } from "zod";
 import { type Event, EventSchema } from "../../client/index.js";
 import { limits, mcpLimits } from "../../limits.js";
+import { isoTime } from "../iso-time.js";
 import { type Cut, fitLeading, pageSize } from "./fit.js";
 import { defineTool, reads, structured } from "./tool.js";
-import { optionalText, timeOf } from "./views.js";
+import { optionalText } from "./views.js";
 
 const eventShape = z.object({
   sequence: z.number(),
@@ -24,7 +25,7 @@ function eventView(event: Event, cut: Cut): z.input<typeof eventShape> {
     return typeof value === "string" ? cut(value) : value;
   });
   const sequence = Number(event.sequence);
-  return { sequence, turn_id: event.turnId || undefined, time: timeOf(event.createTime), type, data };
+  return { sequence, turn_id: event.turnId || undefined, time: isoTime(event.createTime), type, data };
 }
 
 function isDelta({ payload }: Event): boolean {

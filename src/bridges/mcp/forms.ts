@@ -3,7 +3,7 @@
 import type { ElicitRequestFormParams, InputResponseView } from "@modelcontextprotocol/server";
 import { z } from "zod";
 import { type Approval, ApprovalKind, type Decision } from "../../client/index.js";
-import { answer, happened, rejection, retry } from "../decisions.js";
+import { answer, approve, happened, rejection, retry } from "../decisions.js";
 
 type Fields = ElicitRequestFormParams["requestedSchema"]["properties"];
 
@@ -28,7 +28,7 @@ const approveOrReject: Omit<Form, "message"> = {
   },
   required: "decision",
   decision({ decision, text }) {
-    if (decision === "approve") return { case: "approve", value: {} };
+    if (decision === "approve") return approve();
     return decision === "reject" ? rejection(text) : undefined;
   },
   declineRejects: true,

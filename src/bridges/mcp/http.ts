@@ -3,7 +3,7 @@ import { type NodeServerResponseLike, toNodeHandler } from "@modelcontextprotoco
 import { createMcpHandler } from "@modelcontextprotocol/server";
 import { Code, ConnectError } from "../../client/index.js";
 import { mcpLimits } from "../../limits.js";
-import type { BridgeHost, HttpBridge } from "../host.js";
+import type { BridgeHost, HttpBridge, HttpResponse } from "../host.js";
 import { agentToolset, type Placement } from "./agent-toolset.js";
 import { mcpServer } from "./mcp-server.js";
 import { runtimeToolset } from "./runtime-toolset.js";
@@ -69,7 +69,7 @@ function placementAt({ pathname, searchParams }: URL): Placement | undefined {
 }
 
 /** The SDK writes a `connection` header, which HTTP/2 forbids. */
-function withoutConnectionHeader(response: Parameters<HttpBridge>[2]): NodeServerResponseLike {
+function withoutConnectionHeader(response: HttpResponse): NodeServerResponseLike {
   if (!("stream" in response)) return response;
   return {
     writeHead: (status, { connection: _, ...headers } = {}) => response.writeHead(status, headers),

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { type Message, Role, type Session, ToolOutcome, textOf } from "../../client/index.js";
 import { nameOf } from "../../enum-name.js";
-import { callsOf, filesOf } from "../../parts.js";
+import { callsOf, filesOf, resultOf } from "../../parts.js";
+import { isoTime } from "../iso-time.js";
 import { type Cut, fit, fitPage, nextPageToken, type PageRequest, paging } from "./fit.js";
 import { defineTool, failure, id, reads, structured } from "./tool.js";
-import { optionalText, timeOf } from "./views.js";
+import { optionalText } from "./views.js";
 
 const labels = z.record(z.string(), z.string()).optional();
 
@@ -35,8 +36,8 @@ function sessionView(session: Session, cut: Cut): z.input<typeof sessionShape> {
     turn_count: session.turnCount,
     pending_approval_count: session.pendingApprovalCount,
     last_message_preview: session.lastMessagePreview || undefined,
-    create_time: timeOf(session.createTime),
-    update_time: timeOf(session.updateTime),
+    create_time: isoTime(session.createTime),
+    update_time: isoTime(session.updateTime),
   };
 }
 
@@ -51,7 +52,7 @@ const messageShape = z.object({
 });
 
 function messageView({ turnId, role, parts }: Message, cut: Cut): z.input<typeof messageShape> {
-  const [result] = parts.flatMap(({ kind }) => (kind.case === "toolResult" ? kind.value : []));
+  const result = resultOf(parts);
   const files = filesOf(parts).map(({ name, contentType }) => name || contentType);
   const calls = callsOf(parts).map((call) => ({
     tool: cut(call.name),

@@ -1,6 +1,5 @@
 /** Rota's records as a model reads them: the fields that it can act on, with what is empty left out. */
 
-import { type Timestamp, timestampDate } from "@bufbuild/protobuf/wkt";
 import { z } from "zod";
 import {
   type Approval,
@@ -13,13 +12,10 @@ import {
   WaitReason,
 } from "../../client/index.js";
 import { nameOf } from "../../enum-name.js";
+import { isoTime } from "../iso-time.js";
 import type { Cut } from "./fit.js";
 
 export const optionalText = z.string().optional();
-
-export function timeOf(time: Timestamp | undefined): string | undefined {
-  return time && timestampDate(time).toISOString();
-}
 
 /** An optional list of an enum's values, given by their names in lower case. */
 export function anyOf<Value extends number>(values: Record<string, Value | string>) {
@@ -65,8 +61,8 @@ export function approvalView(approval: Approval, cut: Cut): z.input<typeof appro
     prompt: cut(approval.prompt) || undefined,
     choices: approval.choices.length > 0 ? approval.choices.map(cut) : undefined,
     actor: approval.actor || undefined,
-    create_time: timeOf(approval.createTime),
-    expire_time: timeOf(approval.expireTime),
+    create_time: isoTime(approval.createTime),
+    expire_time: isoTime(approval.expireTime),
   };
 }
 
@@ -114,7 +110,7 @@ export function turnView(turn: Turn, cut: Cut): z.input<typeof turnShape> {
       output_tokens: Number(usage?.outputTokens ?? 0),
       cost: usage?.cost ?? 0,
     },
-    create_time: timeOf(turn.createTime),
-    end_time: timeOf(turn.endTime),
+    create_time: isoTime(turn.createTime),
+    end_time: isoTime(turn.endTime),
   };
 }
