@@ -100,6 +100,18 @@ export const limits = {
   skillPathCharacters: 512,
 } as const;
 
+export const listenerLimits = {
+  /** For a call's body to arrive: enough for the largest request at 2.3 Mbit/s. */
+  bodyMs: 120_000,
+  /** Longer than the 60 s of common load balancers, which would otherwise reuse a socket that is closing. */
+  idleMs: 65_000,
+  /** A transfer by a signed URL that moves no byte. */
+  stalledMs: 120_000,
+  http2Streams: 1000,
+  /** A gRPC request that needs no credential. */
+  openRequestBytes: 16 * KiB,
+} as const;
+
 export const evaluationLimits = {
   /** A bundle as Protobuf, less its evidence. It leaves room in a request for the rest of a replay. */
   bundleBytes: 31 * MiB,

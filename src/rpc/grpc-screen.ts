@@ -1,9 +1,10 @@
 import { ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
+import { listenerLimits } from "../limits.js";
 import { toStatus } from "./grpc-adapter.js";
 import { pathOf } from "./listener.js";
 import type { Route } from "./route.js";
 
-const openRequestBytes = 16 * 1024;
+const { openRequestBytes } = listenerLimits;
 
 /** Keeps strangers from having large requests buffered: grpc-js reads no message until the metadata is passed on. */
 export function screen(routes: readonly Route[]): ServerInterceptor {

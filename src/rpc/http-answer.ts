@@ -2,14 +2,12 @@ import type { IncomingMessage, ServerResponse } from "node:http";
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import { codeToHttpStatus, errorToJson } from "@connectrpc/connect/protocol-connect";
 import type { Logger } from "pino";
+import { listenerLimits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
 import { toConnectError } from "./errors.js";
 
 export type HttpRequest = IncomingMessage | Http2ServerRequest;
 export type HttpResponse = ServerResponse | Http2ServerResponse;
-
-/** Enough for the largest request at 2.3 Mbit/s. */
-const bodyMs = 120_000;
 
 /** An HTTP/2 response has no `setHeaders`. */
 export function setHeaders(response: HttpResponse, headers: Iterable<[string, string]>): void {
@@ -35,6 +33,6 @@ export function fail(request: HttpRequest, response: HttpResponse, thrown: unkno
 
 /** Cuts off a body that is slow to arrive: Node's own limit has to suit uploads, and HTTP/2 has none. */
 export function limitBodyTime(request: HttpRequest): void {
-  const timer = setTimeout(() => request.complete || request.socket.destroy(), bodyMs).unref();
+  const timer = setTimeout(() => request.complete || request.socket.destroy(), listenerLimits.bodyMs).unref();
   request.once("close", () => clearTimeout(timer));
 }

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { createSecureServer, type Http2Session } from "node:http2";
 import type { Server, Socket } from "node:net";
-import { limits } from "../limits.js";
+import { limits, listenerLimits } from "../limits.js";
 import { within } from "../waiting.js";
 import type { Certificate } from "./certificate.js";
 import type { HttpRequest, HttpResponse } from "./http-answer.js";
@@ -10,9 +10,7 @@ import { closeGraceMs } from "./listener.js";
 
 type Serve = (request: HttpRequest, response: HttpResponse) => void;
 
-/** Longer than the 60 s of common load balancers, which would otherwise reuse a socket that is closing. */
-const idleMs = 65_000;
-const timeouts = { keepAliveTimeout: idleMs, requestTimeout: limits.transferMs };
+const timeouts = { keepAliveTimeout: listenerLimits.idleMs, requestTimeout: limits.transferMs };
 
 /** HTTP/1.1; or with a certificate, HTTP/2 and HTTP/1.1 under TLS. */
 export function httpServer(certificate: Certificate | undefined, serve: Serve) {
@@ -26,7 +24,7 @@ export function httpServer(certificate: Certificate | undefined, serve: Serve) {
   server.on("session", (session: Http2Session) => {
     sessions.add(session.once("close", () => sessions.delete(session)));
     // A session that is closed takes no new streams, and lets its open ones run to their end.
-    session.setTimeout(idleMs, () => session.close());
+    session.setTimeout(listenerLimits.idleMs, () => session.close());
   });
 
   async function close(): Promise<void> {
@@ -48,7 +46,7 @@ function secureServer(certificate: Certificate, serve: Serve) {
   const options = {
     ...certificate.pair,
     allowHTTP1: true,
-    settings: { maxConcurrentStreams: 1000 },
+    settings: { maxConcurrentStreams: listenerLimits.http2Streams },
     // In megabytes; at the default of 10, a few large answers in flight would have new streams refused.
     maxSessionMemory: 256,
   };

@@ -5,6 +5,7 @@ import parseRange from "range-parser";
 import { checkSize, type StoredBlob } from "../artifacts/blobs.js";
 import type { Purpose } from "../artifacts/signer.js";
 import { ErrorReason } from "../contract.js";
+import { listenerLimits } from "../limits.js";
 import { Refusal } from "../session/refusal.js";
 import { findVersion } from "../store/files.js";
 import { fillUpload, getUpload } from "../store/uploads.js";
@@ -20,7 +21,6 @@ import {
 import { transferPaths } from "./signed-urls.js";
 import { invalid } from "./validate.js";
 
-const stalledMs = 120_000;
 const methods: Record<Purpose, string[]> = { download: ["GET", "HEAD"], upload: ["PUT"] };
 
 /** The URL is the credential and no cookie counts, so any page may use it. What it gives never runs as a page. */
@@ -43,7 +43,9 @@ export function transfers(backend: Backend, log: Logger): Transfers {
   const serve = async (purpose: Purpose, token: string, request: HttpRequest, response: HttpResponse) => {
     const allowed = methods[purpose].join(", ");
     setHeaders(response, everyAnswer);
-    response.setTimeout(stalledMs, () => response.destroy(new Error("The transfer has stalled")));
+    response.setTimeout(listenerLimits.stalledMs, () =>
+      response.destroy(new Error("The transfer has stalled")),
+    );
     if (request.method === "OPTIONS") {
       const permissions = { "access-control-allow-methods": allowed, "access-control-allow-headers": "*" };
       return void response.writeHead(204, { ...permissions, "access-control-max-age": "3600" }).end();
