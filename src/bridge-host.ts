@@ -4,7 +4,7 @@ import type { BridgeHost } from "./bridges/host.js";
 import { createRota } from "./client/create-rota.js";
 import type { Config } from "./config/schema.js";
 import { toConnectError } from "./rpc/errors.js";
-import { inProcess } from "./rpc/in-process.js";
+import { inProcess } from "./rpc/listeners/in-process.js";
 import type { Route } from "./rpc/route.js";
 
 interface Served {

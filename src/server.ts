@@ -9,10 +9,10 @@ import { type Config, configSchema, type RotaConfig } from "./config/schema.js";
 import { createLog } from "./log.js";
 import { assembleNode, type OnClose } from "./node.js";
 import { openResources } from "./resources.js";
-import { Certificate } from "./rpc/certificate.js";
-import { listenGrpc } from "./rpc/grpc.js";
-import { listenHttp } from "./rpc/http.js";
-import { isLoopback } from "./rpc/origin-guard.js";
+import { Certificate } from "./rpc/listeners/certificate.js";
+import { listenGrpc } from "./rpc/listeners/grpc.js";
+import { listenHttp } from "./rpc/listeners/http.js";
+import { isLoopback } from "./rpc/listeners/origin-guard.js";
 
 export interface RotaServer {
   /** The base URL for Connect and gRPC-Web. */

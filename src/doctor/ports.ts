@@ -4,8 +4,8 @@ import { pino } from "pino";
 import { Agent, request } from "undici";
 import type { Config } from "../config/schema.js";
 import { ok } from "../health/checks.js";
-import { Certificate } from "../rpc/certificate.js";
-import { addressOf, cannotListen } from "../rpc/listener.js";
+import { Certificate } from "../rpc/listeners/certificate.js";
+import { addressOf, cannotListen } from "../rpc/listeners/listener.js";
 import type { Trial } from "./trial.js";
 
 const answerMs = 2000;

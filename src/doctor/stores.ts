@@ -9,7 +9,7 @@ import type { Config } from "../config/schema.js";
 import type { HealthCheck } from "../contract.js";
 import { blobCheck, roundTrip } from "../health/blob-check.js";
 import { degraded, failing, ok } from "../health/checks.js";
-import { isLoopback } from "../rpc/origin-guard.js";
+import { isLoopback } from "../rpc/listeners/origin-guard.js";
 import { credentialState } from "../store/credentials.js";
 import type { Database } from "../store/database.js";
 import { migrations } from "../store/schema.js";

@@ -6,8 +6,8 @@ import type { Monitor } from "../health/monitor.js";
 import type { Scribe } from "../memory/scribe.js";
 import type { NodeParts } from "../node-parts.js";
 import type { Courier } from "../webhooks/courier.js";
-import type { QueueDepth } from "./queue-depth.js";
-import type { Throttle } from "./throttle.js";
+import type { Throttle } from "./gate/throttle.js";
+import type { QueueDepth } from "./sessions/queue-depth.js";
 
 /** What handlers stand on: they read with `queries`, change sessions with `committer` and follow with `feed`. */
 export interface Backend extends NodeParts {

@@ -17,10 +17,10 @@ import { Refusal } from "../session/refusal.js";
 import type { Queries } from "../store/database.js";
 import type { Probes } from "../telemetry/probes.js";
 import { toConnectError } from "./errors.js";
-import type { Admission, Gate } from "./gate.js";
-import { accessOf } from "./permissions.js";
-import { confine } from "./token-requests.js";
-import { redacted } from "./token-responses.js";
+import type { Admission, Gate } from "./gate/gate.js";
+import { accessOf } from "./gate/permissions.js";
+import { confine } from "./gate/token-requests.js";
+import { redacted } from "./gate/token-responses.js";
 
 /** The part of Connect's `HandlerContext` that both listeners supply. */
 export interface Transport {

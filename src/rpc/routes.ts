@@ -10,19 +10,19 @@ import {
   SessionService,
   TurnService,
 } from "../contract.js";
-import { agentService } from "./agent-service.js";
-import { approvalService } from "./approval-service.js";
-import { artifactService } from "./artifact-service.js";
+import { agentService } from "./agents/agent-service.js";
 import type { Backend } from "./backend.js";
-import { eventService } from "./event-service.js";
-import { evidenceService } from "./evidence-service.js";
-import { Gate } from "./gate.js";
-import { libraryService } from "./library-service.js";
-import { memoryService } from "./memory-service.js";
-import { operatorService } from "./operator-service.js";
+import { eventService } from "./events/event-service.js";
+import { evidenceService } from "./evidence/evidence-service.js";
+import { artifactService } from "./files/artifact-service.js";
+import { libraryService } from "./files/library-service.js";
+import { Gate } from "./gate/gate.js";
+import { memoryService } from "./memory/memory-service.js";
+import { operatorService } from "./operator/operator-service.js";
 import { type Route, routesOf } from "./route.js";
-import { sessionService } from "./session-service.js";
-import { turnService } from "./turn-service.js";
+import { approvalService } from "./sessions/approval-service.js";
+import { sessionService } from "./sessions/session-service.js";
+import { turnService } from "./sessions/turn-service.js";
 
 export function allRoutes(backend: Backend): Route[] {
   const wrapping = { ...backend, gate: new Gate(backend.credentials, backend.throttle) };

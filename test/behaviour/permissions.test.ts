@@ -2,7 +2,7 @@
 import { readdirSync } from "node:fs";
 import { Code } from "@connectrpc/connect";
 import { expect, test } from "vitest";
-import { permissions } from "../../src/rpc/permissions.js";
+import { permissions } from "../../src/rpc/gate/permissions.js";
 import { put, sha256Of } from "../support/files.js";
 import { holding, lock } from "../support/keys.js";
 import { call } from "../support/model-double.js";

@@ -1,0 +1,60 @@
+import { create, toBinary } from "@bufbuild/protobuf";
+import { z } from "zod";
+import { AgentSchema, type AgentService, NewSessionSchema } from "../../contract.js";
+import { agentNotFound } from "../../session/submission.js";
+import { fitting } from "../../store/page.js";
+import { getSession } from "../../store/sessions.js";
+import type { Backend } from "../backend.js";
+import { paging } from "../paging.js";
+import type { Handlers } from "../route.js";
+import { checkInput } from "../sessions/input.js";
+import { sessionToCreate } from "../sessions/settings.js";
+import { checkId, checkLabels, checkName, invalid } from "../validate.js";
+import { describeAgent } from "./agent-view.js";
+
+export function agentService({ catalog, router, queries }: Backend): Handlers<typeof AgentService> {
+  const find = (tenant: string, agentId: string) => {
+    const agent = catalog.agentsFor(tenant).get(agentId);
+    if (!agent) throw agentNotFound(agentId);
+    return agent;
+  };
+  return {
+    async listAgents(request, { tenant }) {
+      const page = paging(tenant, request, z.string());
+      const all = [...catalog.agentsFor(tenant).values()];
+      const rest = all.slice(all.findIndex(({ id }) => id === page.after) + 1);
+      const described = await Promise.all(
+        rest.slice(0, page.size).map((agent) => describeAgent(catalog, tenant, agent)),
+      );
+      const agents = described.slice(
+        0,
+        fitting(described.map((agent) => toBinary(AgentSchema, agent).length)),
+      );
+      return {
+        agents,
+        nextPageToken: page.tokenFor(agents.length < rest.length ? agents.at(-1)?.id : undefined),
+      };
+    },
+
+    async getAgent({ agentId }, { tenant }) {
+      if (!agentId) throw invalid("agent_id", "is required");
+      checkName("agent_id", agentId);
+      return { agent: await describeAgent(catalog, tenant, find(tenant, agentId)) };
+    },
+
+    async routeAgent({ sessionId, newSession, agentId, input, labels }, { tenant }) {
+      checkName("agent_id", agentId);
+      checkLabels("labels", labels);
+      if (sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
+      if (input.length > 0) checkInput(input);
+      const session = sessionId
+        ? (await getSession(queries, tenant, checkId("session", sessionId))).session
+        : sessionToCreate("new_session.", newSession ?? create(NewSessionSchema));
+      if (newSession?.agentId) find(tenant, newSession.agentId);
+      const facts = { tenant, requestedAgentId: agentId, input, labels, session };
+      const { routing, rules } = router.route(facts);
+      const refusal = router.refusal(facts, find(tenant, routing.agentId).id);
+      return { routing, rules, refusedBy: refusal?.metadata.guardrail };
+    },
+  };
+}

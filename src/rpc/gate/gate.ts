@@ -1,0 +1,70 @@
+import { type Caller, demand, notPermitted } from "../../auth/caller.js";
+import type { Credentials } from "../../auth/credentials.js";
+import type { Call, Transport } from "../route.js";
+import { checkTenant } from "../validate.js";
+import type { Access } from "./permissions.js";
+import type { Throttle } from "./throttle.js";
+
+/** A call that has been let in. `leave` may be called more than once. */
+export interface Admission extends Call {
+  leave(): void;
+}
+
+/** What every call passes: who it is from, whether they may make it, and whether there is room. */
+export class Gate {
+  constructor(
+    private readonly credentials: Credentials,
+    private readonly throttle: Throttle,
+  ) {}
+
+  async admit(name: string, access: Access, staysOpen: boolean, transport: Transport): Promise<Admission> {
+    const header = transport.requestHeader.get("authorization") ?? "";
+    const caller = await this.credentials.authenticate(header);
+    const tenant = tenantOf(caller, transport.requestHeader.get("rota-tenant"));
+    const isUrgent = access.urgentFor !== undefined && caller.permissions.has(access.urgentFor);
+    if (!isUrgent) this.throttle.count(tenant, caller);
+    demand(caller, access.needs, `call ${name}`);
+    if (caller.grant && access.tokens !== "any" && !(access.tokens && caller.grant.userId)) {
+      throw notPermitted(
+        `${name} needs a key${access.tokens ? ", or a token that is bound to a user" : ""}.`,
+      );
+    }
+    if (!staysOpen) return { tenant, caller, transport, leave() {} };
+
+    const outer = transport.signal;
+    outer.throwIfAborted();
+    const close = this.throttle.open(tenant, caller);
+    const controller = new AbortController();
+    const end = (reason: unknown) => {
+      leave();
+      controller.abort(reason);
+    };
+    const unwatch = this.credentials.watch(header, end);
+    const follow = () => end(outer.reason);
+    const leave = () => {
+      outer.removeEventListener("abort", follow);
+      unwatch();
+      close();
+    };
+    outer.addEventListener("abort", follow);
+    const { requestHeader } = transport;
+    return {
+      tenant,
+      caller,
+      leave,
+      transport: {
+        requestHeader,
+        signal: controller.signal,
+        get url() {
+          return transport.url;
+        },
+      },
+    };
+  }
+}
+
+function tenantOf(caller: Caller, named: string | null): string {
+  if (!named || named === caller.tenant) return caller.tenant;
+  demand(caller, "operate", "act for another tenant");
+  return checkTenant("rota-tenant", named);
+}

@@ -1,0 +1,83 @@
+import { LRUCache } from "lru-cache";
+import type { Caller } from "../../auth/caller.js";
+import { limitsOf } from "../../config/limits.js";
+import type { Config } from "../../config/schema.js";
+import { ErrorReason } from "../../contract.js";
+import { limits } from "../../limits.js";
+import { tryLater } from "../../session/refusal.js";
+
+const streamRetryMs = 1000;
+
+interface Share {
+  readonly key: string;
+  readonly whose: string;
+  readonly requestsPerSecond: number;
+  readonly openStreams: number;
+}
+
+/** This node's count of each tenant's calls and streams. A browser's user has a share of their own within that. */
+export class Throttle {
+  /** When each share's bucket, which holds a second's calls, will be full again. */
+  readonly #fullAtMs = new LRUCache<string, number>({ max: 100_000 });
+  readonly #open = new Map<string, number>();
+
+  constructor(private readonly config: Config) {}
+
+  count(tenant: string, caller?: Caller): void {
+    const nowMs = performance.now();
+    const after = this.#shares(tenant, caller).map(({ key, whose, requestsPerSecond }) => {
+      const fullAtMs = Math.max(this.#fullAtMs.get(key) ?? 0, nowMs) + 1000 / requestsPerSecond;
+      // The allowance absorbs rounding, so that a whole second's calls at once are let in.
+      const waitMs = fullAtMs - nowMs - 1000.001;
+      if (waitMs <= 0) return [key, fullAtMs] as const;
+      const message = `${whose} may make ${requestsPerSecond} calls a second.`;
+      throw tryLater(ErrorReason.RATE_LIMITED, message, requestsPerSecond, waitMs);
+    });
+    for (const [key, fullAtMs] of after) this.#fullAtMs.set(key, fullAtMs);
+  }
+
+  /** Counts a stream until the returned function is first called. */
+  open(tenant: string, caller?: Caller): () => void {
+    return this.#hold(this.#shares(tenant, caller), "streams and waits");
+  }
+
+  /** Counts a transfer by a signed URL, which is a call and a stream. An upload also holds a buffer. */
+  transfer(tenant: string, isUpload: boolean): () => void {
+    this.count(tenant);
+    if (!isUpload) return this.open(tenant);
+    return this.#hold(
+      [{ key: `${tenant}/uploads`, whose: "The tenant", openStreams: limits.uploads }],
+      "uploads",
+    );
+  }
+
+  #hold(shares: Omit<Share, "requestsPerSecond">[], what: string): () => void {
+    const full = shares.find(({ key, openStreams }) => (this.#open.get(key) ?? 0) >= openStreams);
+    if (full) {
+      const message = `${full.whose} may have ${full.openStreams} ${what} open.`;
+      throw tryLater(ErrorReason.TOO_MANY_STREAMS, message, full.openStreams, streamRetryMs);
+    }
+    for (const { key } of shares) this.#add(key, 1);
+    return () => {
+      for (const { key } of shares.splice(0)) this.#add(key, -1);
+    };
+  }
+
+  #add(key: string, change: number): void {
+    const count = (this.#open.get(key) ?? 0) + change;
+    if (count === 0) this.#open.delete(key);
+    else this.#open.set(key, count);
+  }
+
+  #shares(tenant: string, caller: Caller | undefined): Share[] {
+    const { requestsPerSecond, openStreams } = limitsOf(this.config, tenant);
+    const own = { key: tenant, whose: "The tenant", requestsPerSecond, openStreams };
+    if (!caller?.grant) return [own];
+    return [{ ...this.config.limits.perUser, key: userKey(caller), whose: "A browser's user" }, own];
+  }
+}
+
+/** All of one user's tokens share their limits. No tenant's name has a space. */
+export function userKey({ tenant, grant, credentialId }: Caller): string {
+  return `${tenant} ${grant?.userId || credentialId}`;
+}

@@ -1,0 +1,30 @@
+import { resultsFolder } from "../../artifacts/overflow.js";
+import { notPermitted } from "../../auth/caller.js";
+import type { Session } from "../../contract.js";
+import { foldersOf } from "../../session/files.js";
+import type { Queries } from "../../store/database.js";
+import { skillFiles } from "../../store/files.js";
+import type { Call } from "../route.js";
+
+/** Some of a session's files speak for its operator, its backend or a tool, and the model takes them so. */
+export async function checkTokenUse(
+  queries: Queries,
+  { tenant, caller: { grant } }: Call,
+  { id: sessionId, config }: Session,
+  path: string,
+  use: "read" | "change",
+): Promise<void> {
+  if (!grant) return;
+  const refuse = (what: string) => notPermitted(`This token may not ${use} ${what}.`, "path");
+  const within = (folder = "") => `${path}/`.startsWith(folder);
+  if (within(resultsFolder) && (use === "change" || !grant.showToolPayloads)) throw refuse("a tool's result");
+
+  const skills = await skillFiles(queries, { tenant, sessionId });
+  // An agent's own skills come to `skills/` only when it first runs.
+  const folders = ["skills", ...skills.map((file) => foldersOf(file.path).at(-1))];
+  if (folders.some((folder) => within(`${folder}/`))) throw refuse("a skill");
+
+  const given = Array.isArray(config?.files) ? config.files : [];
+  const isGiven = given.some((file) => (file as { path: string }).path === path);
+  if (isGiven && use === "change") throw refuse("a file that the session was created with");
+}

@@ -1,0 +1,141 @@
+/**
+ * Holds a browser's request to its token. Requests name things by the same fields throughout the contract, so
+ * this goes by field and not by RPC, and a new RPC is covered as soon as the table lets tokens call it.
+ */
+import { create, type DescMethod, type Message } from "@bufbuild/protobuf";
+import { validate } from "uuid";
+import { type Caller, demand, notPermitted } from "../../auth/caller.js";
+import {
+  type NewSession,
+  NewSessionSchema,
+  type SubmitTurnRequest,
+  type TokenGrant,
+  type UpdateSessionRequest,
+} from "../../contract.js";
+import { digest } from "../../digest.js";
+import { limits } from "../../limits.js";
+import { getApproval } from "../../store/approvals.js";
+import type { Queries } from "../../store/database.js";
+import { notFound, type Resource } from "../../store/not-found.js";
+import { visibleSessions } from "../../store/scope.js";
+import { getSession } from "../../store/sessions.js";
+import { getTurn } from "../../store/turns.js";
+import { getUpload } from "../../store/uploads.js";
+import type { Call } from "../route.js";
+import { checkLength, checkName, invalid } from "../validate.js";
+
+type Fields<Shape> = Partial<Omit<Shape, "$typeName">>;
+
+type Request = Message &
+  Fields<SubmitTurnRequest> &
+  Fields<NewSession> &
+  Fields<UpdateSessionRequest> & {
+    key?: { case?: string; value?: string };
+    turnId?: string;
+    approvalId?: string;
+    uploadId?: string;
+    actor?: string;
+    asset?: boolean;
+    memories?: unknown[];
+    inNewSession?: boolean;
+  };
+
+/** Refuses what the token may not set or see, and fills in its user. */
+export async function confine(
+  queries: Queries,
+  call: Call,
+  grant: TokenGrant,
+  method: DescMethod,
+  request: Request,
+): Promise<void> {
+  const { contextJson, stateJson, priority, overrides, toolCall, asset, memories } = request;
+  refuseAny("", {
+    context_json: contextJson,
+    state_json: stateJson,
+    priority,
+    overrides,
+    tool_call: toolCall,
+    asset,
+    memories: memories?.length,
+  });
+  await checkNamed(queries, call, grant, request);
+
+  const startsSession =
+    request.input && "newSession" in method.input.field && !request.sessionId && !request.replaceTurnId;
+  if ((startsSession || request.inNewSession) && !grant.userId)
+    throw notPermitted("This token is bound to its sessions, and cannot create another.");
+  if (startsSession) request.newSession ??= create(NewSessionSchema);
+  if (request.newSession) claimSession("new_session.", request.newSession, call.caller, grant);
+  if (method.name === "CreateSession") claimSession("", request, call.caller, grant);
+  if (method.name === "UpdateSession") {
+    refuseAny("", {
+      labels: Object.keys(request.labels ?? {}).length > 0 || request.updateMask?.paths.includes("labels"),
+    });
+  }
+  if (method.name === "ClaimToolCalls" && !request.sessionId)
+    throw invalid("session_id", "is required with a token");
+  if (request.actor !== undefined) request.actor = grant.userId;
+  if (request.requestId) {
+    // Or one user could repeat another's request, and be given its resource.
+    checkLength("request_id", request.requestId, limits.requestIdCharacters);
+    request.requestId = digest([grant.userId, grant.sessionIds.toSorted(), request.requestId]);
+  }
+}
+
+/** What is out of the token's scope is answered just as what does not exist. */
+async function checkNamed(
+  queries: Queries,
+  { tenant }: Call,
+  grant: TokenGrant,
+  request: Request,
+): Promise<void> {
+  const check = async (
+    resource: Resource,
+    id: string | undefined,
+    sessionOf: (id: string) => Promise<string>,
+  ) => {
+    if (!id) return;
+    const visible = validate(id) ? await visibleSessions(queries, tenant, grant, [await sessionOf(id)]) : [];
+    if (visible.length === 0) throw notFound(resource, id);
+  };
+  const { key } = request;
+  await check("session", key?.case === "sessionId" ? key.value : request.sessionId, async (id) => id);
+  for (const turnId of [request.turnId, request.replaceTurnId]) {
+    await check("turn", turnId, async (id) => (await getTurn(queries, tenant, id)).sessionId);
+  }
+  await check(
+    "approval",
+    request.approvalId,
+    async (id) => (await getApproval(queries, tenant, id)).sessionId,
+  );
+  await check(
+    "upload",
+    request.uploadId,
+    async (id) => (await getUpload(queries, id, tenant)).spec.sessionId,
+  );
+  if (key?.case !== "externalId") return;
+  const { value = "" } = key;
+  checkName("external_id", value);
+  const { session } = await getSession(queries, tenant, value, "external_id");
+  if ((await visibleSessions(queries, tenant, grant, [session.id])).length === 0)
+    throw notFound("session", value);
+}
+
+function claimSession(
+  prefix: string,
+  session: Fields<NewSession>,
+  caller: Caller,
+  { userId }: TokenGrant,
+): void {
+  const { projectId, externalId, config, tools = [] } = session;
+  const otherUser = session.userId && session.userId !== userId;
+  refuseAny(prefix, { user_id: otherUser, project_id: projectId, external_id: externalId, config });
+  if (tools.length > 0) demand(caller, "runTools", "declare tools", `${prefix}tools`);
+  session.userId = userId;
+}
+
+function refuseAny(prefix: string, fields: Record<string, unknown>): void {
+  const field = Object.keys(fields).find((name) => fields[name]);
+  if (field)
+    throw notPermitted(`A token may not set ${prefix}${field}. Its backend can, with a key.`, prefix + field);
+}

@@ -1,0 +1,98 @@
+import { Code, ConnectError } from "@connectrpc/connect";
+import { setTrailerStatus } from "@connectrpc/connect/protocol-grpc";
+import {
+  Metadata,
+  type Server,
+  type ServerUnaryCall,
+  type ServerWritableStream,
+  type StatusObject,
+  type sendUnaryData,
+} from "@grpc/grpc-js";
+import { encode } from "../../codec/encode.js";
+import { toConnectError } from "../errors.js";
+import type { Response, Route, Transport } from "../route.js";
+import { decodeRequest } from "./decode.js";
+import { pathOf } from "./listener.js";
+
+const detailsKey = "grpc-status-details-bin";
+
+/** Serves a route with grpc-js, which costs a fraction of what connect-node does for a gRPC call. */
+export function addRoute(server: Server, route: Route, httpUrl: string): void {
+  const { method } = route;
+  const path = pathOf(route);
+  const serialize = (response: Response) => encode(method.output, response);
+  // Requests arrive as bytes, because grpc-js would call one that does not parse an internal error.
+  const asBytes = (bytes: Buffer) => bytes;
+  const parse = (bytes: Buffer) => decodeRequest(method.input, bytes, "binary");
+
+  if (route.kind === "unary") {
+    const handler = async (call: ServerUnaryCall<Buffer, Response>, respond: sendUnaryData<Response>) => {
+      try {
+        respond(null, await route.handle(parse(call.request), transportOf(call, httpUrl)));
+      } catch (error) {
+        respond(toStatus(error));
+      }
+    };
+    server.register(path, handler, serialize, asBytes, "unary");
+    return;
+  }
+
+  const handler = async (call: ServerWritableStream<Buffer, Response>) => {
+    const transport = transportOf(call, httpUrl);
+    let [sent, release] = [Promise.resolve(), () => {}];
+    call.once("cancelled", () => release());
+    try {
+      for await (const frame of route.handle(parse(call.request), transport)) {
+        // Frames are large, so no more than one waits behind the one that is on its way.
+        await sent;
+        if (call.cancelled) return;
+        sent = new Promise((resolve) => {
+          release = resolve;
+          call.write(frame, () => resolve());
+        });
+      }
+      call.end();
+    } catch (error) {
+      call.emit("error", toStatus(error));
+    }
+  };
+  server.register(path, handler, serialize, asBytes, "serverStream");
+}
+
+let departure: ConnectError | undefined;
+
+/** Made once, and not at start-up, because a `ConnectError` has `Headers` and so loads all of Node's `fetch`. */
+function left(): ConnectError {
+  departure ??= new ConnectError("The caller has left", Code.Canceled);
+  return departure;
+}
+
+/** The signal is made on demand, since most calls never look at it. */
+function transportOf(call: ServerUnaryCall<Buffer, Response>, httpUrl: string): Transport {
+  let controller: AbortController | undefined;
+  return {
+    requestHeader: { get: (name) => call.metadata.get(name)[0]?.toString() ?? null },
+    get url() {
+      const hostname = URL.parse(`http://${call.getHost()}`)?.hostname;
+      return hostname ? Object.assign(new URL(httpUrl), { hostname }).href : httpUrl;
+    },
+    get signal() {
+      if (!controller) {
+        const made = new AbortController();
+        if (call.cancelled) made.abort(left());
+        else call.once("cancelled", () => made.abort(left()));
+        controller = made;
+      }
+      return controller.signal;
+    },
+  };
+}
+
+export function toStatus(thrown: unknown): StatusObject {
+  const error = thrown instanceof ConnectError ? thrown : toConnectError(thrown);
+  const metadata = new Metadata();
+  for (const [name, value] of error.metadata) metadata.set(name, value);
+  const details = setTrailerStatus(new Headers(), error).get(detailsKey);
+  if (details) metadata.set(detailsKey, Buffer.from(details, "base64"));
+  return { code: error.code as number, details: error.rawMessage, metadata };
+}

@@ -1,0 +1,45 @@
+import { create, createFileRegistry, fromBinary, type Message, toBinary } from "@bufbuild/protobuf";
+import { EmptySchema, FileDescriptorProtoSchema } from "@bufbuild/protobuf/wkt";
+import type { GrpcMount } from "../../bridges/host.js";
+import type { Route, Transport } from "../route.js";
+
+/**
+ * A bridge's service as routes, so that it has the screening, back-pressure and cancelling of Rota's own. Each
+ * method takes and gives `Empty`, which keeps the fields that it does not know, and so carries any message.
+ */
+export function mountedRoutes(mount: GrpcMount): Route[] {
+  const { screen } = mount;
+  return methodsOf(mount).map((method): Route => {
+    async function* responses(request: Message, transport: Transport) {
+      const serve = await mount.load();
+      for await (const bytes of serve(method.localName, toBinary(method.input, request), transport))
+        yield fromBinary(method.output, bytes);
+    }
+    async function only(request: Message, transport: Transport) {
+      for await (const response of responses(request, transport)) return response;
+      return {};
+    }
+    return method.methodKind === "unary"
+      ? { kind: "unary", method, screen, handle: only }
+      : { kind: "stream", method, screen, handle: responses };
+  });
+}
+
+function methodsOf({ typeName, methods }: GrpcMount) {
+  const { file, typeName: empty } = EmptySchema;
+  const method = Object.entries(methods).map(([name, kind]) => ({
+    name,
+    inputType: empty,
+    outputType: empty,
+    serverStreaming: kind === "stream",
+  }));
+  const dot = typeName.lastIndexOf(".");
+  const proto = create(FileDescriptorProtoSchema, {
+    name: typeName,
+    syntax: "proto3",
+    package: typeName.slice(0, dot),
+    dependency: [file.proto.name],
+    service: [{ name: typeName.slice(dot + 1), method }],
+  });
+  return createFileRegistry(proto, () => file).getService(typeName)?.methods ?? [];
+}

@@ -1,0 +1,34 @@
+import { ServerInterceptingCall, type ServerInterceptor } from "@grpc/grpc-js";
+import { listenerLimits } from "../../limits.js";
+import type { Route } from "../route.js";
+import { toStatus } from "./grpc-adapter.js";
+import { pathOf } from "./listener.js";
+
+const { openRequestBytes } = listenerLimits;
+
+/** Keeps strangers from having large requests buffered: grpc-js reads no message until the metadata is passed on. */
+export function screen(routes: readonly Route[]): ServerInterceptor {
+  const guarded = new Map(routes.map((route) => [pathOf(route), route]));
+  return ({ path }, call) => {
+    const route = guarded.get(path);
+    if (!route) {
+      // Health and reflection are open to all, and grpc-js has a limit for one call only in these private fields.
+      const { decoder } = Object.assign(call as object, { maxReceiveMessageSize: openRequestBytes }) as {
+        decoder?: object;
+      };
+      Object.assign(decoder ?? {}, { maxReadMessageLength: openRequestBytes });
+      return new ServerInterceptingCall(call);
+    }
+    return new ServerInterceptingCall(call, {
+      start: (listen) =>
+        listen({
+          onReceiveMetadata(metadata, next) {
+            route.screen(metadata.get("authorization")[0]?.toString() ?? "").then(
+              () => next(metadata),
+              (error: unknown) => call.sendStatus(toStatus(error)),
+            );
+          },
+        }),
+    });
+  };
+}

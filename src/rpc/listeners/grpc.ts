@@ -1,0 +1,77 @@
+import { promisify } from "node:util";
+import { logVerbosity, Server, ServerCredentials, setLogVerbosity } from "@grpc/grpc-js";
+import type { GrpcMount } from "../../bridges/host.js";
+import type { Config } from "../../config/schema.js";
+import { file_rota_v1_error } from "../../contract.js";
+import { limits } from "../../limits.js";
+import { within } from "../../waiting.js";
+import type { Route } from "../route.js";
+import type { Certificate } from "./certificate.js";
+import { addRoute } from "./grpc-adapter.js";
+import { GrpcHealth } from "./grpc-health.js";
+import { mountedRoutes } from "./grpc-mount.js";
+import { addOnDemand } from "./grpc-on-demand.js";
+import { screen } from "./grpc-screen.js";
+import { addressOf, cannotListen, closeGraceMs, type Listener } from "./listener.js";
+import { reflection } from "./reflection.js";
+
+interface GrpcListener extends Listener {
+  setServing(serving: boolean): void;
+}
+
+interface Served {
+  readonly routes: readonly Route[];
+  readonly mounts: readonly GrpcMount[];
+  readonly certificate: Certificate | undefined;
+}
+
+/** Those of `createSsl` cannot be changed once the port is bound. */
+class RenewedCredentials extends ServerCredentials {
+  constructor(certificate: Certificate) {
+    super({}, certificate.pair);
+    certificate.onRenewal((pair) => this.updateSecureContextOptions(pair));
+  }
+
+  override _equals(other: ServerCredentials): boolean {
+    return other === this;
+  }
+}
+
+/** Serves gRPC, with the bridges, reflection and `grpc.health.v1`. */
+export async function listenGrpc(
+  { host, grpcPort }: Config["server"],
+  { routes, mounts, certificate }: Served,
+  httpUrl: string,
+): Promise<GrpcListener> {
+  // grpc-js would print a failed bind itself, beside the one line that says what to do.
+  if (!process.env.GRPC_VERBOSITY) setLogVerbosity(logVerbosity.NONE);
+  const served = [...routes, ...mounts.flatMap(mountedRoutes)];
+  const server = new Server({
+    "grpc.max_receive_message_length": limits.requestBytes,
+    "grpc.enable_channelz": 0,
+    interceptors: [screen(served)],
+  });
+  for (const route of served) addRoute(server, route, httpUrl);
+
+  const services = [...new Set(routes.map(({ method }) => method.parent))];
+  const health = new GrpcHealth([...services, ...mounts].map(({ typeName }) => typeName));
+  addOnDemand(server, health);
+  addOnDemand(server, reflection([file_rota_v1_error, ...services.map(({ file }) => file)]));
+
+  const address = addressOf(host, grpcPort);
+  const bind = promisify(server.bindAsync).bind(server);
+  const security = certificate ? new RenewedCredentials(certificate) : ServerCredentials.createInsecure();
+  const port = await bind(address, security).catch((error: unknown) => {
+    server.forceShutdown();
+    throw cannotListen(address, "--grpc-port", error);
+  });
+
+  return {
+    address: addressOf(host, port),
+    setServing: (serving) => health.setServing(serving),
+    async close() {
+      await within(closeGraceMs, promisify(server.tryShutdown).call(server));
+      server.forceShutdown();
+    },
+  };
+}

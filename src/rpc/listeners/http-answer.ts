@@ -1,0 +1,38 @@
+import type { IncomingMessage, ServerResponse } from "node:http";
+import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
+import { codeToHttpStatus, errorToJson } from "@connectrpc/connect/protocol-connect";
+import type { Logger } from "pino";
+import { listenerLimits } from "../../limits.js";
+import { Refusal } from "../../session/refusal.js";
+import { toConnectError } from "../errors.js";
+
+export type HttpRequest = IncomingMessage | Http2ServerRequest;
+export type HttpResponse = ServerResponse | Http2ServerResponse;
+
+/** An HTTP/2 response has no `setHeaders`. */
+export function setHeaders(response: HttpResponse, headers: Iterable<[string, string]>): void {
+  for (const [name, value] of headers) response.setHeader(name, value);
+}
+
+export function answer(response: HttpResponse, status: number, body: unknown): void {
+  response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
+}
+
+/** Answers in the form of a Connect error, whatever the path, or breaks off an answer that has begun. */
+export function fail(request: HttpRequest, response: HttpResponse, thrown: unknown, log: Logger): void {
+  const error = toConnectError(thrown);
+  const hasLeft = request.socket.destroyed || ("stream" in request && request.stream.closed);
+  if (!hasLeft && !(thrown instanceof Refusal)) log.error({ err: thrown }, "A request failed unexpectedly");
+  // With no error, HTTP/2 would tell the caller that the answer was whole.
+  if (hasLeft || response.headersSent) return void response.destroy(error);
+  setHeaders(response, error.metadata);
+  answer(response, codeToHttpStatus(error.code), errorToJson(error, undefined));
+  // A browser reads no answer until it has sent the whole body.
+  request.resume();
+}
+
+/** Cuts off a body that is slow to arrive: Node's own limit has to suit uploads, and HTTP/2 has none. */
+export function limitBodyTime(request: HttpRequest): void {
+  const timer = setTimeout(() => request.complete || request.socket.destroy(), listenerLimits.bodyMs).unref();
+  request.once("close", () => clearTimeout(timer));
+}

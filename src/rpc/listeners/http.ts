@@ -1,0 +1,91 @@
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import type { Logger } from "pino";
+import { demand } from "../../auth/caller.js";
+import type { Credentials } from "../../auth/credentials.js";
+import type { Config } from "../../config/schema.js";
+import type { Telemetry } from "../../telemetry/telemetry.js";
+import type { Transfers } from "../files/transfers.js";
+import type { Route } from "../route.js";
+import { invalid } from "../validate.js";
+import type { Certificate } from "./certificate.js";
+import { connectHandler } from "./connect-adapter.js";
+import { isConsolePath, serveConsole } from "./console-files.js";
+import { corsFor } from "./cors.js";
+import { answer, fail, type HttpRequest, type HttpResponse, limitBodyTime } from "./http-answer.js";
+import { httpServer } from "./http-server.js";
+import { addressOf, cannotListen, type Listener, pathOf } from "./listener.js";
+import { originGuard } from "./origin-guard.js";
+
+type Serve = (path: string, request: HttpRequest, response: HttpResponse) => Promise<void>;
+
+interface Served {
+  readonly routes: readonly Route[];
+  readonly transfers: Transfers;
+  readonly credentials: Credentials;
+  readonly telemetry: Telemetry;
+  readonly certificate: Certificate | undefined;
+  readonly log: Logger;
+  /** What serves a path of another protocol's, if it is one. */
+  bridgeAt(path: string): Promise<Serve> | undefined;
+}
+
+/** Serves Connect and gRPC-Web, signed URLs, the bridges, the console, metrics, and the two health paths. */
+export async function listenHttp(
+  config: Config["server"],
+  { routes, transfers, credentials, telemetry, certificate, log, bridgeAt }: Served,
+  isReady: () => boolean,
+): Promise<Listener> {
+  const { host, httpPort, corsOrigins } = config;
+  const [guard, cors] = [originGuard(config, credentials), corsFor(corsOrigins)];
+  const rpcs = new Map(
+    routes.map((route) => [pathOf(route), { kind: route.kind, serve: connectHandler(route) }]),
+  );
+
+  async function serve(path: string, request: HttpRequest, response: HttpResponse): Promise<void> {
+    if (path === "/healthz") return answer(response, 200, { status: "ok" });
+    if (path === "/readyz") {
+      return isReady()
+        ? answer(response, 200, { status: "ready" })
+        : answer(response, 503, { status: "not ready" });
+    }
+    await guard(request.headers);
+    if (path === "/metrics") {
+      const caller = await credentials.authenticate(request.headers.authorization ?? "");
+      demand(caller, "operate", "read the metrics");
+      const { contentType, text } = await telemetry.metrics();
+      return void response.writeHead(200, { "content-type": contentType }).end(text);
+    }
+    const rpc = rpcs.get(path);
+    if (!rpc && isConsolePath(path)) return serveConsole(path, request, response);
+    if (!rpc) return (await bridgeAt(path))?.(path, request, response) ?? void response.writeHead(404).end();
+    checkUse(rpc.kind, request);
+    return rpc.serve(request, response);
+  }
+
+  const { server, close } = httpServer(certificate, (request, response) => {
+    const [path = ""] = (request.url ?? "").split("?");
+    if (transfers(path, request, response)) return;
+    limitBodyTime(request);
+    cors(request, response, () =>
+      serve(path, request, response).catch((error: unknown) => fail(request, response, error, log)),
+    );
+  });
+  await once(server.listen(httpPort, host), "listening").catch((error: unknown) => {
+    throw cannotListen(addressOf(host, httpPort), "--http-port", error);
+  });
+  return { address: addressOf(host, (server.address() as AddressInfo).port), close };
+}
+
+/** The slips that people make with curl, which Connect would answer with a bare status. */
+function checkUse(kind: Route["kind"], { method, headers }: HttpRequest): void {
+  const type = headers["content-type"] ?? "";
+  if (method !== "POST" || !/^application\/(json|proto|connect|grpc)/i.test(type)) {
+    throw invalid("content-type", "must be given on a POST, such as application/json");
+  }
+  if (kind === "unary" || !/^application\/(json|proto)/i.test(type)) return;
+  throw invalid(
+    "content-type",
+    "must be application/connect+json for a stream; with plain JSON use SubmitTurn, WaitTurn and ListEvents",
+  );
+}

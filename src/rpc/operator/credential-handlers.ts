@@ -1,0 +1,174 @@
+import { toJsonString } from "@bufbuild/protobuf";
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
+import { z } from "zod";
+import { demand } from "../../auth/caller.js";
+import { newSecret } from "../../auth/credentials.js";
+import {
+  CreateKeyRequestSchema,
+  CreateTokenRequestSchema,
+  KeyRole,
+  KeyRoleSchema,
+  type OperatorService,
+  type TokenGrant,
+  TokenGrantSchema,
+} from "../../contract.js";
+import { newId } from "../../ids.js";
+import { limits } from "../../limits.js";
+import {
+  credentialById,
+  keyFromRow,
+  listKeys,
+  revokeCredential,
+  storeCredential,
+} from "../../store/credentials.js";
+import type { Database, Queries } from "../../store/database.js";
+import { notFound } from "../../store/not-found.js";
+import { seenEverywhere } from "../../store/recent.js";
+import { visibleSessions } from "../../store/scope.js";
+import { once } from "../../store/uniqueness.js";
+import { paging } from "../paging.js";
+import { requestRecord } from "../request-id.js";
+import type { Call, Handlers } from "../route.js";
+import {
+  checkCount,
+  checkDuration,
+  checkEnum,
+  checkId,
+  checkName,
+  checkTenant,
+  invalid,
+} from "../validate.js";
+
+type CredentialHandlers = Pick<
+  Handlers<typeof OperatorService>,
+  "getCaller" | "createKey" | "listKeys" | "revokeKey" | "createToken" | "revokeToken"
+>;
+
+export function credentialHandlers(database: Database): CredentialHandlers {
+  const { queries } = database;
+  const revoke = async (id: string) => {
+    await database.transaction((transaction) => revokeCredential(transaction, id));
+    await seenEverywhere();
+  };
+  return {
+    async getCaller(_, { tenant, caller: { credentialId, permissions, grant } }) {
+      return {
+        tenant,
+        credentialId,
+        canRun: permissions.has("run"),
+        canAnswer: permissions.has("answer"),
+        canApprove: permissions.has("approve"),
+        canOperate: permissions.has("operate"),
+        grant,
+      };
+    },
+
+    async createKey(request, call) {
+      const { role, name } = request;
+      const tenant = checkTenant("tenant", request.tenant || call.tenant);
+      if (!role) throw invalid("role", "is required");
+      checkEnum("role", KeyRoleSchema, [role]);
+      checkName("name", name);
+      if (tenant !== call.tenant) demand(call.caller, "operate", "make a key for another tenant", "tenant");
+      if (role === KeyRole.OPERATOR) demand(call.caller, "operate", "make an operator's key", "role");
+      const { secret, hash } = newSecret("key");
+      const row = {
+        id: newId(),
+        tenant,
+        role,
+        name,
+        hash,
+        key_id: null,
+        token_grant: null,
+        expire_time: null,
+      };
+      const record = requestRecord(CreateKeyRequestSchema, request, row.id);
+      const earlier = await once(database, call.tenant, record, (transaction) =>
+        storeCredential(transaction, row),
+      );
+      await seenEverywhere();
+      return {
+        key: keyFromRow(await own(queries, call, "key", earlier ?? row.id)),
+        secret: earlier ? "" : secret,
+      };
+    },
+
+    async listKeys(request, { tenant, caller }) {
+      if (request.allTenants) demand(caller, "operate", "list other tenants' keys", "all_tenants");
+      const page = paging(tenant, request, z.uuid());
+      const filter = {
+        tenant: request.allTenants ? undefined : tenant,
+        withOperators: caller.permissions.has("operate"),
+      };
+      const { items, next } = await listKeys(queries, filter, page);
+      return { keys: items, nextPageToken: page.tokenFor(next) };
+    },
+
+    async revokeKey({ keyId }, call) {
+      await revoke((await own(queries, call, "key", keyId)).id);
+      return { key: keyFromRow(await own(queries, call, "key", keyId)) };
+    },
+
+    async createToken(request, call) {
+      const { tenant, caller } = call;
+      const grant = await checkGrant(queries, call, request.grant);
+      const lifetimeMs = checkDuration(
+        "lifetime",
+        request.lifetime,
+        [1, limits.tokenMs],
+        limits.defaultTokenMs,
+      );
+      const { secret, hash } = newSecret("token");
+      const row = {
+        id: newId(),
+        tenant,
+        role: KeyRole.UNSPECIFIED,
+        name: "",
+        hash,
+        key_id: caller.credentialId,
+        token_grant: toJsonString(TokenGrantSchema, grant),
+        expire_time: Date.now() + lifetimeMs,
+      };
+      const record = requestRecord(CreateTokenRequestSchema, request, row.id);
+      const earlier = await once(database, tenant, record, (transaction) =>
+        storeCredential(transaction, row),
+      );
+      const { id, expire_time } = earlier ? await own(queries, call, "token", earlier) : row;
+      return { tokenId: id, secret: earlier ? "" : secret, expireTime: timestampFromMs(expire_time ?? 0) };
+    },
+
+    async revokeToken({ tokenId }, call) {
+      await revoke((await own(queries, call, "token", tokenId)).id);
+      return {};
+    },
+  };
+}
+
+/** A credential that the caller may manage. */
+async function own(queries: Queries, { tenant, caller }: Call, kind: "key" | "token", id: string) {
+  // Not quoted back, as other ids are.
+  if (id.startsWith("rota_")) throw invalid(`${kind}_id`, "must be the id, and not the secret");
+  const row = await credentialById(queries, checkId(kind, id));
+  const isInReach =
+    caller.permissions.has("operate") || (row?.tenant === tenant && row.role !== KeyRole.OPERATOR);
+  if (!row || !isInReach || (row.expire_time === null) !== (kind === "key")) throw notFound(kind, id);
+  return row;
+}
+
+async function checkGrant(
+  queries: Queries,
+  { tenant, caller }: Call,
+  grant: TokenGrant | undefined,
+): Promise<TokenGrant> {
+  if (!grant || Boolean(grant.userId) === grant.sessionIds.length > 0) {
+    throw invalid("grant", "must have either user_id or session_ids");
+  }
+  checkName("grant.user_id", grant.userId);
+  checkCount("grant.session_ids", grant.sessionIds, limits.tokenSessions);
+  if (grant.canApprove) demand(caller, "approve", "mint a token that approves", "grant.can_approve");
+  const ids = grant.sessionIds.map((id) => checkId("session", id));
+  const present = await visibleSessions(queries, tenant, undefined, ids);
+  const missing = ids.find((id) => !present.includes(id));
+  if (missing) throw notFound("session", missing);
+  return { ...grant, showToolPayloads: grant.showToolPayloads || grant.canRunTools };
+}

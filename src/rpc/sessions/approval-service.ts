@@ -1,0 +1,141 @@
+import { z } from "zod";
+import { assign } from "../../agent/assignment.js";
+import { outageOf } from "../../agent/toolbox.js";
+import { demand } from "../../auth/caller.js";
+import {
+  type Approval,
+  ApprovalKind,
+  type ApprovalService,
+  ApprovalState,
+  ApprovalStateSchema,
+  ErrorReason,
+  ResolveApprovalRequestSchema,
+} from "../../contract.js";
+import { limits } from "../../limits.js";
+import { isRefusal, Refusal } from "../../session/refusal.js";
+import { getApproval, listApprovals } from "../../store/approvals.js";
+import { readHead } from "../../store/heads.js";
+import { checkArguments } from "../../tools/arguments.js";
+import type { Backend } from "../backend.js";
+import { paging } from "../paging.js";
+import { requestRecord } from "../request-id.js";
+import type { Handlers } from "../route.js";
+import { checkBytes, checkEnum, checkId, checkLabels, checkName, invalid } from "../validate.js";
+
+export function approvalService(backend: Backend): Handlers<typeof ApprovalService> {
+  const { queries, committer } = backend;
+  return {
+    async listApprovals(request, { tenant, caller }) {
+      checkName("session_id", request.sessionId);
+      checkName("turn_id", request.turnId);
+      checkEnum("states", ApprovalStateSchema, request.states);
+      checkLabels("labels", request.labels);
+      const page = paging(tenant, request, z.uuid());
+      const { items, next } = await listApprovals(queries, tenant, { ...request, scope: caller.grant }, page);
+      return { approvals: items, nextPageToken: page.tokenFor(next) };
+    },
+
+    async listGrants(request, { tenant }) {
+      const page = paging(tenant, request, z.string());
+      const { grants } = await readHead(queries, tenant, checkId("session", request.sessionId));
+      const rest = grants
+        .filter(({ tool }) => tool > (page.after ?? ""))
+        .sort((a, b) => (a.tool < b.tool ? -1 : 1));
+      return {
+        grants: rest.slice(0, page.size).map(({ tool, approvalId }) => ({ toolName: tool, approvalId })),
+        nextPageToken: page.tokenFor(rest.length > page.size ? rest[page.size - 1]?.tool : undefined),
+      };
+    },
+
+    async revokeGrant({ sessionId, toolName: tool }, { tenant }) {
+      if (!tool) throw invalid("tool_name", "is required");
+      await committer.submit({
+        tenant,
+        sessionId: checkId("session", sessionId),
+        command: { type: "revokeGrant", tool },
+      });
+      return {};
+    },
+
+    async getApproval({ approvalId }, { tenant }) {
+      return { approval: await getApproval(queries, tenant, checkId("approval", approvalId)) };
+    },
+
+    async resolveApproval(request, { tenant, caller }) {
+      const { approvalId, actor, decision } = request;
+      checkName("actor", actor);
+      checkDecision(decision);
+      const approval = await getApproval(queries, tenant, checkId("approval", approvalId));
+      if (approval.kind !== ApprovalKind.QUESTION)
+        demand(caller, "approve", "decide anything but a question");
+      if (decision.case === "approve" && decision.value.argumentsJson) {
+        await checkEdit(backend, tenant, approval, decision.value.argumentsJson);
+      }
+      try {
+        await committer.submit({
+          tenant,
+          sessionId: approval.sessionId,
+          command: {
+            type: "resolveApproval",
+            approvalId,
+            actor,
+            credentialId: caller.credentialId,
+            decision,
+          },
+          request: requestRecord(ResolveApprovalRequestSchema, request, approvalId),
+        });
+      } catch (error) {
+        if (!isRefusal(error, ErrorReason.APPROVAL_CLOSED)) throw error;
+        throw alreadyClosed(await getApproval(queries, tenant, approvalId));
+      }
+      return { approval: await getApproval(queries, tenant, approvalId) };
+    },
+  };
+}
+
+type Decision = Approval["decision"];
+
+function checkDecision(decision: Decision): asserts decision is Exclude<Decision, { case: undefined }> {
+  switch (decision.case) {
+    case undefined:
+      throw invalid("decision", "is required: one of approve, reject, answer and retry");
+    case "approve":
+      if (decision.value.argumentsJson && !decision.value.argumentsJson.trim()) {
+        throw invalid("approve.arguments_json", "is blank; leave it out to keep the arguments");
+      }
+      return checkBytes("approve.arguments_json", decision.value.argumentsJson, limits.editedArgumentsBytes);
+    case "reject":
+      return checkBytes("reject.feedback", decision.value.feedback, limits.remarkBytes);
+    case "answer":
+      if (!decision.value.text.trim()) throw invalid("answer.text", "is required");
+      return checkBytes("answer.text", decision.value.text, limits.remarkBytes);
+    case "retry":
+      return;
+  }
+}
+
+/** Refuses an edit that could not run. The runner checks again, so this need not be in the transaction. */
+async function checkEdit({ queries, catalog }: Backend, tenant: string, approval: Approval, json: string) {
+  if (approval.state !== ApprovalState.PENDING || approval.kind !== ApprovalKind.TOOL_CALL) return;
+  const name = approval.toolCall?.name ?? "";
+  const head = await readHead(queries, tenant, approval.sessionId);
+  if (head.turn?.id !== approval.turnId) return;
+  const assignment = await assign(catalog, queries, head, head.turn);
+  const tools =
+    typeof assignment === "string" ? undefined : await assignment.tools(head).finally(assignment.close);
+  const outage = tools && outageOf(tools, name);
+  if (outage)
+    throw new Refusal(ErrorReason.TOOL_UNAVAILABLE, `The edit cannot be checked just now: ${outage}`);
+  const tool = tools?.byName.get(name)?.tool;
+  const checked = tool ? checkArguments(tool, json) : { problem: "the agent no longer has this tool." };
+  if ("problem" in checked) {
+    const message = `The edited arguments do not fit ${name}, and the approval is still pending: ${checked.problem}`;
+    throw new Refusal(ErrorReason.INVALID_TOOL_ARGUMENTS, message);
+  }
+}
+
+function alreadyClosed({ state, actor }: Approval): Refusal {
+  const name = ApprovalState[state];
+  const message = `The approval was already ${name.toLowerCase()}${actor && ` by ${actor}`}. GetApproval has the details.`;
+  return new Refusal(ErrorReason.APPROVAL_CLOSED, message, { state: `APPROVAL_STATE_${name}`, actor });
+}

@@ -1,0 +1,96 @@
+import { blobOf } from "../../artifacts/blobs.js";
+import {
+  BusyPolicy,
+  ErrorReason,
+  type File,
+  type Part,
+  type SubmitTurnRequest,
+  type TurnOrigin,
+} from "../../contract.js";
+import { limits } from "../../limits.js";
+import { textOf, textPart } from "../../parts.js";
+import type { Plain } from "../../session/head.js";
+import { Refusal } from "../../session/refusal.js";
+import { checkBytes, checkLength, checkName, invalid } from "../validate.js";
+
+const contentType = /^[\w.+-]+\/[\w.+-]+$/;
+
+export function checkInput(input: readonly Part[]): void {
+  if (input.length > limits.inputParts) throw invalid("input", `has more than ${limits.inputParts} parts`);
+  let fileBytes = 0;
+  for (const [index, { kind, providerState, $unknown }] of input.entries()) {
+    const field = `input[${index}]`;
+    if ((kind.case !== "text" && kind.case !== "file") || providerState || $unknown?.length) {
+      throw invalid(field, "must have text or a file, and nothing else");
+    }
+    if (kind.case === "file") fileBytes += checkFile(`${field}.file`, kind.value);
+  }
+  if (fileBytes > limits.fileBytes) {
+    const message = `The input's files are ${fileBytes} bytes, and the limit is ${limits.fileBytes}. Send less.`;
+    throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
+      field: "input",
+      limit: String(limits.fileBytes),
+    });
+  }
+  const text = textOf(input);
+  checkBytes("input", text, limits.inputBytes);
+  if (!text.trim() && fileBytes === 0) throw invalid("input", 'needs some text, such as [{"text": "Hello"}]');
+}
+
+/** A turn that is one tool call has an input that says so, for guardrails, people and later turns' models to read. */
+export function withCallAsInput(request: Plain<SubmitTurnRequest>): Plain<SubmitTurnRequest> {
+  const { toolCall: given, input, ifBusy } = request;
+  if (!given) return request;
+  if (input.length > 0 || ifBusy === BusyPolicy.STEER)
+    throw invalid("tool_call", "cannot be given with input or BUSY_POLICY_STEER");
+  if (given.id) throw invalid("tool_call.id", "is chosen by the server");
+  if (!given.name) throw invalid("tool_call.name", "is required");
+  checkName("tool_call.name", given.name);
+  checkBytes("tool_call.arguments_json", given.argumentsJson, limits.editedArgumentsBytes);
+  const toolCall = { ...given, argumentsJson: given.argumentsJson.trim() || "{}" };
+  return { ...request, toolCall, input: [textPart(`Call ${toolCall.name} with ${toolCall.argumentsJson}`)] };
+}
+
+export function checkOrigin({ protocol, contextId, messageId }: TurnOrigin): void {
+  checkName("origin.protocol", protocol);
+  checkLength("origin.context_id", contextId, limits.originCharacters);
+  checkLength("origin.message_id", messageId, limits.originCharacters);
+}
+
+/** A checked input as it is stored: files that would take it past the limit of a message are to be blobs. */
+export function inputToStore(input: readonly Part[]): { parts: Part[]; unstored: { content: Uint8Array }[] } {
+  let room = limits.inputBytes - Buffer.byteLength(textOf(input));
+  const unstored: { content: Uint8Array }[] = [];
+  const parts = input.map((part): Part => {
+    if (part.kind.case !== "file" || part.kind.value.content.case !== "data") return part;
+    const content = part.kind.value.content.value;
+    const file: File = {
+      ...part.kind.value,
+      contentType: essenceOf(part.kind.value),
+      sizeBytes: BigInt(content.length),
+    };
+    if (content.length <= room) {
+      room -= content.length;
+    } else {
+      file.content = { case: "sha256", value: blobOf(content).sha256 };
+      unstored.push({ content });
+    }
+    return { ...part, kind: { case: "file", value: file } };
+  });
+  return { parts, unstored };
+}
+
+function checkFile(field: string, file: File): number {
+  checkName(`${field}.name`, file.name);
+  checkName(`${field}.content_type`, file.contentType);
+  if (!contentType.test(essenceOf(file)))
+    throw invalid(`${field}.content_type`, "must be a type such as image/png");
+  if (file.content.case !== "data" || file.content.value.length === 0)
+    throw invalid(`${field}.data`, "is required");
+  return file.content.value.length;
+}
+
+/** Without parameters such as `; charset=utf-8`, which browsers add. */
+function essenceOf(file: File): string {
+  return file.contentType.replace(/;.*/s, "").trim().toLowerCase();
+}

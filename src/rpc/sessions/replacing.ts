@@ -1,0 +1,47 @@
+import { notPermitted } from "../../auth/caller.js";
+import { BusyPolicy, type SubmitTurnRequest, type Turn } from "../../contract.js";
+import type { Plain } from "../../session/head.js";
+import { notFound } from "../../store/not-found.js";
+import { getTurn } from "../../store/turns.js";
+import type { Backend } from "../backend.js";
+import { checkId, invalid } from "../validate.js";
+
+/** Or a token could keep the standing of one turn of its backend's for ever, and steer it anywhere. */
+export function checkRepeatable({ settings, priority }: Turn): void {
+  if (!settings?.contextJson && !settings?.overrides && !settings?.toolCall && !priority) return;
+  throw notPermitted(
+    "The turn has context, overrides, a tool call or a priority, so only a key may run it again.",
+    "replace_turn_id",
+  );
+}
+
+/** A request to run a turn again is that turn's own request, but for what it sets. */
+export function repeating(
+  { input, routing, settings, labels, priority }: Turn,
+  given: Plain<SubmitTurnRequest>,
+): Plain<SubmitTurnRequest> {
+  return {
+    ...given,
+    input,
+    agentId: given.agentId || (routing?.requestedAgentId ?? ""),
+    labels: { ...labels, ...given.labels },
+    priority: given.priority || priority,
+    contextJson: given.contextJson || (settings?.contextJson ?? ""),
+    outputSchemaJson: given.outputSchemaJson || (settings?.outputSchemaJson ?? ""),
+    overrides: given.overrides ?? settings?.overrides,
+    toolCall: settings?.toolCall,
+  };
+}
+
+export async function replacedTurn(
+  { queries }: Backend,
+  tenant: string,
+  request: Plain<SubmitTurnRequest>,
+): Promise<Turn> {
+  if (request.newSession || request.ifBusy === BusyPolicy.STEER) {
+    throw invalid("replace_turn_id", "cannot be given with new_session or BUSY_POLICY_STEER");
+  }
+  const turn = await getTurn(queries, tenant, checkId("turn", request.replaceTurnId));
+  if (request.sessionId && turn.sessionId !== request.sessionId) throw notFound("turn", turn.id);
+  return turn;
+}

@@ -1,0 +1,156 @@
+import { create } from "@bufbuild/protobuf";
+import {
+  BusyPolicy,
+  ErrorReason,
+  ForkSessionRequestSchema,
+  OriginKind,
+  RestartSessionRequestSchema,
+  type Session,
+  SessionSchema,
+  type SessionService,
+  SubmitTurnRequestSchema,
+  type Turn,
+} from "../../contract.js";
+import { limits } from "../../limits.js";
+import { Refusal } from "../../session/refusal.js";
+import { hasEnded } from "../../session/views.js";
+import { firstCheckpointSequence } from "../../store/checkpoints.js";
+import type { Queries } from "../../store/database.js";
+import { type ContextEvent, contextBytes, readContext } from "../../store/events.js";
+import { notFound } from "../../store/not-found.js";
+import { getSession } from "../../store/sessions.js";
+import { getTurn } from "../../store/turns.js";
+import { repeatedBy } from "../../store/uniqueness.js";
+import type { Backend } from "../backend.js";
+import { requestRecord } from "../request-id.js";
+import type { Handlers } from "../route.js";
+import { checkId } from "../validate.js";
+import { inheritedSetup } from "./session-setup.js";
+import { submit, turnSubmission } from "./submit.js";
+
+type LineageHandlers = Pick<Handlers<typeof SessionService>, "forkSession" | "restartSession">;
+
+/** The calls that make one session, or one beginning, out of another. */
+export function lineageHandlers(backend: Backend): LineageHandlers {
+  const { queries, committer } = backend;
+  return {
+    async forkSession(request, { tenant }) {
+      // Asked first, since the source, its old files or the key to its secrets may have gone by a repeat.
+      const earlier = await repeatedBy(queries, tenant, requestRecord(ForkSessionRequestSchema, request, ""));
+      if (earlier) return { session: (await getSession(queries, tenant, earlier)).session };
+      const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
+      const { history, through } = await historyToCopy(queries, tenant, source, request.throughTurnId);
+      const turnId = request.throughTurnId || history.at(-1)?.turnId;
+      const fork = offspring(source, source.agentId, OriginKind.FORK, turnId);
+      const { submission, changes } = await inheritedSetup(
+        backend,
+        { tenant, sessionId: source.id, through },
+        fork,
+      );
+      const { sessionId } = submission;
+      const receipt = await committer.submit({
+        ...submission,
+        tenant,
+        command: { type: "copyHistory", history, changes },
+        request: requestRecord(ForkSessionRequestSchema, request, sessionId),
+      });
+      return {
+        session: (await getSession(queries, tenant, "repeatOf" in receipt ? receipt.repeatOf : sessionId))
+          .session,
+      };
+    },
+
+    async restartSession(request, call) {
+      const { tenant } = call;
+      const { input, inNewSession } = request;
+      const answer = async (turn: Turn) => ({
+        turn,
+        session: (await getSession(queries, tenant, turn.sessionId)).session,
+      });
+      const earlier = await repeatedBy(
+        queries,
+        tenant,
+        requestRecord(RestartSessionRequestSchema, request, ""),
+      );
+      if (earlier) return answer(await getTurn(queries, tenant, earlier));
+      const { session: source } = await getSession(queries, tenant, checkId("session", request.sessionId));
+      const asTurn = create(SubmitTurnRequestSchema, {
+        sessionId: inNewSession ? "" : source.id,
+        input,
+        ifBusy: BusyPolicy.INTERRUPT,
+      });
+      const session = offspring(source, source.entryAgentId, OriginKind.RESTART);
+      const setup = inNewSession
+        ? await inheritedSetup(
+            backend,
+            { tenant, sessionId: source.id, through: await beginningOf(queries, source) },
+            session,
+          )
+        : undefined;
+      const submission = await turnSubmission(backend, call, asTurn, { session, setup });
+      const turn = await submit(backend, {
+        ...submission,
+        request: requestRecord(RestartSessionRequestSchema, request, submission.command.turnId),
+      });
+      return answer(turn);
+    },
+  };
+}
+
+function offspring(source: Session, agentId: string, kind: OriginKind, turnId?: string): Session {
+  const { entryAgentId, title, labels, userId, projectId, tools, stateJson, config } = source;
+  const origin = { kind, sessionId: source.id, turnId };
+  return create(SessionSchema, {
+    agentId,
+    entryAgentId,
+    title,
+    labels,
+    userId,
+    projectId,
+    tools,
+    stateJson,
+    config,
+    origin,
+  });
+}
+
+/** The sequence as of which a session had only the files that its config gave it. */
+async function beginningOf(queries: Queries, { id, config }: Session): Promise<number> {
+  const hadFiles = [config?.files, config?.skills].some((list) => Array.isArray(list) && list.length > 0);
+  return hadFiles ? firstCheckpointSequence(queries, id) : 0;
+}
+
+/** And the sequence as of which its files go with it. */
+async function historyToCopy(
+  queries: Queries,
+  tenant: string,
+  source: Session,
+  throughTurnId: string,
+): Promise<{ history: ContextEvent[]; through: number }> {
+  const last = throughTurnId ? await getTurn(queries, tenant, checkId("turn", throughTurnId)) : undefined;
+  if (last && last.sessionId !== source.id) throw notFound("turn", last.id);
+  if (last && !hasEnded(last)) {
+    throw new Refusal(
+      ErrorReason.WRONG_TURN_STATE,
+      "The turn has not ended. Wait for it, or fork from an earlier one.",
+    );
+  }
+  const range = { sessionId: source.id, after: 0, through: Number((last ?? source).lastSequence) };
+  if ((await contextBytes(queries, range)) > limits.forkBytes) {
+    const message = `The transcript is past the ${limits.forkBytes} bytes that a fork copies. Fork from an earlier turn.`;
+    throw new Refusal(ErrorReason.LIMIT_EXCEEDED, message, {
+      field: "through_turn_id",
+      limit: String(limits.forkBytes),
+    });
+  }
+  const history = await readContext(queries, range);
+  // The cut may fall inside a turn, whose calls could then lack their results.
+  const latestId = history.findLast(({ payload }) => payload.case === "messageCompleted")?.turnId;
+  const latest = latestId ? await getTurn(queries, tenant, latestId) : undefined;
+  const isWhole = !latest || (hasEnded(latest) && latest.lastSequence <= range.through);
+  if (isWhole) return { history, through: range.through };
+  const begun = history.find(
+    ({ turnId, payload }) => turnId === latestId && payload.case === "messageCompleted",
+  );
+  return { history: history.filter(({ turnId }) => turnId !== latestId), through: begun?.sequence ?? 0 };
+}

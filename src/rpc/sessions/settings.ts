@@ -1,0 +1,103 @@
+import type { Catalog } from "../../agent/catalog.js";
+import { encode } from "../../codec/encode.js";
+import { make } from "../../codec/make.js";
+import {
+  type CallerTool,
+  type Limits,
+  type NewSession,
+  type Session,
+  SessionSchema,
+  type TurnSettings,
+  TurnSettingsSchema,
+} from "../../contract.js";
+import { limits } from "../../limits.js";
+import type { Plain } from "../../session/head.js";
+import { checkJson, schemaProblem } from "../../tools/arguments.js";
+import { checkBytes, checkCount, checkDuration, checkLabels, checkName, invalid } from "../validate.js";
+
+/** The checked record of a session that a caller describes. */
+export function sessionToCreate(prefix: string, given: Plain<NewSession>): Session {
+  const { agentId, title, labels, userId, projectId, externalId, tools } = given;
+  checkName(`${prefix}agent_id`, agentId);
+  checkName(`${prefix}title`, title, limits.titleCharacters);
+  checkName(`${prefix}user_id`, userId);
+  checkName(`${prefix}project_id`, projectId);
+  checkName(`${prefix}external_id`, externalId);
+  checkLabels(`${prefix}labels`, labels);
+  if (tools.length > 0) checkTools(`${prefix}tools`, tools);
+  return make(SessionSchema, { agentId, title, labels, userId, projectId, externalId, tools });
+}
+
+/** The checked settings of a turn, if it has any. */
+export function settingsOf(catalog: Catalog, given: Plain<TurnSettings>): TurnSettings | undefined {
+  const { contextJson, stateJson, overrides, outputSchemaJson, toolCall, replay } = given;
+  if (!contextJson && !stateJson && !overrides && !outputSchemaJson && !toolCall && !replay) return undefined;
+  checkObject("context_json", contextJson);
+  checkObject("state_json", stateJson);
+  checkSchema("output_schema_json", outputSchemaJson);
+  if (overrides) {
+    const { model, instructions, temperature = 0 } = overrides;
+    if (model && !catalog.models.has(model)) {
+      throw invalid("overrides.model", `must be one of ${[...catalog.models.keys()].join(", ")}`);
+    }
+    checkBytes("overrides.instructions", instructions, limits.settingBytes);
+    if (!(temperature >= 0 && temperature <= 2))
+      throw invalid("overrides.temperature", "must be from 0 to 2");
+    if (overrides.limits) checkLimits(overrides.limits);
+  }
+  return make(TurnSettingsSchema, {
+    contextJson,
+    stateJson,
+    overrides,
+    outputSchemaJson,
+    toolCall,
+    replay,
+  });
+}
+
+function checkLimits({ maxSteps, maxTokens, maxCost, maxRunDuration }: Limits): void {
+  if (maxSteps < 0 || maxSteps > limits.steps)
+    throw invalid("overrides.limits.max_steps", `must be from 1 to ${limits.steps}`);
+  if (maxTokens < 0) throw invalid("overrides.limits.max_tokens", "must not be negative");
+  if (!(maxCost >= 0 && maxCost < Infinity))
+    throw invalid("overrides.limits.max_cost", "must be a number, and not negative");
+  checkDuration(
+    "overrides.limits.max_run_duration",
+    maxRunDuration,
+    [limits.leastRunMs, limits.runMs],
+    limits.runMs,
+  );
+}
+
+function checkTools(field: string, tools: CallerTool[]): void {
+  checkCount(field, tools, limits.callerTools);
+  checkBytes(field, encode(SessionSchema, { tools }), limits.callerToolBytes);
+  for (const [index, { name, inputSchemaJson, timeout }] of tools.entries()) {
+    const at = `${field}[${index}]`;
+    if (!/^[a-zA-Z_][\w-]{0,63}$/.test(name))
+      throw invalid(`${at}.name`, "must be up to 64 letters, digits, _ or -, and begin with a letter or _");
+    if (tools.findIndex((other) => other.name === name) < index)
+      throw invalid(`${at}.name`, `repeats ${name}`);
+    const schema = checkSchema(`${at}.input_schema_json`, inputSchemaJson);
+    if (schema?.type !== undefined && schema.type !== "object")
+      throw invalid(`${at}.input_schema_json`, 'must have the type "object"');
+    checkDuration(`${at}.timeout`, timeout, [1, limits.callerToolMs], limits.callerToolMs);
+  }
+}
+
+function checkSchema(field: string, json: string): Record<string, unknown> | undefined {
+  const schema = checkObject(field, json);
+  const problem = schema && schemaProblem(schema);
+  if (problem) throw invalid(field, problem);
+  return schema;
+}
+
+const anyObject = { type: "object" };
+
+function checkObject(field: string, json: string): Record<string, unknown> | undefined {
+  if (!json) return undefined;
+  checkBytes(field, json, limits.settingBytes);
+  const checked = checkJson(anyObject, json, "it");
+  if ("problem" in checked) throw invalid(field, `must be a JSON object: ${checked.problem}`);
+  return checked.value as Record<string, unknown>;
+}

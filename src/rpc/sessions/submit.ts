@@ -1,0 +1,194 @@
+import { create } from "@bufbuild/protobuf";
+import type { RoutingFacts } from "../../agent/routing.js";
+import {
+  BusyPolicy,
+  BusyPolicySchema,
+  ErrorReason,
+  NewSessionSchema,
+  type Replay,
+  type Routing,
+  type Session,
+  SessionSchema,
+  type SubmitTurnRequest,
+  SubmitTurnRequestSchema,
+  type Turn,
+} from "../../contract.js";
+import { newId } from "../../ids.js";
+import { textPart } from "../../parts.js";
+import type { Plain } from "../../session/head.js";
+import { Refusal } from "../../session/refusal.js";
+import type { SubmitTurn } from "../../session/submission.js";
+import { queuedTurn } from "../../session/views.js";
+import { readHead } from "../../store/heads.js";
+import { getSession } from "../../store/sessions.js";
+import { getTurn } from "../../store/turns.js";
+import type { Backend } from "../backend.js";
+import { requestRecord } from "../request-id.js";
+import type { Call } from "../route.js";
+import { checkEnum, checkId, checkLabels, checkName, invalid } from "../validate.js";
+import { enqueue, type Queueing } from "./enqueue.js";
+import { checkInput, checkOrigin, inputToStore, withCallAsInput } from "./input.js";
+import { checkRepeatable, repeating, replacedTurn } from "./replacing.js";
+import { newSetup, type Setup, withoutSecrets } from "./session-setup.js";
+import { settingsOf } from "./settings.js";
+
+export type TurnSubmission = Queueing & { command: SubmitTurn };
+
+const unknownSession = create(SessionSchema);
+const noSettings = create(NewSessionSchema);
+
+/** The session as it begins again: in place or, with a `setup`, as a new one. */
+interface Restart {
+  readonly session: Session;
+  readonly setup?: Setup;
+}
+
+/** The checked and routed submission for a turn. */
+export async function turnSubmission(
+  backend: Backend,
+  call: Call,
+  given: Plain<SubmitTurnRequest> & { replay?: Replay },
+  restart?: Restart,
+): Promise<TurnSubmission> {
+  const { tenant } = call;
+  const { catalog, router, queries } = backend;
+  const replaced = given.replaceTurnId ? await replacedTurn(backend, tenant, given) : undefined;
+  const regenerates = replaced !== undefined && given.input.length === 0 && !given.toolCall;
+  if (regenerates && call.caller.grant) checkRepeatable(replaced);
+  const request = regenerates ? repeating(replaced, given) : withCallAsInput(given);
+  const { agentId: requestedAgentId, labels, priority, ifBusy, replaceTurnId, newSession } = request;
+  checkFields(request);
+  if (ifBusy === BusyPolicy.STEER && request.sessionId)
+    await checkSteerable(backend, tenant, request.sessionId);
+  // What replaces a replay is one too, or running a refund's replay again would refund.
+  const settings = settingsOf(catalog, { ...request, replay: given.replay ?? replaced?.settings?.replay });
+  if (!regenerates) checkInput(request.input);
+  const turnId = newId();
+  const digested = { ...given, newSession: newSession && withoutSecrets("new_session.", newSession) };
+  const record = requestRecord(
+    SubmitTurnRequestSchema,
+    { ...digested, $typeName: SubmitTurnRequestSchema.typeName },
+    turnId,
+  );
+
+  const existingId = replaced?.sessionId ?? request.sessionId;
+  const setup = existingId
+    ? undefined
+    : (restart?.setup ?? (await newSetup(backend, tenant, "new_session.", newSession ?? noSettings, record)));
+  const sessionId = setup?.submission.sessionId ?? checkId("session", existingId);
+  // With no rules to read it, the session's own agent is left for the commit to look up.
+  const session =
+    restart?.session ??
+    setup?.submission.create ??
+    (router.hasRules ? (await getSession(queries, tenant, sessionId)).session : unknownSession);
+  // A steer goes to the active turn's agent or, should that turn end first, to the routed one.
+  const steers = ifBusy === BusyPolicy.STEER && session.activeTurnId;
+  const active = steers ? await getTurn(queries, tenant, session.activeTurnId) : undefined;
+  const routing = admit(
+    backend,
+    { tenant, requestedAgentId, input: request.input, labels, session },
+    active?.agentId,
+  );
+
+  const { parts: input, unstored } = regenerates
+    ? { parts: request.input, unstored: [] }
+    : inputToStore(request.input);
+  const model = catalog.models.get(settings?.overrides?.model ?? "");
+  const command: SubmitTurn = {
+    type: "submitTurn",
+    turnId,
+    agents: catalog.agentsFor(tenant),
+    traceparent: traceparentOf(call),
+    origin: request.origin,
+    routing,
+    input,
+    labels,
+    priority,
+    ifBusy,
+    settings,
+    unpricedModel: model !== undefined && !model.prices,
+    replaceTurnId,
+    restart: restart !== undefined,
+    changes: setup?.changes,
+  };
+  const rest = { caller: call.caller, unstored: [...(setup?.unstored ?? []), ...unstored] };
+  return { ...setup?.submission, ...rest, tenant, sessionId, command, request: record };
+}
+
+function checkFields({
+  agentId,
+  labels,
+  ifBusy,
+  origin,
+  sessionId,
+  newSession,
+}: Plain<SubmitTurnRequest>): void {
+  checkName("agent_id", agentId);
+  checkLabels("labels", labels);
+  checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
+  if (origin) checkOrigin(origin);
+  if (sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
+  if (newSession?.config?.prompt)
+    throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");
+}
+
+/** The turns for a new session's prompts, which all go to the agent that the first is routed to. */
+export function promptTurns(
+  backend: Backend,
+  call: Call,
+  { submission: { create: session }, prompts }: Setup,
+): SubmitTurn[] {
+  const { tenant } = call;
+  const shared = { agents: backend.catalog.agentsFor(tenant), traceparent: traceparentOf(call) };
+  let { agentId } = session;
+  return prompts.map((prompt) => {
+    const input = [textPart(prompt)];
+    const routing = admit(backend, {
+      tenant,
+      requestedAgentId: "",
+      input,
+      labels: {},
+      session: { ...session, agentId },
+    });
+    agentId = routing.agentId;
+    const plain = { labels: {}, priority: 0, ifBusy: BusyPolicy.ENQUEUE, replaceTurnId: "" };
+    return { type: "submitTurn", turnId: newId(), routing, input, ...shared, ...plain };
+  });
+}
+
+/** Routes an input, and holds it to the guardrails of each agent that may read it. */
+function admit({ router }: Backend, facts: RoutingFacts, otherAgentId?: string): Routing {
+  const { routing } = router.route(facts);
+  const refusal =
+    (otherAgentId && router.refusal(facts, otherAgentId)) || router.refusal(facts, routing.agentId);
+  if (refusal) throw refusal;
+  return routing;
+}
+
+/** Version 00 of W3C Trace Context, which also says how to read a later one, and to ignore one that is invalid. */
+function traceparentOf({ transport }: Call): string | undefined {
+  const header = transport.requestHeader.get("traceparent")?.trim() ?? "";
+  const ids = /^(?!ff|00.{54})[\da-f]{2}(-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2})(-|$)/.exec(
+    header,
+  )?.[1];
+  return ids && `00${ids}`;
+}
+
+/** Commits a submission, and gives its turn: the new one, the one that it steered, or the one that it repeats. */
+export async function submit(backend: Backend, submission: TurnSubmission): Promise<Turn> {
+  const { queries } = backend;
+  const receipt = await enqueue(backend, 1, submission);
+  if ("repeatOf" in receipt) return getTurn(queries, submission.tenant, receipt.repeatOf);
+  const [first] = receipt.events;
+  if (first?.payload.case === "turnSteered") return getTurn(queries, submission.tenant, first.turnId);
+  return queuedTurn(receipt.events);
+}
+
+/** A steer that its turn ends too soon to take becomes a plain turn, whose tools would be live. */
+async function checkSteerable({ queries }: Backend, tenant: string, sessionId: string): Promise<void> {
+  const { turn } = await readHead(queries, tenant, checkId("session", sessionId));
+  const replay = turn?.hasSettings && (await getTurn(queries, tenant, turn.id)).settings?.replay;
+  if (!replay || replay.liveTools) return;
+  const message = "The active turn replays a recording, and cannot be steered. Put the input in its bundle.";
+  throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { active_turn_id: turn.id });
+}
