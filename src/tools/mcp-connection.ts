@@ -11,7 +11,7 @@ import type { Endpoint } from "../net/endpoint.js";
 import { MessageTooLarge } from "../net/message-size.js";
 import { version } from "../version.js";
 import { within } from "./deadline.js";
-import { answerIn, isSessionRefused, reasonOf, wasNotRun } from "./mcp-failure.js";
+import { answerIn, isOutOfDate, isSessionRefused, reasonOf, wasNotRun } from "./mcp-failure.js";
 import { firstHandshake, type Handshake } from "./mcp-handshake.js";
 import { StreamableTransport } from "./mcp-http.js";
 import { answerOf } from "./mcp-result.js";
@@ -26,6 +26,9 @@ const neverMs = 2 ** 31 - 1;
 export type CallOutcome =
   | { kind: "answered"; answer: ToolAnswer }
   | { kind: "not-run" | "session-expired" | "unknown"; reason: string };
+
+type ListOutcome =
+  { kind: "listed"; tools: McpTool[] } | { kind: "failed" | "session-expired"; reason: string };
 
 interface Events {
   toolsChanged: [];
@@ -68,15 +71,20 @@ export class McpConnection extends EventEmitter<Events> {
     this.#watch(this.#client.autoOpenedSubscription);
   }
 
-  async list(): Promise<McpTool[]> {
+  async list(): Promise<ListOutcome> {
     try {
       if (this.#unsubscribed) {
         this.#watch(await this.#client.listen({ toolsListChanged: true }, { timeout: listTimeoutMs }));
       }
-      return (await within(listTimeoutMs, this.#client.listTools(undefined, { cacheMode: "bypass" }))).tools;
+      const { tools } = await within(
+        listTimeoutMs,
+        this.#client.listTools(undefined, { cacheMode: "bypass" }),
+      );
+      return { kind: "listed", tools };
     } catch (error) {
+      const kind = this.#isExpiry(error) ? "session-expired" : "failed";
       this.retire();
-      throw new Error(reasonOf(this.#fault ?? error));
+      return { kind, reason: reasonOf(this.#fault ?? error) };
     }
   }
 
@@ -158,13 +166,23 @@ export class McpConnection extends EventEmitter<Events> {
   }
 
   #outcomeOf(error: unknown, signal: AbortSignal): CallOutcome {
+    const reason = reasonOf(this.#fault ?? error);
+    // Before that revision, a server may mean anything by these codes.
+    if (this.#client.getProtocolEra() === "modern" && isOutOfDate(error)) {
+      this.retire();
+      this.emit("toolsChanged");
+      return { kind: "not-run", reason };
+    }
     const answer = answerIn(error);
     if (answer) return { kind: "answered", answer };
-    const reason = reasonOf(this.#fault ?? error);
     if (signal.aborted) return { kind: "unknown", reason };
-    const expired = this.#client.getProtocolEra() === "legacy" && isSessionRefused(error);
+    const expired = this.#isExpiry(error);
     this.retire();
     return { kind: expired ? "session-expired" : wasNotRun(error) ? "not-run" : "unknown", reason };
+  }
+
+  #isExpiry(error: unknown): boolean {
+    return this.#client.getProtocolEra() === "legacy" && isSessionRefused(error);
   }
 }
 

@@ -21,6 +21,11 @@ export function isSessionRefused(error: unknown): boolean {
   return error instanceof SdkHttpError && (error.status === 404 || error.status === 400);
 }
 
+/** Revision 2026-07-28's codes for headers that no longer fit the tool, and for a revision that is no longer spoken. */
+export function isOutOfDate(error: unknown): boolean {
+  return error instanceof ProtocolError && (error.code === -32020 || error.code === -32022);
+}
+
 /** The server's answer, if the error is one. */
 export function answerIn(error: unknown): ToolAnswer | undefined {
   if (error instanceof ProtocolError) return { text: error.message, isError: true };

@@ -82,7 +82,7 @@ export class McpServer implements ToolServer {
 
   async #read(last: Catalogue | undefined): Promise<Catalogue> {
     try {
-      const listed = await (await this.#connector.connection()).list();
+      const listed = await this.#askForList();
       if (this.#trust === "none" && Buffer.byteLength(JSON.stringify(listed)) > callersListBytes) {
         throw new Error(`its list of tools is larger than ${callersListBytes} bytes`);
       }
@@ -94,6 +94,15 @@ export class McpServer implements ToolServer {
       this.#reportedDown = true;
       throw new Error(`MCP server ${this.#name} is unavailable: ${this.#quote(messageOf(error))}`);
     }
+  }
+
+  async #askForList(): Promise<McpTool[]> {
+    const ask = async () => (await this.#connector.connection()).list();
+    let outcome = await ask();
+    // A server may forget a session at any time, and is not down for that.
+    if (outcome.kind === "session-expired") outcome = await ask();
+    if (outcome.kind !== "listed") throw new Error(outcome.reason);
+    return outcome.tools;
   }
 
   #toolsOf(listed: McpTool[]): Tool[] {

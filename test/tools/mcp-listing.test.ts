@@ -40,6 +40,25 @@ test("the last list outlives the server, and is read again when it returns", asy
   await expect.poll(names, soon).toEqual(["shop__pay"]);
 });
 
+test.each(["http", "sse"] as const)("a session that has expired over %s is no outage", async (transport) => {
+  const older = await startOlderServer(transport);
+  const { server, logged } = openServer({ url: older.url });
+  const before = await server.list();
+  older.forgetSessions();
+  expect(await server.relist?.()).toBe(before);
+  expect(logged.join()).not.toContain("MCP server is unavailable");
+});
+
+test("a server that refuses the list in every session is asked twice, and is then down", async () => {
+  const older = await startOlderServer("http");
+  let asked = 0;
+  older.intercept(({ message, response }) => {
+    if (message.method === "tools/list" && ++asked) response.writeHead(404).end();
+  });
+  await expect(openServer({ url: older.url }).names()).rejects.toThrow("HTTP 404");
+  expect(asked).toBe(2);
+});
+
 test("a server that starts late is found", async () => {
   const double = await startToolDouble({ pay: {} });
   await double.stop();

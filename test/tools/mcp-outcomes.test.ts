@@ -1,4 +1,10 @@
-import { describe, expect, test, vi } from "vitest";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { toNodeHandler } from "@modelcontextprotocol/node";
+import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { z } from "zod";
 import { startToolDouble } from "../support/tool-double.js";
 import { type Exchange, startOlderServer } from "./older-server.js";
 import { never, ok, openServer } from "./open-server.js";
@@ -27,6 +33,30 @@ describe("under revision 2026-07-28", () => {
     await double.start();
     expect(await run("pay")).toEqual(ok);
     expect(double.calls.map((call) => call.name)).toEqual(["hang", "pay"]);
+  });
+
+  test("a call that lacks a header which its tool now wants is not run, and the tool is read again", async () => {
+    let region = z.string();
+    let calls = 0;
+    const handler = createMcpHandler(() => {
+      const server = new McpServer({ name: "regions", version: "1" });
+      server.registerTool("pay", { inputSchema: z.object({ region }) }, () => {
+        calls++;
+        return { content: [{ type: "text", text: "ok" }] };
+      });
+      return server;
+    });
+    const http = createServer(toNodeHandler(handler));
+    await once(http.listen(0, "127.0.0.1"), "listening");
+    onTestFinished(() => http.close().closeAllConnections());
+    const { server, run } = openServer({ url: `http://127.0.0.1:${(http.address() as AddressInfo).port}` });
+    const before = await server.list();
+
+    region = region.meta({ "x-mcp-header": "Region" });
+    expect(await run("pay", { region: "west" })).toEqual(notRun);
+    await expect.poll(() => server.list(), { timeout: 10_000 }).not.toBe(before);
+    expect(await run("pay", { region: "west" })).toEqual(ok);
+    expect(calls).toBe(1);
   });
 
   test("an abort cancels that call at the server, and no other", async () => {
@@ -126,6 +156,7 @@ describe.each(["http", "sse"] as const)("with sessions, over %s", (transport) =>
 
 test.each([
   [{ error: { code: -32602, message: "no such order" } }, "no such order", true],
+  [{ error: { code: -32020, message: "a code of the server's own" } }, "a code of the server's own", true],
   [{ result: { content: 7 } }, "the tool ran", false],
   [{ result: { content: [], structuredContent: { total: 3 } } }, '{"total":3}', false],
   [
