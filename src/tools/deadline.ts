@@ -1,7 +1,11 @@
+import { within } from "../waiting.js";
+
 /** Settles as `work` does, or rejects after `timeoutMs`. The work itself goes on. */
-export function within<T>(timeoutMs: number, work: Promise<T>): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error(`no answer within ${timeoutMs / 1000} s`)), timeoutMs);
-    work.then(resolve, reject).finally(() => clearTimeout(timer));
-  });
+export async function inTime<Result>(timeoutMs: number, work: Promise<Result>): Promise<Result> {
+  const settled = await within(
+    timeoutMs,
+    work.then((result) => ({ result })),
+  );
+  if (!settled) throw new Error(`no answer within ${timeoutMs / 1000} s`);
+  return settled.result;
 }

@@ -1,4 +1,4 @@
-import { within } from "./deadline.js";
+import { within } from "../waiting.js";
 
 const maxAgeMs = 60_000;
 const backoffMs = 1000;
@@ -47,7 +47,7 @@ export class Listing<T> {
     if (this.#reading) return;
     const attempt = this.#attempt();
     this.#succeeded = attempt;
-    this.#wait = this.#failure === undefined ? attempt : within(patienceMs, attempt).catch(() => {});
+    this.#wait = this.#failure === undefined ? attempt : within(patienceMs, attempt);
   }
 
   /** Has a reader start a refresh, once a source that keeps dropping has had a moment. */

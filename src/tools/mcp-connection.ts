@@ -10,7 +10,8 @@ import type { Logger } from "pino";
 import type { Endpoint } from "../net/endpoint.js";
 import { MessageTooLarge } from "../net/message-size.js";
 import { version } from "../version.js";
-import { within } from "./deadline.js";
+import { within } from "../waiting.js";
+import { inTime } from "./deadline.js";
 import { answerIn, isOutOfDate, isSessionRefused, reasonOf, wasNotRun } from "./mcp-failure.js";
 import { firstHandshake, type Handshake } from "./mcp-handshake.js";
 import { StreamableTransport } from "./mcp-http.js";
@@ -76,7 +77,7 @@ export class McpConnection extends EventEmitter<Events> {
       if (this.#unsubscribed) {
         this.#watch(await this.#client.listen({ toolsListChanged: true }, { timeout: listTimeoutMs }));
       }
-      const { tools } = await within(
+      const { tools } = await inTime(
         listTimeoutMs,
         this.#client.listTools(undefined, { cacheMode: "bypass" }),
       );

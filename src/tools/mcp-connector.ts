@@ -1,7 +1,7 @@
 import { EventEmitter } from "node:events";
 import type { Logger } from "pino";
 import type { Endpoint } from "../net/endpoint.js";
-import { within } from "./deadline.js";
+import { inTime } from "./deadline.js";
 import type { McpConnection } from "./mcp-connection.js";
 
 const connectTimeoutMs = 10_000;
@@ -43,7 +43,7 @@ export class McpConnector extends EventEmitter<{ connected: []; toolsChanged: []
       this.emit("lost");
     });
     try {
-      await within(connectTimeoutMs, connection.open(this.#endpoint));
+      await inTime(connectTimeoutMs, connection.open(this.#endpoint));
     } catch (error) {
       connection.retire();
       throw error;

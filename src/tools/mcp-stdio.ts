@@ -12,7 +12,8 @@ import { getDefaultEnvironment, StdioClientTransport } from "@modelcontextprotoc
 import type { Logger } from "pino";
 import type { LocalEndpoint } from "../net/endpoint.js";
 import { MessageTooLarge, messageBytes } from "../net/message-size.js";
-import { within } from "./deadline.js";
+import { within } from "../waiting.js";
+import { inTime } from "./deadline.js";
 
 /** How long a child gets to leave after its input ends, and again after each signal. */
 const farewellMs = 2000;
@@ -87,12 +88,12 @@ class ProcessGroupTransport implements Transport {
     if (!child) return;
     child.stdin.end();
     for (const signal of ["SIGTERM", "SIGKILL"] as const) {
-      await within(farewellMs, this.#ended).catch(() => signalGroup(child, signal));
+      await inTime(farewellMs, this.#ended).catch(() => signalGroup(child, signal));
     }
     // A process that left the group could hold the pipes open for ever.
     child.stdout.destroy();
     child.stderr.destroy();
-    await within(farewellMs, this.#ended).catch(() => {});
+    await within(farewellMs, this.#ended);
   }
 
   #receive(chunk: Buffer): void {
