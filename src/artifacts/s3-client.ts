@@ -1,6 +1,7 @@
 import { ListObjectsV2Command, S3Client, S3ServiceException } from "@aws-sdk/client-s3";
 import type { S3Config } from "../config/blobs.js";
 import { ConfigError } from "../config/config-error.js";
+import { looksLikeVariable } from "../net/redactor.js";
 import { messageOf } from "../text.js";
 
 /** Each is for one attempt, of the SDK's three. */
@@ -64,8 +65,7 @@ function createClient(config: S3Config): S3Client {
 function secretIn(variable: string, setting: string): string {
   const value = process.env[variable]?.trim();
   if (value) return value;
-  // An access key is also a valid name, so only one in the usual style of a variable is repeated.
-  const named = /^[A-Z][A-Z\d]{0,15}(_[A-Z\d]{1,15})*$/.test(variable) ? variable : "that it names";
+  const named = looksLikeVariable(variable) ? variable : "that it names";
   throw new ConfigError(`blobs.s3.${setting}: set the environment variable ${named}.`);
 }
 

@@ -1,6 +1,7 @@
-import { unescape as percentDecode } from "node:querystring";
 import { ConfigError } from "../config/config-error.js";
 import type { RemoteModelConfig } from "../config/models.js";
+import { echoesOf, looksLikeVariable } from "../net/redactor.js";
+import { takeCredentials } from "../net/url-credentials.js";
 
 /** Where a provider is and how to get in, under the names that every AI SDK package takes. */
 export interface EndpointSettings {
@@ -25,16 +26,12 @@ export function endpointOf(
   at = `models.${name}`,
 ): { settings: EndpointSettings; secrets: string[] } {
   const apiKey = apiKeyOf(name, config, at);
-  const secrets = apiKey ? [apiKey] : [];
   const url = config.baseUrl === undefined ? undefined : new URL(config.baseUrl);
-  if (!url?.username && !url?.password) return { settings: { baseURL: url?.href, apiKey }, secrets };
-
-  // fetch refuses a URL that holds credentials, so they travel as the header that they stand for.
-  const basic = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
-  const secret = url.password || url.username;
+  const credentials = url && takeCredentials(url);
+  const headers = credentials && { authorization: credentials.authorization };
   return {
-    settings: { baseURL: url.origin + url.pathname, apiKey, headers: { authorization: `Basic ${basic}` } },
-    secrets: [basic, secret, percentDecode(secret), ...secrets],
+    settings: { baseURL: url?.href, apiKey, headers },
+    secrets: echoesOf([...(credentials?.secrets ?? []), ...(apiKey ? [apiKey] : [])]),
   };
 }
 
@@ -49,8 +46,7 @@ function apiKeyOf(name: string, { provider, apiKeyEnv }: Access, at: string): st
       `The API key in ${variable}, for the model "${name}", holds a line break or a character outside ASCII.`,
     );
   }
-  // Some keys are also valid names, so only one in the usual style of a variable is repeated.
-  if (apiKeyEnv && !/^[A-Z][A-Z\d]{0,15}(_[A-Z\d]{1,15})*$/.test(apiKeyEnv)) {
+  if (apiKeyEnv && !looksLikeVariable(apiKeyEnv)) {
     throw new ConfigError(
       `${at}.apiKeyEnv: expected the name of an environment variable that is set, not the key itself`,
     );

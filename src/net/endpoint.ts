@@ -1,8 +1,8 @@
-import { unescape as percentDecode } from "node:querystring";
 import type { Dispatcher } from "undici";
 import { ConfigError } from "../config/config-error.js";
 import type { CallersServer, McpServerConfig } from "../config/mcp-servers.js";
 import { redactor } from "./redactor.js";
+import { takeCredentials } from "./url-credentials.js";
 
 export interface RemoteEndpoint {
   url: URL;
@@ -63,13 +63,11 @@ export function resolveEndpoint(at: string, config: Partial<McpServerConfig>): A
   function remote(url: URL): RemoteEndpoint {
     const headers = expand("headers");
     secrets.push(...secretsInQuery(url));
-    if (url.username || url.password) {
-      // fetch refuses a URL that holds credentials.
-      const basic = Buffer.from(percentDecode(`${url.username}:${url.password}`)).toString("base64");
-      secrets.push(basic, percentDecode(url.password || url.username));
+    const credentials = takeCredentials(url);
+    if (credentials) {
+      secrets.push(...credentials.secrets);
       const named = Object.keys(headers).some((key) => key.toLowerCase() === "authorization");
-      if (!named) headers.authorization = `Basic ${basic}`;
-      url.username = url.password = "";
+      if (!named) headers.authorization = credentials.authorization;
     }
     return { url, transport: config.transport, headers };
   }

@@ -130,3 +130,12 @@ test("a 404 names the path that was requested", async () => {
   const { settings } = await wireServer((response) => response.writeHead(404).end("404 page not found"));
   await expect(ask(settings(), [user("hi")])).rejects.toThrow("404: POST /v1/chat/completions: ");
 });
+
+test("a key is struck out of a body that escapes it", async () => {
+  vi.stubEnv("SLASHED_KEY", "c2VjcmV0/a2V5+9=");
+  const { settings } = await wireServer((response) => {
+    response.writeHead(401).end(String.raw`{"bad":"c2VjcmV0\/a2V5+9=","see":"?key=c2VjcmV0%2Fa2V5%2B9%3D"}`);
+  });
+  const refusal = failure('{"bad":"[redacted]","see":"?key=[redacted]"}', false);
+  await expect(ask({ ...settings(), apiKeyEnv: "SLASHED_KEY" }, [user("hi")])).rejects.toMatchObject(refusal);
+});
