@@ -1,15 +1,17 @@
 import ms, { type StringValue } from "ms";
 import { z } from "zod";
 
-const expected = "expected a duration with a unit, such as 500ms, 30s, 5m or 2h";
+const expected = "expected a duration with a unit, such as 500ms, 30s, 5m, 2h or 7d";
 
-/** A span such as `30s`, as milliseconds. A bare number is refused, because its unit would be a guess. */
+/** Lower case only, because `ms` would read 6M, which is meant as months, as minutes. */
+const form =
+  /^\d{1,20}(\.\d{1,20})? *(ms|[smhdwy]|(millisecond|msec|second|sec|minute|min|hour|hr|day|week|year|yr)s?)$/;
+
+/** A span such as `30s`, as whole milliseconds. A bare number is refused, because its unit would be a guess. */
 export function duration(min: StringValue, max: StringValue) {
   return z
     .string(expected)
-    .regex(/^\d[\d.]{0,20} *[a-z]{1,12}$/i, expected)
-    .transform((text) => ms(text as StringValue))
-    .pipe(
-      z.number(expected).min(ms(min), `expected at least ${min}`).max(ms(max), `expected at most ${max}`),
-    );
+    .regex(form, expected)
+    .transform((text) => Math.round(ms(text as StringValue)))
+    .pipe(z.number().min(ms(min), `expected at least ${min}`).max(ms(max), `expected at most ${max}`));
 }

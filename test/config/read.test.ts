@@ -57,6 +57,7 @@ test.each([
   ["server: { httpPort: 70000 }", "server.httpPort: expected at most 65535"],
   ["scheduler: { slot: 1 }", "scheduler.slot: unknown key; expected one of slots, lease"],
   ["scheduler: { lease: 15 }", "scheduler.lease: expected a duration with a unit"],
+  ["retention: { lifetimes: { sessionCore: 6M } }", "retention.lifetimes.sessionCore: expected a duration"],
   ["models: { a: { provider: opnai } }", "models.a.provider: expected one of openai, anthropic"],
   ["models: { a: { provider: openai } }", "models.a.model: is required"],
   [
@@ -75,6 +76,10 @@ test.each([
   ["server: { host: !env HOST }", "line 1, column 17: Unresolved tag"],
 ])("%j is a mistake that says where and what", async (contents, message) => {
   expect(await mistakesIn(contents)).toContain(`rota.yaml: ${message}`);
+});
+
+test("a duration is a whole number of milliseconds, as timers and columns need", async () => {
+  expect((await read("scheduler: { grace: 1.1h }")).scheduler.grace).toBe(3_960_000);
 });
 
 test("every mistake gets its own line", async () => {
