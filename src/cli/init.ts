@@ -1,4 +1,8 @@
+import { existsSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
+import { createRequire } from "node:module";
+import { join, relative, resolve, sep } from "node:path";
+import { pathToFileURL } from "node:url";
 import type { Command } from "commander";
 import { ConfigError } from "../config/config-error.js";
 
@@ -47,10 +51,22 @@ export function addInit(program: Command): void {
     .command("init")
     .description("write a starter rota.yaml")
     .action(async () => {
-      await writeFile("rota.yaml", starter, { flag: "wx" }).catch((error: NodeJS.ErrnoException) => {
+      const contents = `# yaml-language-server: $schema=${schemaLocation()}\n${starter}`;
+      await writeFile("rota.yaml", contents, { flag: "wx" }).catch((error: NodeJS.ErrnoException) => {
         const why = error.code === "EEXIST" ? "already exists, and is left as it is" : error.message;
         throw new ConfigError(`rota.yaml: ${why}`);
       });
       console.error("Wrote rota.yaml. Name your model in it, then run `rota serve`.");
     });
+}
+
+/** Relative, so that it holds in every clone of a project, and by way of node_modules, so that it outlasts an upgrade. */
+function schemaLocation(): string {
+  const folders = createRequire(resolve("rota.yaml")).resolve.paths("rota") ?? [];
+  const schema =
+    folders.map((folder) => join(folder, "rota/rota.schema.json")).find(existsSync) ??
+    join(createRequire(import.meta.url).resolve("rota/package.json"), "../rota.schema.json");
+  const path = relative(".", schema).replaceAll(sep, "/");
+  // An editor ends the location at a space.
+  return /\s/.test(path) ? pathToFileURL(schema).href : path;
 }

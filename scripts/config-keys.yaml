@@ -1,0 +1,239 @@
+# What an editor shows for each key of rota.yaml, by the path of its parent. `*` is a name, and `[]` an item of a list.
+# These are not in the zod schema, which every start-up loads.
+
+"":
+  server: Where this node listens and keeps its data.
+  scheduler: How this node runs turns.
+  limits: What each tenant may use, unless `tenants` says otherwise.
+  tenants: Limits for particular tenants, by name.
+  health: When a health check counts as failing.
+  webhooks: How events are posted to webhooks.
+  blobs: Where the bytes of files are kept; by default, in the data folder.
+  memory: How memories are searched and kept. An agent's own `memory` turns them on.
+  retention: How long things are kept.
+  sandbox: What confines the `shell` tool.
+  network: Where the URLs that callers give may lead.
+  sessions: What callers may set in a session's config.
+  skills: Paths of skills, relative to this file. Each is a skill's folder, a zip, or a folder of those.
+  models: Models, by a name of your own.
+  mcpServers: MCP servers, by a name of your own. Their tools are named <server>__<tool>.
+  agents: Agents, by id. The first is the default.
+  routes: Rules that choose a new session's agent. The first that holds wins.
+  guardrails: Rules that refuse an input before anything is stored.
+
+server:
+  host: The address to bind.
+  httpPort: The port for Connect, gRPC-Web, the bridges and the console; 0 picks a free one.
+  grpcPort: The port for gRPC; 0 picks a free one.
+  dataDir: The folder of the SQLite database and the blobs, relative to this file.
+  databaseUrl: A postgres:// URL, in place of SQLite. Nodes that share it are one service.
+  databaseConnections: The size of this node's PostgreSQL pool.
+  publicUrl: The HTTP port's address in signed URLs; by default, as each call reached it.
+  tls: Serves TLS on both ports.
+  corsOrigins: The origins of the web pages that may call, such as https://app.example.com.
+  allowedHosts: Further host names to answer to while there are no keys, such as a proxy's.
+  allowUnauthenticated: Allows a host beyond loopback while there are no keys, so that anyone may do anything.
+  heartbeat: The longest silence on a stream.
+  logLevel: The least level that is logged.
+server.tls:
+  cert: A PEM certificate chain, relative to this file.
+  key: Its PEM private key, relative to this file.
+
+scheduler:
+  slots: How many turns this node runs at once; with 0 it only serves the API.
+  lease: How long a silent node keeps its turns.
+  grace: How long a stopping node lets steps in flight finish.
+  maxAttempts: A turn fails once it has lost its node this many times without adding a message.
+
+limits:
+  <<: &tenant
+    runningTurns: A tenant's turns that may run at once, over all nodes; 0 holds them all back.
+    queuedTurns: A tenant's turns that may be queued.
+    requestsPerSecond: A tenant's requests to one node.
+    openStreams: A tenant's open streams on one node.
+  perUser: What the browsers' tokens of one user may use.
+limits.perUser:
+  requestsPerSecond: A user's requests to one node.
+  openStreams: A user's open streams on one node.
+  queuedTurns: A user's turns that may be queued.
+tenants.*: *tenant
+
+health:
+  interval: The time between the checks that a node makes unasked.
+  timeout: A probe that has no answer by then is failing.
+  queueAge: The longest that a turn should wait for a slot.
+  stuckAfter: The longest that a running turn should go without an event.
+  modelWindow: How long a model call counts as recent.
+
+webhooks:
+  timeout: The time for one attempt.
+  retryDelays: The wait after each failed attempt. A delivery is given up when they run out.
+  concurrency: Attempts in flight on one node.
+  backlog: The deliveries kept for one webhook, pending and given up together.
+  keepGivenUp: How long a delivery that was given up can be retried.
+
+blobs:
+  s3: Keeps them in an S3 bucket, as a cluster must.
+blobs.s3:
+  bucket: The name of an existing bucket.
+  prefix: The folder in the bucket that holds every object.
+  region: The bucket's region; by default, AWS_REGION.
+  endpoint: The URL of an S3-compatible server. Leave it out for Amazon S3.
+  forcePathStyle: Names the bucket in the path, not in the host name; by default, true if `endpoint` is set.
+  tags: False for a server that refuses object tags.
+  accessKeyIdEnv: The environment variable that holds the access key's id; by default, the AWS SDK finds one.
+  secretAccessKeyEnv: The environment variable that holds the secret access key.
+
+memory:
+  embedding: A model with which memories are also recalled by meaning.
+  mem0: A self-hosted mem0 server, as a further store.
+  timeout: How long a recall waits for the embedding model or mem0.
+  keepRetired: How long a superseded or expired memory can still be listed.
+memory.embedding:
+  <<: &remote
+    model: The provider's name for the model.
+    baseUrl: The API's root with its version, such as http://127.0.0.1:11434/v1.
+    apiKeyEnv: The environment variable that holds the key, never the key; by default, the provider's usual one.
+    options: Passed to the provider's AI SDK package as its providerOptions.
+  provider: Whose API the model speaks.
+  price: The price of a million tokens.
+  minSimilarity: The least cosine for a memory that shares no word with the query.
+memory.mem0:
+  url: The server's root.
+  headers: &headers Sent with every request. ${NAME} in a value is read from the environment.
+  prefix: Begins every id, to keep apart the deployments that share a server; by default, rota.
+
+retention:
+  interval: The longest time between sweeps.
+  archiveEvents: Keeps an archive of a session's events when it expires.
+  lifetimes: How long each class of thing is kept.
+retention.lifetimes:
+  currentFile: The files of an idle session, from its last event.
+  superseded: An old version of a file, from when it was replaced or deleted.
+  pending: A blob that nothing refers to. Keep this above your slowest write to the blob store.
+  asset: An asset or an uploaded skill, from when it was last put.
+  uploadStaging: An upload, from when its URL expired.
+  sessionCore: An idle session, from its last event.
+  log: A diagnostic record.
+  events: An archive of an expired session's events.
+  usage: A record of usage.
+  adminArchive: A session's zip that an operator made.
+
+sandbox:
+  bwrap: The path of bubblewrap, or a name to look for on PATH.
+  mounts: Absolute host paths that every command may read, at the same place.
+  sizes: Caps, by name. small, medium and large are built in, and a new one takes the rest from small.
+  defaultSize: The size of a session that names none.
+  concurrency: Commands that run at once on one node.
+  uid: The host's user and group id for commands when Rota runs as root.
+sandbox.sizes.*:
+  memory: A command's memory, such as 512MiB.
+  cpuTime: A command's processor time.
+  processes: A command's processes and threads.
+  output: How much of a command's output is kept, such as 64KiB.
+  files: Everything in the workspace together, such as 2GiB.
+  tmp: Each of /tmp and /dev/shm, such as 128MiB.
+
+network:
+  allowPrivate: Host names, addresses and ranges such as 10.0.0.0/8 that are allowed besides public addresses.
+
+sessions:
+  allow: The keys that callers may set. The list replaces the default.
+
+models.*:
+  <<: *remote
+  provider: Whose API the model speaks; scripted needs no key and no network.
+  contextTokens: The model's context window.
+  prices: The prices of a million tokens, in any one currency.
+  retries: How many times a failed call is tried again.
+  retryDelay: The wait before the first retry. It doubles for each after that.
+  maxConcurrent: Calls in flight on one node; by default, any number.
+  stream: False for a server that refuses to stream.
+  stallTimeout: How long the provider may be silent.
+  temperature: The sampling temperature; by default, the provider's.
+  maxOutputTokens: The most tokens in one reply.
+  file: A YAML or JSON file of replies, relative to this file, in place of `replies`.
+  replies: The first whose `when` fits the last message is given.
+models.*.prices:
+  input: For input tokens.
+  output: For output tokens.
+  cachedInput: For input tokens that were read from the provider's cache.
+models.*.replies[]:
+  when: What the last message must be. Without it, the reply fits any.
+  reasoning: Reasoning, streamed word by word.
+  text: Text, streamed word by word, or a list, item by item. {{input}}, {{result}} and {{1}} are filled in.
+  toolCalls: The tools that the reply calls.
+  delay: The pause before each delta.
+models.*.replies[].when:
+  input: A regular expression for a user's message. Case is ignored.
+  tool: The name of the tool whose result came last.
+  isError: Whether that result is an error.
+models.*.replies[].toolCalls[]:
+  name: The tool's name.
+  arguments: Its arguments.
+
+mcpServers.*:
+  url: The address of a remote server, in place of `command`.
+  transport: With `url`; by default, streamable HTTP, or SSE if the server turns that down.
+  headers: *headers
+  command: A program that speaks MCP on stdio, in place of `url`. It is run without a shell.
+  args: The command's arguments.
+  env: The command's environment. ${NAME} in a value is read from Rota's own.
+  cwd: The command's working folder, relative to this file.
+  trustHints: Believes the server when it marks a tool read-only or idempotent.
+
+agents.*:
+  model: A name from `models`.
+  a2a: The A2A peer that runs this agent, in place of `model`.
+  fallbacks: Names from `models`, tried in order when the one before has failed.
+  description: Shown to callers, and to agents that may delegate or hand over to this one.
+  tenants: The tenants that may use it; by default, all.
+  runningTurns: The most of its turns that run at once, over all tenants and nodes.
+  instructions: The system prompt.
+  mcpServers: Names from `mcpServers`.
+  builtins: The built-in tools that it gets.
+  skills: The names of skills from the top-level `skills`, which each of its sessions gets.
+  memory: True for memory with the default settings, or the settings.
+  planMode: Denies each tool that is not `readOnly` until the turn's plan is approved.
+  callerTools: Which of a session's own tools it may use, by name or glob; by default, all.
+  delegates: The agents that it may give work to.
+  handoffs: The agents that it may hand the session to.
+  approval: For tools with no rule. Without it, MCP tools and `shell` need approval.
+  tools: Rules, by a tool's name or a glob. An MCP tool is <server>__<tool>.
+  maxSteps: The most model calls in one turn, with its children's.
+  maxTokens: The most input and output tokens in one turn, with its children's.
+  maxCost: The most that one turn may cost, with its children. Its models need `prices`.
+  maxRunDuration: The longest that one turn may hold a slot, from 1m to 8h.
+  maxDepth: The most generations of children below one turn.
+  maxChildren: The most children that one turn starts itself.
+  allowOverrides: What a caller may replace for one turn.
+  outputSchema: A JSON Schema that the answer must fit.
+  onUnknownOutcome: When a started call got no answer, ask a person, or tell the model.
+agents.*.a2a:
+  url: The URL of the peer's card, or the one below which the card is at its well-known path.
+  headers: *headers
+  patience: How long the peer may be out of reach before a turn fails.
+agents.*.memory:
+  recall: How many memories it is given for each input.
+  scopes: The scopes that it recalls from.
+  writeScopes: The scopes that it may change. The first that the session has is the default.
+  form: Has a model propose memories after each turn.
+  model: The name from `models` that does; by default, the agent's.
+  mem0: Also uses the server in the top-level `memory.mem0`.
+agents.*.tools.*:
+  approval: Whether a call needs approval; deny also hides the tool from the model.
+  retry: With safe, a call that got no answer runs again unasked.
+  timeout: After this a call is aborted, and its outcome is unknown; by default, 5m.
+  askWhen: A CEL condition under which a call needs approval, such as args.amount > 100.
+  denyWhen: A CEL condition under which a call is denied.
+  readOnly: Lets the tool run in plan mode before the plan is approved.
+  expireAfter: After this an approval expires, and the call is not run; by default, never.
+
+routes[]:
+  name: What a turn's routing calls this rule.
+  when: A CEL condition over input, files, labels and session.
+  agent: An id from `agents`.
+guardrails[]:
+  name: What a refusal calls this rule.
+  when: A CEL condition over input, files, labels, session and agent.
+  message: What the caller is told.
