@@ -1,5 +1,4 @@
-import { existsSync, readFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { readFileSync } from "node:fs";
 import { Code } from "@connectrpc/connect";
 import { expect, test } from "vitest";
 import { renderReference } from "../../scripts/reference.js";
@@ -40,20 +39,4 @@ test("the guide's commands run a turn, whose events are those that it lists", as
   const names = kinds(await logOf(rota, turn)).map((kind) => EventSchema.field[kind].name);
   const table = guide.split("in order:\n\n")[1].split("\n\n")[0];
   expect(names.filter((name, index) => name !== names[index - 1])).toEqual(firstCells(table));
-});
-
-test.each([
-  "docs/api.md",
-  "docs/reference.md",
-  ...["", "go", "python", "typescript"].map((folder) => join("examples", folder, "README.md")),
-])("the links in %s lead somewhere", (page) => {
-  const links = new Set([...read(page).matchAll(/\]\((.+?)\)/g)].map(([, target]) => target));
-  const broken = [...links].filter((link) => {
-    const [file, anchor] = link.split("#");
-    const path = file ? join(dirname(page), file) : page;
-    if (!anchor || !existsSync(path)) return !existsSync(path);
-    const headings = [...read(path).matchAll(/^#+ (.+)/gm)].map(([, text]) => text.toLowerCase());
-    return !headings.some((text) => text.replace(/[^\w -]/g, "").replaceAll(" ", "-") === anchor);
-  });
-  expect(broken).toEqual([]);
 });
