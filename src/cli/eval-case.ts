@@ -34,7 +34,7 @@ export interface Outcome {
   readonly report?: ReplayReport;
 }
 
-export interface Trial {
+interface Trial {
   readonly request: Omit<MessageInitShape<typeof ReplayEvaluationRequestSchema>, "$typeName">;
   readonly timeoutMs: number;
   /** Cancels the replays that are under way. */
@@ -77,8 +77,10 @@ async function replay({ rota, patienceMs }: Connection, path: string, trial: Tri
       await rota.turns.cancelTurn({ turnId, reason }, once);
       return { result: "error" as const, problems: [reason], turn, report };
     }
-    for (const { id, toolCall } of turn?.pendingApprovals ?? [])
-      if (told.size < told.add(id).size) trial.note(`${path} waits for approval ${id}, of ${toolCall?.name}`);
+    for (const { id, toolCall } of turn?.pendingApprovals ?? []) {
+      if (!told.has(id)) trial.note(`${path} waits for approval ${id}, of ${toolCall?.name}`);
+      told.add(id);
+    }
     const wait = { turnId, untilTerminal: (turn?.waitReason ?? 0) > 0, timeout: slice() };
     const waiting = persist(rota, (options) => rota.evidence.waitReplay(wait, options), {
       ...patience,

@@ -110,7 +110,11 @@ function rowOf({ path, result, report, turn, elapsedMs }: Outcome): Record<strin
 
 function printAsJson(outcomes: readonly Outcome[]): void {
   const results = outcomes.map(({ path, result, problems, turn, report }) => ({
-    ...{ path, result, problems, turnId: turn?.id, sessionId: turn?.sessionId },
+    path,
+    result,
+    problems,
+    turnId: turn?.id,
+    sessionId: turn?.sessionId,
     report: report && toJson(ReplayReportSchema, report),
   }));
   console.log(literal(JSON.stringify({ results })));

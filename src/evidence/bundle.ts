@@ -24,7 +24,8 @@ import { checkPresent, eventsOf, type Scope } from "./scope.js";
 export const bundleVersion = 1;
 
 /** What shapes a turn. The rest of a config was used up in creating the session, or needs its secrets. */
-const keptConfig = ["model", "system", "environment", "runtimeSize"];
+const sandboxKeys = ["environment", "runtimeSize"];
+const agentKeys = ["model", "system"];
 
 /** The bundle of a turn that has ended, less its blobs and its evidence. */
 export async function bundleOf(
@@ -89,7 +90,7 @@ function steersIn(messages: readonly Message[]): Part[] {
 
 /** A session's model and instructions are for the agent that it began with. */
 function configOf({ config = {}, entryAgentId }: Session, agentId: string): JsonObject | undefined {
-  const keys = agentId === entryAgentId ? keptConfig : keptConfig.slice(2);
+  const keys = agentId === entryAgentId ? [...agentKeys, ...sandboxKeys] : sandboxKeys;
   const kept = Object.entries(config).filter(([key]) => keys.includes(key));
   return kept.length > 0 ? Object.fromEntries(kept) : undefined;
 }

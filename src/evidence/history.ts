@@ -5,7 +5,7 @@ import { type Message, MessageSchema, type Part } from "../contract.js";
 import { eventsOf, type Scope } from "./scope.js";
 
 /** Where a turn began, which for one that was queued is well after it was accepted. */
-export interface Outset {
+interface Outset {
   /** What its model was first shown of earlier turns. */
   readonly history: Message[];
   readonly stateJson: string;

@@ -27,7 +27,7 @@ import { timelineOf } from "./timeline.js";
 
 const formatVersion = 1;
 
-export interface Sources {
+interface Sources {
   readonly files: { readonly blobs: Blobs };
   readonly monitor: Monitor;
 }
