@@ -1,8 +1,10 @@
-import { readdir, readFile, stat } from "node:fs/promises";
+import { readdir, stat } from "node:fs/promises";
 import { join, sep } from "node:path";
 import { fromJson, type JsonValue } from "@bufbuild/protobuf";
 import { type EvaluationBundle, EvaluationBundleSchema } from "../client/index.js";
 import { ConfigError } from "../config/config-error.js";
+import { isJsonObject } from "../config/json-object.js";
+import { readTextFile } from "../config/text-file.js";
 import { evaluationLimits, limits } from "../limits.js";
 import { messageOf } from "../text.js";
 import { blame } from "./local-error.js";
@@ -30,9 +32,8 @@ export async function findBundles(places: readonly string[]): Promise<string[]> 
 export async function readBundle(path: string): Promise<EvaluationBundle> {
   const json = await readJson(path);
   const refuse = (problem: string) => new ConfigError(`${path}: ${problem}`);
-  if (typeof json !== "object" || json === null || Array.isArray(json))
-    throw refuse("expected a JSON object");
-  const { evidence, ...fields } = json as Record<string, JsonValue>;
+  if (!isJsonObject(json)) throw refuse("expected a JSON object");
+  const { evidence, ...fields } = json;
   // Asked first, because a newer version's fields would be taken for mistakes.
   const version = fields.formatVersion ?? fields.format_version;
   if (String(version) !== "1")
@@ -67,11 +68,9 @@ function placeOfMistake(fields: Record<string, JsonValue>): string | undefined {
 async function readJson(path: string): Promise<unknown> {
   const { size } = await stat(path).catch(blame(path));
   if (size <= limits.configBytes) return (await import("./json-file.js")).readJsonFile(path);
-  if (size > evaluationLimits.fileBytes)
-    throw new ConfigError(`${path}: expected at most ${evaluationLimits.fileBytes} bytes`);
-  const bytes = await readFile(path).catch(blame(path));
+  const text = await readTextFile(path, evaluationLimits.fileBytes);
   try {
-    return JSON.parse(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+    return JSON.parse(text);
   } catch (error) {
     throw new ConfigError(`${path}: ${messageOf(error)}`);
   }

@@ -9,6 +9,7 @@ import {
   type Session,
 } from "../client/index.js";
 import { ConfigError } from "../config/config-error.js";
+import { isJsonObject } from "../config/json-object.js";
 import { type Connection, once } from "./connect.js";
 import { readDocumentFile } from "./documents.js";
 import { collect } from "./listing.js";
@@ -20,7 +21,7 @@ export const configHelp = "a new session's config, as a JSON or YAML file";
 type Creation = Exclude<MessageInitShape<typeof CreateSessionRequestSchema>, { $typeName: string }>;
 
 /** A session's config as a file has it. The server checks all of it but `source`, which only the CLI knows. */
-export interface ConfigFile {
+interface ConfigFile {
   path: string;
   config: JsonObject;
   prompts: JsonValue[];
@@ -30,10 +31,10 @@ export interface ConfigFile {
 
 export async function readConfigFile(path: string): Promise<ConfigFile> {
   const config = await readDocumentFile(path);
-  if (!isObject(config)) throw new ConfigError(`${path}: expected a mapping, such as {"prompt": "…"}`);
+  if (!isJsonObject(config)) throw new ConfigError(`${path}: expected a mapping, such as {"prompt": "…"}`);
   const sources: ConfigFile["sources"] = new Map();
   for (const [index, entry] of (Array.isArray(config.files) ? config.files : []).entries()) {
-    if (!isObject(entry) || entry.source == null) continue;
+    if (!isJsonObject(entry) || entry.source == null) continue;
     const mistake = (problem: string) =>
       new ConfigError(`${path}: config.files[${index}].source: ${problem}`);
     const { source, asset, text } = entry;
@@ -89,7 +90,7 @@ async function withAssets(connection: Connection, { config, sources }: ConfigFil
   const files: JsonValue[] = [];
   for (const entry of config.files) {
     const local = sources.get(entry);
-    if (!local || !isObject(entry)) {
+    if (!local || !isJsonObject(entry)) {
       files.push(entry);
       continue;
     }
@@ -98,8 +99,4 @@ async function withAssets(connection: Connection, { config, sources }: ConfigFil
     files.push({ ...rest, path: rest.path ?? local.name, asset: asset?.sha256 ?? "" });
   }
   return { ...config, files };
-}
-
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

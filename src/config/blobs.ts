@@ -1,8 +1,5 @@
 import { z } from "zod";
-
-const variable = z
-  .string()
-  .regex(/^[a-zA-Z_]\w*$/, "expected the name of an environment variable, not the key itself");
+import { keyVariable, plainUrl } from "./formats.js";
 
 export const s3Config = z
   .strictObject({
@@ -13,15 +10,12 @@ export const s3Config = z
       .regex(/^([\w-][\w.-]*(\/|$))*$/, "expected a path such as rota/production, with no leading slash")
       .default(""),
     region: z.string().min(1).optional(),
-    endpoint: z
-      .url({ protocol: /^https?$/, error: "expected an http or https URL" })
-      .regex(/^[^?#@]*$/, "expected a URL with no credentials, query or fragment")
-      .optional(),
+    endpoint: plainUrl.optional(),
     forcePathStyle: z.boolean().optional(),
     /** False for a server that refuses object tags. */
     tags: z.boolean().default(true),
-    accessKeyIdEnv: variable.optional(),
-    secretAccessKeyEnv: variable.optional(),
+    accessKeyIdEnv: keyVariable.optional(),
+    secretAccessKeyEnv: keyVariable.optional(),
   })
   .refine(
     (s3) => (s3.accessKeyIdEnv === undefined) === (s3.secretAccessKeyEnv === undefined),

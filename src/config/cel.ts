@@ -7,7 +7,7 @@ import { messageOf, prefix } from "../text.js";
 type Expr = ReturnType<typeof Cel.parse>["expr"];
 
 /** Whether a condition holds, or why that cannot be said. */
-export type Finding =
+type Finding =
   | { readonly holds: boolean; readonly error?: undefined }
   | { readonly holds?: undefined; readonly error: string };
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../text.js";
 import { compileSchema } from "../tools/json-schema.js";
+import { isJsonObject } from "./json-object.js";
 
 const expected = 'expected a JSON Schema such as { type: "object", properties: { … } }';
 
@@ -16,10 +17,8 @@ export const inputSchema = z.custom<Record<string, unknown>>().superRefine((sche
   }
 });
 
-function checkSchema(schema: Record<string, unknown>): void {
-  if (typeof schema !== "object" || schema === null || Array.isArray(schema)) {
-    throw new Error("this is not a mapping");
-  }
+function checkSchema(schema: unknown): void {
+  if (!isJsonObject(schema)) throw new Error("this is not a mapping");
   if (!isData(schema)) throw new Error("this is not plain JSON (for zod, use z.toJSONSchema)");
   if (![schema.type ?? "object"].flat().includes("object")) throw new Error('its type must be "object"');
   const keys = Object.keys(schema);

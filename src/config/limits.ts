@@ -15,7 +15,7 @@ const tenantLimits = z.strictObject({
   openStreams: count,
 });
 
-export type TenantLimits = z.output<typeof tenantLimits>;
+type TenantLimits = z.output<typeof tenantLimits>;
 
 /** What holds for every tenant. */
 export const limitsConfig = tenantLimits.extend({

@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { headerName, httpUrl } from "./mcp-servers.js";
+import { headers, httpUrl } from "./formats.js";
 
 /** A self-hosted mem0 REST server. */
 export const mem0Config = z.strictObject({
   url: httpUrl,
-  headers: z.record(headerName, z.string()).optional(),
+  headers: headers.optional(),
   /** Begins every id, which keeps apart the deployments that share a server. Without it: `rota`. */
   prefix: z
     .string()

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { duration } from "./duration.js";
+import { httpUrl, keyVariable } from "./formats.js";
 import { scriptedReplies } from "./script.js";
 
 const price = z.number().min(0);
@@ -19,17 +20,10 @@ const common = {
 export const remoteModel = {
   ...common,
   model: z.string().min(1),
-  baseUrl: z
-    .url({ protocol: /^https?$/, error: "expected an http or https URL" })
+  baseUrl: httpUrl
     .regex(/^[^?#]*$/, "expected a URL with no query or fragment, because a path is added to it")
     .optional(),
-  apiKeyEnv: z
-    .string()
-    .regex(
-      /^[a-zA-Z_]\w*$/,
-      "expected the name of an environment variable, such as OPENAI_API_KEY, not the key itself",
-    )
-    .optional(),
+  apiKeyEnv: keyVariable.optional(),
   /** False for a server that refuses to stream. */
   stream: z.boolean().default(true),
   /** A reply that is silent for this long is given up. */

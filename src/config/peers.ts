@@ -1,12 +1,12 @@
 import { z } from "zod";
 import { duration } from "./duration.js";
-import { headerName, httpUrl } from "./mcp-servers.js";
+import { headers, httpUrl } from "./formats.js";
 
 /** The A2A peer that runs an agent. */
 export const peerConfig = z.strictObject({
   /** Its card's URL, or the URL below which the card is at the well-known path. */
   url: httpUrl,
-  headers: z.record(headerName, z.string()).optional(),
+  headers: headers.optional(),
   /** How long it may be out of reach before a turn fails. */
   patience: duration("0s", "8h").prefault("2m"),
 });

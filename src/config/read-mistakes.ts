@@ -1,5 +1,7 @@
 import { z } from "zod";
 
+const quotedKeyCharacters = 64;
+
 const nouns: Record<string, string> = {
   string: "text",
   number: "a number",
@@ -50,10 +52,7 @@ export function expectation(issue: z.core.$ZodRawIssue): string | undefined {
 export function describeIssues(issues: z.core.$ZodIssue[], root: unknown): string[] {
   const lines = new Map<string, string>();
   const add = (path: PropertyKey[], message: string) => {
-    // With the space missed after a colon, YAML takes the value, which may be a secret, as part of the key.
-    const where = z.core.toDotPath(
-      path.map((key) => (typeof key === "string" ? key.replace(/([:=]).+/s, "$1…") : key)),
-    );
+    const where = dotPath(path);
     if (!lines.has(where)) lines.set(where, where ? `${where}: ${message}` : message);
   };
   for (const issue of issues) {
@@ -66,4 +65,10 @@ export function describeIssues(issues: z.core.$ZodIssue[], root: unknown): strin
     add(issue.path, missing ? `is required; ${issue.message}` : issue.message);
   }
   return [...lines.values()];
+}
+
+/** What follows a space, colon or equals sign in a key is likely a value, which may be a secret, and is left out. */
+export function dotPath(path: PropertyKey[]): string {
+  const shown = (key: string) => key.replace(/([\s:=]).+/s, "$1…").slice(0, quotedKeyCharacters);
+  return z.core.toDotPath(path.map((key) => (typeof key === "string" ? shown(key) : key)));
 }

@@ -1,6 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { z } from "zod";
 import { duration } from "./duration.js";
+import { entryName } from "./formats.js";
 
 const units = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30 };
 type Amount = `${number}${keyof typeof units}`;
@@ -46,10 +47,6 @@ function overPresets(given: Record<string, Partial<SandboxSize>>): Record<string
   return Object.fromEntries(sizes);
 }
 
-const sizeName = z
-  .string()
-  .regex(/^[a-zA-Z][\w.-]{0,63}$/, "expected a name: a letter, then up to 63 letters, digits, _, . or -");
-
 const mount = z
   .string()
   .refine(isAbsolute, { error: "expected an absolute path", abort: true })
@@ -65,8 +62,8 @@ export const sandboxConfig = z
     bwrap: z.string().min(1).default("bwrap"),
     /** Host paths that every command may read, at the same place. */
     mounts: z.array(mount).default([]),
-    sizes: z.record(sizeName, size.partial()).transform(overPresets).prefault({}),
-    defaultSize: sizeName.default("small"),
+    sizes: z.record(entryName, size.partial()).transform(overPresets).prefault({}),
+    defaultSize: entryName.default("small"),
     /** Commands that may run at once on a node. */
     concurrency: z.int().min(1).max(1000).default(4),
     /** The host's user and group id for commands when Rota runs as root. */

@@ -2,23 +2,20 @@ import { z } from "zod";
 import { agentConfig } from "./agents.js";
 import { s3Config } from "./blobs.js";
 import { condition } from "./condition.js";
+import { crossCheck } from "./cross-check.js";
 import { duration } from "./duration.js";
+import { entryName } from "./formats.js";
 import { healthConfig } from "./health.js";
 import { limitsConfig, tenantsConfig } from "./limits.js";
 import { mcpServerConfig, serverName } from "./mcp-servers.js";
 import { memoryConfig } from "./memory.js";
 import { modelConfig } from "./models.js";
 import { networkConfig } from "./network.js";
-import { crossCheck } from "./references.js";
 import { retentionConfig } from "./retention.js";
 import { sandboxConfig } from "./sandbox.js";
 import { serverConfig } from "./server.js";
 import { sessionKeys } from "./session.js";
 import { webhooksConfig } from "./webhooks.js";
-
-const name = z
-  .string()
-  .regex(/^[a-zA-Z][\w.-]{0,63}$/, "expected a name: a letter, then up to 63 letters, digits, _, . or -");
 
 const schedulerConfig = z.strictObject({
   slots: z.int().min(0).max(100_000).default(64),
@@ -49,15 +46,19 @@ export const configSchema = z
       .prefault({}),
     /** Each is a skill's folder, a zip, or a folder of those. */
     skills: z.array(z.string().min(1)).default([]),
-    models: z.record(name, modelConfig).default({}),
+    models: z.record(entryName, modelConfig).default({}),
     mcpServers: z.record(serverName, mcpServerConfig).default({}),
-    agents: z.record(name, agentConfig).default({}),
+    agents: z.record(entryName, agentConfig).default({}),
     routes: z
-      .array(z.strictObject({ name: name.optional(), when: condition("route"), agent: z.string() }))
+      .array(z.strictObject({ name: entryName.optional(), when: condition("route"), agent: z.string() }))
       .default([]),
     guardrails: z
       .array(
-        z.strictObject({ name: name.optional(), when: condition("guardrail"), message: z.string().min(1) }),
+        z.strictObject({
+          name: entryName.optional(),
+          when: condition("guardrail"),
+          message: z.string().min(1),
+        }),
       )
       .default([]),
   })

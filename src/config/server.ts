@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { duration } from "./duration.js";
+import { plainUrl } from "./formats.js";
 
 const port = z.int().min(0).max(65_535);
 
@@ -22,10 +23,7 @@ export const serverConfig = z.strictObject({
     .optional(),
   databaseConnections: z.int().min(2).max(1000).default(10),
   /** Where callers reach the HTTP port, for signed URLs; by default, as each call did. */
-  publicUrl: z
-    .url({ protocol: /^https?$/, error: "expected an http or https URL" })
-    .regex(/^[^?#@]*$/, "expected a URL with no credentials, query or fragment")
-    .optional(),
+  publicUrl: plainUrl.optional(),
   /** The paths of PEM files, for both ports. */
   tls: z.strictObject({ cert: z.string().min(1), key: z.string().min(1) }).optional(),
   /** Where the web pages that may call are served. */

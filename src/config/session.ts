@@ -1,20 +1,12 @@
 import type { JsonObject } from "@bufbuild/protobuf";
-import { z } from "zod";
-import { pathProblem, tidyPath } from "../artifacts/paths.js";
-import { limits } from "../limits.js";
-import { normalise } from "../text.js";
-import { duration } from "./duration.js";
-import { callersHeaders, callersServer, serverName } from "./mcp-servers.js";
-import { expectation } from "./read-mistakes.js";
+import type { z } from "zod";
+import { isJsonObject } from "./json-object.js";
+import { dotPath, expectation } from "./read-mistakes.js";
+import { sessionConfig } from "./session-schema.js";
+import { callersHeaders } from "./session-servers.js";
 
-const maxPrompts = 32;
-const maxServers = 16;
-const maxSkills = 100;
-const maxFiles = 1000;
-const maxVariables = 256;
 /** A level is three protobuf messages, and common parsers stop at 100: deeper, a session could not be listed. */
 const maxDepth = 24;
-const quotedKeyCharacters = 64;
 
 /** A mistake in a session's config. Its message starts with its path, and never quotes a value. */
 export class SessionConfigError extends Error {
@@ -30,110 +22,16 @@ export class SessionConfigError extends Error {
   }
 }
 
-// These two count first, so that a huge collection is refused before each of its items is looked into.
-function listOf<Item extends z.ZodType>(item: Item, max: number) {
-  return z.array(z.unknown()).max(max, `expected at most ${max} items`).pipe(z.array(item));
-}
-
-function recordOf<Value extends z.ZodType>(key: z.ZodString, value: Value, max: number) {
-  return z
-    .custom(
-      (record) => !isObject(record) || Object.keys(record).length <= max,
-      `expected at most ${max} keys`,
-    )
-    .pipe(z.record(key, value));
-}
-
-function textOf(maxBytes: number) {
-  return z
-    .string()
-    .overwrite(normalise)
-    .refine((text) => Buffer.byteLength(text) <= maxBytes, `expected at most ${maxBytes} bytes`);
-}
-
-const fitsSetting = z.refine<unknown>(
-  (value) => Buffer.byteLength(JSON.stringify(value)) <= limits.settingBytes,
-  `expected at most ${limits.settingBytes} bytes as JSON`,
-);
-
-const name = textOf(limits.nameCharacters).min(1);
-const prompt = textOf(limits.inputBytes).regex(/\S/, "expected text that is not blank");
-
-const treePath = z
-  .string()
-  .overwrite(tidyPath)
-  .superRefine((path, context) => {
-    const problem = pathProblem(path);
-    if (problem) context.addIssue(problem);
-  });
-
-const skillName = name.refine(
-  (text) => !text.includes("/") && !pathProblem(tidyPath(text)),
-  "expected a skill's name, not a path",
-);
-
-const skill = z
-  .union([skillName, z.strictObject({ name: skillName, path: treePath.optional() })])
-  .transform((given) => {
-    const { name, path } = typeof given === "string" ? { name: given, path: undefined } : given;
-    return { name, path: path ?? tidyPath(`skills/${name}`) };
-  });
-
-export type SessionFile = { path: string; contentType?: string } & ({ asset: string } | { text: string });
-
-const file = z
-  .strictObject({
-    path: treePath,
-    asset: z
-      .string()
-      .toLowerCase()
-      .regex(/^[\da-f]{64}$/, "expected an asset's SHA-256, as 64 hex digits")
-      .optional(),
-    text: z.string().optional(),
-    contentType: name
-      .regex(/^[\w.+-]+\/[\w.+-]+( *;[ -~]*)?$/, "expected a media type, such as text/csv")
-      .optional(),
-  })
-  .transform(({ asset, text, ...rest }, context): SessionFile => {
-    if (asset !== undefined && text === undefined) return { ...rest, asset };
-    if (text !== undefined && asset === undefined) return { ...rest, text };
-    context.addIssue("expected either asset or text");
-    return z.NEVER;
-  });
-
-const variableName = z
-  .string()
-  .regex(/^[a-zA-Z_]\w*$/, "expected a name of letters, digits and _ that does not start with a digit");
-
-const sessionConfig = z.strictObject({
-  model: name.optional(),
-  system: textOf(limits.settingBytes).optional(),
-  prompt: z
-    .union([prompt, listOf(prompt, maxPrompts)])
-    .transform((given) => [given].flat())
-    .optional(),
-  mcpServers: recordOf(serverName, callersServer, maxServers).optional(),
-  skills: listOf(skill, maxSkills).optional(),
-  files: listOf(file, maxFiles).optional(),
-  environment: z
-    .strictObject({
-      variables: recordOf(variableName, z.string(), maxVariables).check(fitsSetting).optional(),
-      network: z.boolean().optional(),
-    })
-    .optional(),
-  runtimeSize: name.optional(),
-  timeout: duration("1m", "8h").transform(Math.round).optional(),
-  metadata: z.custom<JsonObject>(isObject, "expected a mapping").check(fitsSetting).optional(),
-});
-
 /** A checked `CreateSession.config`, with its timeout in milliseconds. It survives a trip through JSON. */
 export type SessionConfig = z.output<typeof sessionConfig>;
-export type SessionKey = keyof SessionConfig;
+type SessionKey = keyof SessionConfig;
 export const sessionKeys: readonly SessionKey[] = sessionConfig.keyof().options;
 
 /** The config that `json` describes, or a SessionConfigError for its first mistake. */
 export function readSessionConfig(json: unknown, allowed: readonly SessionKey[]): SessionConfig {
-  const forbidden = sessionKeys.find((key) => isObject(json) && json[key] != null && !allowed.includes(key));
+  const forbidden = sessionKeys.find(
+    (key) => isJsonObject(json) && json[key] != null && !allowed.includes(key),
+  );
   if (forbidden) {
     const problem = "callers may not set this here; the operator can list it in sessions.allow";
     throw new SessionConfigError(`config.${forbidden}`, problem, true);
@@ -159,10 +57,10 @@ export function splitSecrets(json: JsonObject): {
   open: JsonObject;
   headers: Record<string, Record<string, string>>;
 } {
-  if (!isObject(json.mcpServers)) return { open: json, headers: {} };
+  if (!isJsonObject(json.mcpServers)) return { open: json, headers: {} };
   const secrets = new Map<string, Record<string, string>>();
   const servers = Object.entries(json.mcpServers).map(([name, server]) => {
-    if (!isObject(server)) return [name, server] as const;
+    if (!isJsonObject(server)) return [name, server] as const;
     const { headers: given, ...rest } = server;
     const headers = readHeaders(given, pathOf("config", ["mcpServers", name, "headers"]));
     if (Object.keys(headers).length > 0) secrets.set(name, headers);
@@ -237,16 +135,10 @@ function mistakeIn(issues: z.core.$ZodIssue[], root: string, parent: PropertyKey
 }
 
 function pathOf(root: string, path: PropertyKey[]): string {
-  // What follows a space, colon or equals sign in a key is likely a value, which may be a secret.
-  const shown = (key: string) => key.replace(/([\s:=]).+/s, "$1…").slice(0, quotedKeyCharacters);
-  const rest = z.core.toDotPath(path.map((key) => (typeof key === "string" ? shown(key) : key)));
+  const rest = dotPath(path);
   return rest === "" || rest.startsWith("[") ? root + rest : `${root}.${rest}`;
 }
 
 function isStorable(text: string): boolean {
   return text.isWellFormed() && !text.includes("\0");
-}
-
-function isObject(value: unknown): value is JsonObject {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
 }

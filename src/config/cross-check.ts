@@ -1,0 +1,135 @@
+import { type AgentConfig, serves } from "./agents.js";
+import type { ModelConfig } from "./models.js";
+import { type Agents, builtinsOf, descendantsOf, named, unpricedModels } from "./references.js";
+import { mayMatchServer, mayOverlap, toolMatcher } from "./tool-pattern.js";
+
+type Path = (string | number)[];
+type Mistake = { path: Path; message: string };
+
+interface Config {
+  models: Record<string, ModelConfig>;
+  mcpServers: Record<string, unknown>;
+  agents: Agents;
+  memory: { mem0?: unknown };
+  routes: { name?: string; agent: string }[];
+  guardrails: { name?: string }[];
+}
+
+/** The mistakes that only show between one part of a configuration and another. */
+export function* crossCheck(config: Config): Generator<Mistake> {
+  for (const [id, agent] of Object.entries(config.agents)) {
+    const at = ["agents", id];
+    if (agent.a2a) yield* checkRemote(agent, at);
+    else if (agent.model !== undefined) yield* refer(config, "models", agent.model, [...at, "model"]);
+    else yield { path: [...at, "model"], message: "is required, or a2a for an agent that a peer runs" };
+    for (const [index, id] of agent.handoffs.entries()) {
+      if (!named(config.agents, [id])[0]?.a2a) continue;
+      const message = `expected an agent with a model, since a peer would see none of the conversation; delegate to "${id}"`;
+      yield { path: [...at, "handoffs", index], message };
+    }
+    for (const [key, section] of lists) {
+      for (const [index, name] of agent[key].entries())
+        yield* refer(config, section, name, [...at, key, index]);
+    }
+    yield* checkMemory(config, agent, at);
+    yield* checkPrices(config, agent, [...at, "maxCost"]);
+    yield* checkTenants(config.agents, agent, at);
+    yield* checkRules(config.agents, agent, [...at, "tools"]);
+  }
+  for (const [index, { agent }] of config.routes.entries()) {
+    yield* refer(config, "agents", agent, ["routes", index, "agent"]);
+  }
+  for (const section of ["routes", "guardrails"] as const) {
+    const names = config[section].map(({ name }) => name);
+    for (const [index, name] of names.entries()) {
+      if (name === undefined || names.indexOf(name) === index) continue;
+      yield { path: [section, index, "name"], message: `expected a name of its own, got "${name}" again` };
+    }
+  }
+}
+
+const needModel = [
+  "model",
+  "fallbacks",
+  "instructions",
+  "mcpServers",
+  "functions",
+  "builtins",
+  "skills",
+  "memory",
+  "planMode",
+  "callerTools",
+  "delegates",
+  "handoffs",
+  "maxTokens",
+  "maxCost",
+] as const;
+
+function checkRemote(agent: AgentConfig, at: Path): Mistake[] {
+  const isSet = (value: unknown) => (typeof value === "object" ? Object.keys(value ?? {}).length > 0 : value);
+  return needModel
+    .filter((key) => isSet(agent[key]))
+    .map((key) => ({ path: [...at, key], message: `expected no ${key} on an agent that a peer runs` }));
+}
+
+function* checkMemory(config: Config, { memory, builtins }: AgentConfig, at: Path): Generator<Mistake> {
+  const index = builtins.findIndex((name) => name === "remember" || name === "forget");
+  if (!memory && index >= 0)
+    yield { path: [...at, "builtins", index], message: "expected memory: true on an agent with this tool" };
+  if (memory?.model !== undefined) yield* refer(config, "models", memory.model, [...at, "memory", "model"]);
+  if (memory?.mem0 && !config.memory.mem0)
+    yield { path: [...at, "memory", "mem0"], message: "expected a server in the top-level memory.mem0" };
+}
+
+const lists = [
+  ["fallbacks", "models"],
+  ["mcpServers", "mcpServers"],
+  ["delegates", "agents"],
+  ["handoffs", "agents"],
+] as const;
+
+function refer(
+  config: Config,
+  section: "models" | "mcpServers" | "agents",
+  key: string,
+  path: Path,
+): Mistake[] {
+  if (Object.hasOwn(config[section], key)) return [];
+  const known = Object.keys(config[section]).join(", ") || "there are none";
+  return [{ path, message: `expected a name from ${section} (${known}), got "${key}"` }];
+}
+
+function checkPrices(config: Config, agent: AgentConfig, path: Path): Mistake[] {
+  const unpriced = agent.maxCost === undefined ? [] : unpricedModels(config, agent);
+  if (unpriced.length === 0) return [];
+  const message = `expected prices on every model that its turns can use; there are none on ${unpriced.join(", ")}`;
+  return [{ path, message }];
+}
+
+/** Otherwise a tenant would reach an agent that is closed to it by way of one that is open. */
+function* checkTenants(agents: Agents, agent: AgentConfig, at: Path): Generator<Mistake> {
+  for (const key of ["delegates", "handoffs"] as const) {
+    for (const [index, id] of agent[key].entries()) {
+      const [other] = named(agents, [id]);
+      if (!other?.tenants || agent.tenants?.every((tenant) => serves(other, tenant))) continue;
+      yield {
+        path: [...at, key, index],
+        message: `expected an agent that all this one's tenants may use, and "${id}" is for fewer`,
+      };
+    }
+  }
+}
+
+function checkRules(agents: Agents, agent: AgentConfig, path: Path): Mistake[] {
+  const governed = [agent, ...descendantsOf(agents, agent)];
+  const names = new Set(governed.flatMap((each) => [...Object.keys(each.functions), ...builtinsOf(each)]));
+  const declared = new Set(governed.flatMap(({ callerTools = [] }) => callerTools).filter(Boolean));
+  const servers = new Set(governed.flatMap(({ mcpServers }) => mcpServers));
+  const known = [...names, ...declared, ...[...servers].map((server) => `${server}__<tool>`)];
+  const message = `expected a name or glob that matches one of this agent's tools (${known.join(", ") || "it has none"})`;
+  return Object.keys(agent.tools)
+    .filter((pattern) => pattern && ![...names].some(toolMatcher(pattern)))
+    .filter((pattern) => ![...declared].some((allowed) => mayOverlap(pattern, allowed)))
+    .filter((pattern) => ![...servers].some((server) => mayMatchServer(pattern, server)))
+    .map((pattern) => ({ path: [...path, pattern], message }));
+}
