@@ -1,6 +1,12 @@
 import { isAlias, LineCounter, type Node, parseDocument, visit } from "yaml";
 import { ConfigError } from "./config-error.js";
 
+/** How a line begins when it was pasted from a chat or a web page. YAML takes either for part of a text. */
+const pasted = [
+  [/^```/, "expected YAML, got a Markdown fence; remove the lines of backticks"],
+  [/^[ -]*(\w[\w.-]*:)?\u00A0/, "expected plain spaces, got a no-break space (U+00A0)"],
+] as const;
+
 /** One YAML document. A mistake is placed, and never quoted. */
 export function parseYaml(text: string, path: string): unknown {
   const lineCounter = new LineCounter();
@@ -11,6 +17,15 @@ export function parseYaml(text: string, path: string): unknown {
   // YAML counts a lone CR as a line break and this parser does not, so one comment would swallow the file.
   const source = text.replace(/\r\n?/g, "\n");
   const document = parseDocument(source, { merge: true, stringKeys: true, prettyErrors: false, lineCounter });
+  visit(document, {
+    Scalar(_key, { type, range }) {
+      if (type !== "PLAIN" || !range) return;
+      const lineStart = range[0] + 1 - lineCounter.linePos(range[0]).col;
+      for (const [sign, message] of pasted)
+        if (sign.test(source.slice(lineStart))) throw mistake(lineStart, message);
+    },
+  });
+
   const [error] = [...document.errors, ...document.warnings];
   if (error?.code === "MULTIPLE_DOCS") throw mistake(error.pos[0], "expected one document, got a second");
   if (error?.code === "DUPLICATE_KEY") throw mistake(error.pos[0], "duplicate key");

@@ -70,12 +70,24 @@ test.each([
   ["- a", "expected a mapping, got a list"],
   ["server: {}\n\nserver: {}", "line 3, column 1: duplicate key"],
   ["server:\n\thost: a", "line 2, column 1: Tabs are not allowed"],
+  ["```yaml\nserver: {}\n```", "line 1, column 1: expected YAML, got a Markdown fence"],
+  ["server:\n  host:\u00A0a\n  httpPort: 1", "line 2, column 1: expected plain spaces, got a no-break space"],
+  ["server:\n\u00A0\u00A0host: a", "line 2, column 1: expected plain spaces"],
+  ["skills:\n  -\u00A0a\n  -\u00A0b", "line 2, column 1: expected plain spaces"],
   ["server: {}\n---\nagents: {}", "line 2, column 1: expected one document"],
   ["server: *absent", "line 1, column 9: expected an alias"],
   ["server: &loop { host: *loop }", "line 1, column 23: expected an alias"],
   ["server: { host: !env HOST }", "line 1, column 17: Unresolved tag"],
 ])("%j is a mistake that says where and what", async (contents, message) => {
   expect(await mistakesIn(contents)).toContain(`rota.yaml: ${message}`);
+});
+
+test("no-break spaces and fences within a text are kept", async () => {
+  const { agents } = await read(
+    `${plain}    description: Note:\u00A0a\n`.replace("Two lines.\n", "```\n      b:\u00A0c\n"),
+  );
+  expect(agents.first.instructions).toBe("Café.\n```\nb:\u00A0c\n");
+  expect(agents.second.description).toBe("Note:\u00A0a");
 });
 
 test("a duration is a whole number of milliseconds, as timers and columns need", async () => {
