@@ -5,7 +5,7 @@ import { readJsonFile } from "../../src/cli/json-file.js";
 import { configSchema } from "../../src/config/schema.js";
 import { readSessionConfig, sessionKeys } from "../../src/config/session.js";
 import * as contract from "../../src/contract.js";
-import { checkBundle } from "../../src/rpc/evidence-bundle.js";
+import { checkBundle } from "../../src/rpc/evidence/evidence-bundle.js";
 import { folderWith } from "../config/folder.js";
 import { checkCommand } from "./doc-commands.js";
 import { checkConfig } from "./doc-yaml.js";
