@@ -99,7 +99,13 @@ export class Sweeper {
     const { database, records } = this.parts;
     const { lifetimes } = this.config;
     const idle = new IdleSessions(this.config, this.parts, this.#stop.signal);
-    const sessions = await idle.expire();
+    // A store that is full must still be emptied, and one that forbids deleting must still get usage.
+    const failures: unknown[] = [];
+    const goOn = (failure: unknown) => {
+      failures.push(failure);
+      return 0;
+    };
+    const sessions = await idle.expire().catch(goOn);
     let expired = await idle.expireFiles();
     expired += await this.#expire(lifetimes.superseded, expireVersions);
     expired += await this.#expire(lifetimes.asset, expireLibrary);
@@ -118,8 +124,9 @@ export class Sweeper {
       await discard(transaction.queries, unused.map(blobKey), transaction.nowMs);
       return seen;
     });
-    const objects = await this.#repeat(() => this.#deleteObjects());
+    const objects = await this.#repeat(() => this.#deleteObjects()).catch(goOn);
     const usageLines = await chunkUsage(database.queries, records, this.#stop.signal);
+    if (failures.length > 0) throw failures[0];
     return { usageLines, sessions, expired, objects };
   }
 

@@ -1,3 +1,5 @@
+import { mkdirSync } from "node:fs";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { fromJsonString } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
@@ -221,6 +223,15 @@ test("a put that races the sweeping of the same content is kept", async () => {
     expect(await readText(rota, session, "a")).toBe("same");
     await rota.sessions.deleteSession(session);
   }
+});
+
+test("an object that cannot be deleted fails the sweep, and holds up no usage", async () => {
+  const { rota } = await openShop(() => ["done"], { blobs: {} });
+  await ask(rota, "go");
+  mkdirSync(join(rota.storage.dataDir, "objects/a-folder"), { recursive: true });
+  await inStore(rota.storage, "insert into garbage values ('a-folder', 0)");
+  expect((await refusal(rota.operator.sweep({}))).reason).toBe("STORE_UNAVAILABLE");
+  expect(await recordsOf(rota, { kind: RecordKind.USAGE })).toHaveLength(1);
 });
 
 test("the sweeper runs by itself", async () => {
