@@ -13,9 +13,10 @@ import { type Queries, storeUnavailable } from "./database.js";
 
 /**
  * SQLSTATEs that say nothing about the statement: connection (08), authorisation (28), no such database
- * (3D), resources (53), shutdown or cancel (57), I/O (58), a read-only standby, and the idle timeout.
+ * (3D), resources (53), shutdown or cancel (57), I/O (58), a read-only standby, and the timeouts
+ * of an idle transaction, a whole one and a lock.
  */
-const unavailableStates = /^(08|28|3D|53|57|58|25006|25P03)/;
+const unavailableStates = /^(08|28|3D|53|57|58|25006|25P03|25P04|55P03)/;
 
 /** One client, lent by the pool. After an error of the connection itself it is closed, and not reused. */
 export class Connection implements DatabaseConnection {

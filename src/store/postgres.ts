@@ -14,6 +14,7 @@ import { postgresSearch, postgresTermIndex } from "./postgres-search.js";
 /** A serialisation failure, a deadlock, or an id that another node stored first. */
 const conflictStates = new Set(["40001", "40P01", "23505"]);
 const attempts = 4;
+const oldestVersion = 13;
 const markLifeMs = 7 * 24 * 3_600_000;
 
 /**
@@ -164,9 +165,12 @@ async function lock(queries: Queries): Promise<void> {
 
 async function checkServer(pool: pg.Pool): Promise<void> {
   try {
-    const { rows } = await pool.query("show server_encoding");
-    if (rows[0].server_encoding !== "UTF8")
-      throw new Error(`its encoding is ${rows[0].server_encoding}, not UTF8`);
+    const { rows } = await pool.query(`select current_setting('server_encoding') as encoding,
+      current_setting('server_version_num')::integer / 10000 as version`);
+    const { encoding, version } = rows[0];
+    if (encoding !== "UTF8") throw new Error(`its encoding is ${encoding}, not UTF8`);
+    if (version < oldestVersion)
+      throw new Error(`it is PostgreSQL ${version}, not ${oldestVersion} or later`);
   } catch (error) {
     await pool.end();
     // Node reports a name with several addresses, none of which answers, as an error without a message.

@@ -11,6 +11,7 @@ export interface Migration {
    * keeps the figure of the one before it, which is what lets an upgrade roll.
    */
   readonly oldestReader: number;
+  /** On PostgreSQL each has the time of any query, which may be as little as 10 s. */
   statements(ddl: Ddl): RawBuilder<unknown>[];
 }
 

@@ -1,5 +1,6 @@
 import { execFileSync } from "node:child_process";
 import { Code } from "@connectrpc/connect";
+import pg from "pg";
 import { expect, inject, onTestFinished, test } from "vitest";
 import { TurnState } from "../../src/contract.js";
 import { openPostgres } from "../../src/store/postgres.js";
@@ -131,6 +132,21 @@ test("a node that stalls inside a transaction keeps no locks", async () => {
   await rota.turns.cancelTurn({ turnId: turn.id });
   expect((await ended(rota, turn)).state).toBe(TurnState.CANCELLED);
   expect((await stalled).code).toBe(Code.Unavailable);
+});
+
+test("a lock_timeout of the operator's is an outage, and not a fault", async () => {
+  const storage = await freshStorage();
+  const holder = new pg.Client(storage.databaseUrl);
+  await holder.connect();
+  await holder.query(`alter database ${holder.database} set lock_timeout = '100ms'`);
+  const rota = await startRota({}, storage);
+  const { session } = await rota.sessions.createSession({});
+  const rename = () => rota.sessions.updateSession({ sessionId: session.id, title: "Renamed" });
+
+  await holder.query("begin; select from sessions for update");
+  const refused = await refusal(rename()).finally(() => holder.end());
+  expect(refused).toMatchObject({ code: Code.Unavailable, reason: "STORE_UNAVAILABLE" });
+  expect((await rename()).session.title).toBe("Renamed");
 });
 
 test("work beside the committer leaves alone the mark that settles a commit in doubt", async () => {
