@@ -10,7 +10,7 @@ FROM node:24-bookworm-slim
 COPY --from=build /opt/rota/node_modules /opt/rota/node_modules
 COPY --from=build /opt/rota/dist /opt/rota/dist
 COPY --from=build /opt/rota/proto /opt/rota/proto
-COPY --from=build /opt/rota/package.json /opt/rota/LICENSE /opt/rota/
+COPY --from=build /opt/rota/package.json /opt/rota/rota.schema.json /opt/rota/LICENSE /opt/rota/
 RUN chmod +x /opt/rota/dist/command/rota.js \
   && ln -s /opt/rota/dist/command/rota.js /usr/local/bin/rota \
   && install -d -o node -g node -m 700 /var/lib/rota \
