@@ -147,7 +147,7 @@ models.*:
   prices: The prices of a million tokens, in any one currency.
   retries: How many times a failed call is tried again.
   retryDelay: The wait before the first retry. It doubles for each after that.
-  maxConcurrent: Calls in flight on one node; by default, any number.
+  concurrency: Calls in flight on one node; by default, any number.
   stream: False for a server that refuses to stream.
   stallTimeout: How long the provider may be silent.
   temperature: The sampling temperature; by default, the provider's.

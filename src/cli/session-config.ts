@@ -9,7 +9,7 @@ import {
   type Session,
 } from "../client/index.js";
 import { ConfigError } from "../config/config-error.js";
-import { isJsonObject } from "../config/json-object.js";
+import { isJsonObject } from "../objects.js";
 import { type Connection, once } from "./connect.js";
 import { readDocumentFile } from "./documents.js";
 import { collect } from "./listing.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
+import { isJsonObject } from "../objects.js";
 import { messageOf } from "../text.js";
 import { compileSchema } from "../tools/json-schema.js";
-import { isJsonObject } from "./json-object.js";
 
 const expected = 'expected a JSON Schema such as { type: "object", properties: { … } }';
 

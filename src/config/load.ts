@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { mapValues } from "../objects.js";
 import { ConfigError } from "./config-error.js";
 import { check, readYamlFile } from "./read.js";
 import { configSchema, type RotaConfig } from "./schema.js";
@@ -90,8 +91,4 @@ function withModel(config: RotaConfig, choice: string, baseUrl: string | undefin
     models: { ...config.models, [agent?.model ?? "main"]: model },
     agents: agent ? config.agents : { assistant: { model: "main" } },
   };
-}
-
-function mapValues<T>(record: Record<string, T> | undefined, change: (value: T) => T): Record<string, T> {
-  return Object.fromEntries(Object.entries(record ?? {}).map(([key, value]) => [key, change(value)]));
 }

@@ -14,7 +14,7 @@ const common = {
   /** Before the first retry; it doubles for each after that. */
   retryDelay: duration("1ms", "1h").prefault("500ms"),
   /** Calls in flight on one node. */
-  maxConcurrent: z.int().min(1).optional(),
+  concurrency: z.int().min(1).optional(),
 };
 
 export const remoteModel = {

@@ -2,9 +2,9 @@ import type { JsonObject } from "@bufbuild/protobuf";
 import { z } from "zod";
 import { pathProblem, tidyPath } from "../artifacts/paths.js";
 import { limits } from "../limits.js";
+import { isJsonObject } from "../objects.js";
 import { normalise } from "../text.js";
 import { duration } from "./duration.js";
-import { isJsonObject } from "./json-object.js";
 import { serverName } from "./mcp-servers.js";
 import { callersServer } from "./session-servers.js";
 

@@ -1,6 +1,6 @@
 import type { JsonObject } from "@bufbuild/protobuf";
 import type { z } from "zod";
-import { isJsonObject } from "./json-object.js";
+import { isJsonObject } from "../objects.js";
 import { dotPath, expectation } from "./read-mistakes.js";
 import { sessionConfig } from "./session-schema.js";
 import { callersHeaders } from "./session-servers.js";

@@ -1,5 +1,6 @@
 import type { Config } from "../config/schema.js";
 import { digest } from "../digest.js";
+import { mapValues } from "../objects.js";
 
 /**
  * The same for nodes that are configured alike. A short secret can be found from its digest, so of a value that may
@@ -51,8 +52,4 @@ function originOf(url: string | undefined): string | undefined {
 
 function namesOf(record: object | undefined): string[] {
   return Object.keys(record ?? {}).sort();
-}
-
-function mapValues<Value>(record: Record<string, Value>, change: (value: Value) => unknown): object {
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, change(value)]));
 }

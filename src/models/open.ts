@@ -9,7 +9,7 @@ import { openScripted } from "./scripted.js";
 /** Readies the model that the configuration calls `name`, or throws a `ConfigError`. Sends nothing. */
 export async function openModel(name: string, config: ModelConfig): Promise<Model> {
   const model = config.provider === "scripted" ? await openScripted(config) : await openRemote(name, config);
-  return config.maxConcurrent === undefined ? model : capped(model, config.maxConcurrent);
+  return config.concurrency === undefined ? model : capped(model, config.concurrency);
 }
 
 async function openRemote(name: string, config: RemoteModelConfig): Promise<Model> {

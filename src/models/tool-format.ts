@@ -1,5 +1,5 @@
 import type { LanguageModelV3FunctionTool } from "@ai-sdk/provider";
-import { isObject } from "../tools/exact-json.js";
+import { isJsonObject } from "../objects.js";
 import type { ToolDefinition } from "../tools/tool.js";
 import { wireName } from "../tools/wire-name.js";
 import { plainSchema } from "./tool-schema.js";
@@ -23,7 +23,7 @@ export function toFunctionTool(tool: ToolDefinition): LanguageModelV3FunctionToo
 export function wireObject(json: string): Record<string, unknown> {
   try {
     const value: unknown = JSON.parse(json, wellFormed);
-    return isObject(value) ? value : {};
+    return isJsonObject(value) ? value : {};
   } catch {
     return {};
   }
@@ -32,6 +32,6 @@ export function wireObject(json: string): Record<string, unknown> {
 /** Valid JSON text can spell a lone surrogate with an escape, and one would spoil every later request. */
 function wellFormed(_key: string, value: unknown): unknown {
   if (typeof value === "string") return value.toWellFormed();
-  if (!isObject(value)) return value;
+  if (!isJsonObject(value)) return value;
   return Object.fromEntries(Object.entries(value).map(([key, field]) => [key.toWellFormed(), field]));
 }

@@ -3,7 +3,7 @@
  * is shown a plainer schema, which takes at least what the real one does. Arguments are checked against the real one.
  */
 import { unescape as percentDecode } from "node:querystring";
-import { isObject } from "../tools/exact-json.js";
+import { isJsonObject, mapValues } from "../objects.js";
 
 type Schema = Record<string, unknown>;
 
@@ -44,12 +44,12 @@ function mendAll(root: Schema): Schema {
 function rewrite(schema: Schema, change: (copy: Schema, original: Schema) => Schema): Schema {
   const each = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(each);
-    return isObject(value) ? rewrite(value, change) : value;
+    return isJsonObject(value) ? rewrite(value, change) : value;
   };
   const entries = Object.entries(schema).map(([keyword, value]) => {
     if (dataKeywords.has(keyword)) return [keyword, value];
-    if (!mapKeywords.has(keyword) || !isObject(value)) return [keyword, each(value)];
-    return [keyword, Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, each(inner)]))];
+    if (!mapKeywords.has(keyword) || !isJsonObject(value)) return [keyword, each(value)];
+    return [keyword, mapValues(value, each)];
   });
   return change(Object.fromEntries(entries), schema);
 }
@@ -61,7 +61,7 @@ function referredTo(root: Schema, { $ref }: Schema): Schema | undefined {
     const key = step.replaceAll("~1", "/").replaceAll("~0", "~");
     target = Object.getOwnPropertyDescriptor(Object(target), key)?.value;
   }
-  return isObject(target) ? target : undefined;
+  return isJsonObject(target) ? target : undefined;
 }
 
 /** OpenAI and Google refuse an array that says nothing of its `items`, or lists them as draft 7 does for a tuple. */
@@ -98,7 +98,7 @@ function flatten(root: Schema): Schema {
   const required = new Set<unknown>();
   const seen = new Set<unknown>();
   const gather = (schema: unknown, isCertain: boolean) => {
-    if (!isObject(schema) || seen.has(schema)) return;
+    if (!isJsonObject(schema) || seen.has(schema)) return;
     seen.add(schema);
     for (const [name, property] of Object.entries(objectOf(schema.properties)))
       variants.set(name, (variants.get(name) ?? new Map()).set(JSON.stringify(property), property));
@@ -130,7 +130,7 @@ function described(schema: Schema, keywords: Schema): Schema {
 }
 
 function objectOf(value: unknown): Schema {
-  return isObject(value) ? value : {};
+  return isJsonObject(value) ? value : {};
 }
 
 function listOf(value: unknown): unknown[] {

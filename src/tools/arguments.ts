@@ -1,6 +1,7 @@
 import type { ErrorObject } from "ajv";
+import { isJsonObject } from "../objects.js";
 import { clip, messageOf } from "../text.js";
-import { isObject, parseExactly } from "./exact-json.js";
+import { parseExactly } from "./exact-json.js";
 import type { ToolDefinition } from "./tool.js";
 import { validatorOf } from "./validators.js";
 
@@ -18,7 +19,7 @@ export function checkArguments(
   if (unusable) return problem(`the input schema of ${tool.name} ${unusable}`);
   const parsed = parse(json.trim() === "" ? "{}" : json, "arguments");
   if ("problem" in parsed) return parsed;
-  if (!isObject(parsed.value)) return problem("arguments must be a JSON object");
+  if (!isJsonObject(parsed.value)) return problem("arguments must be a JSON object");
   return misfit(tool.inputSchema, parsed.value, "arguments") ?? { args: parsed.value };
 }
 
@@ -34,7 +35,7 @@ export function checkJson(
 
 /** Why a JSON Schema cannot be used, in words that follow its name; nothing if it can. */
 export function schemaProblem(schema: unknown): string | undefined {
-  if (!isObject(schema)) return "must be a JSON object";
+  if (!isJsonObject(schema)) return "must be a JSON object";
   const validator = validatorOf(schema);
   return typeof validator === "string" ? clip(`cannot be compiled: ${validator}`, problemBytes) : undefined;
 }

@@ -36,10 +36,6 @@ export function parseExactly(json: string, subject: string): unknown {
   return value;
 }
 
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 function significantDigits(number: string): string | undefined {
   const mantissa = number.replace(/e.*/i, "").replace(".", "");
   return /[1-9](\d*[1-9])?/.exec(mantissa)?.[0];

@@ -174,7 +174,7 @@ test("a model's cap holds across sessions and agents", async () => {
     active--;
   });
   const rota = await startRota({
-    models: { main: { ...model.config, maxConcurrent: 2 } },
+    models: { main: { ...model.config, concurrency: 2 } },
     agents: { one: { model: "main" }, two: { model: "main" } },
   });
   const turns = await Promise.all(

@@ -45,7 +45,7 @@ test("keep-alives are not a stall, and nor is waiting for a place", async () => 
       return response.end(frames(chunk({ content: "ok" }, "stop")));
     }, 50);
   }, saysOk);
-  const reply = await open({ ...settings(), stallTimeout: "700ms", maxConcurrent: 1 });
+  const reply = await open({ ...settings(), stallTimeout: "700ms", concurrency: 1 });
   await expect(Promise.all([reply("slow"), reply("next")])).resolves.toHaveLength(2);
 });
 
@@ -56,7 +56,7 @@ test("calls past the cap go in order; one that is aborted leaves, and one that f
   const arrived = async (count: number) => {
     while (held.length < count) await once(arrivals, "held");
   };
-  const reply = await open({ ...settings(), maxConcurrent: 2 });
+  const reply = await open({ ...settings(), concurrency: 2 });
   const leave = new AbortController();
   const rest = Promise.allSettled([reply("a"), reply("b")]);
   const aborted = reply("c", leave.signal);
@@ -80,7 +80,7 @@ test("calls past the cap go in order; one that is aborted leaves, and one that f
 
 test("a scripted model keeps to its cap", async () => {
   const replies = [{ text: ["{{input}}", "{{input}}"], delay: "1ms" }];
-  const reply = await open({ provider: "scripted", replies, maxConcurrent: 1 });
+  const reply = await open({ provider: "scripted", replies, concurrency: 1 });
   const deltas: string[] = [];
   await Promise.all([..."abc"].map((text) => reply(text, undefined, (delta) => deltas.push(delta))));
   expect(deltas.join("")).toBe("aabbcc");
