@@ -11,7 +11,7 @@ import { openModel } from "../models/open.js";
 import { textPart } from "../parts.js";
 import { openMcpServer } from "../tools/mcp-server.js";
 import { unlessAborted } from "../waiting.js";
-import type { Trial } from "./trial.js";
+import { outcomeOf, type Trial } from "./trial.js";
 
 const greeting = create(MessageSchema, { role: Role.USER, parts: [textPart("Reply with one word: OK")] });
 
@@ -53,15 +53,9 @@ export function tryServer(name: string, config: McpServerConfig): Trial {
     remedy: `Check that it speaks MCP, and mcpServers.${name}.`,
     async run(signal) {
       const server = openMcpServer(name, config, pino({ enabled: false }));
-      const startMs = performance.now();
-      try {
-        const value = await unlessAborted(signal, server.list());
-        return serverCheck(name, { kind: "answered", value, elapsedMs: performance.now() - startMs }, 0);
-      } catch (error) {
-        return serverCheck(name, { kind: "failed", error }, 0);
-      } finally {
-        await server.close();
-      }
+      const outcome = await outcomeOf(() => unlessAborted(signal, server.list()));
+      await server.close();
+      return serverCheck(name, outcome, 0);
     },
   };
 }
@@ -73,11 +67,7 @@ export function tryPeer(agentId: string, config: PeerConfig): Trial {
     async run(signal) {
       const { Peer } = await import("../remote/peer.js");
       const peer = new Peer(agentId, config);
-      const startMs = performance.now();
-      return peer.check(signal).then(
-        (value) => peerCheck(agentId, { kind: "answered", value, elapsedMs: performance.now() - startMs }, 0),
-        (error: unknown) => peerCheck(agentId, { kind: "failed", error }, 0),
-      );
+      return peerCheck(agentId, await outcomeOf(() => peer.check(signal)), 0);
     },
   };
 }

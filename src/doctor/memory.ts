@@ -2,7 +2,7 @@ import type { MemoryConfig } from "../config/memory.js";
 import { latencyOf, ok } from "../health/checks.js";
 import { embeddingCheck, mem0Check } from "../health/service-checks.js";
 import { ModelError } from "../models/model.js";
-import type { Trial } from "./trial.js";
+import { outcomeOf, type Trial } from "./trial.js";
 
 export function tryMemory({ embedding, mem0 }: MemoryConfig): Trial[] {
   const trials: Trial[] = [];
@@ -30,11 +30,7 @@ export function tryMemory({ embedding, mem0 }: MemoryConfig): Trial[] {
       remedy: "Check that it is up, and memory.mem0.",
       async run(signal) {
         const backend = (await import("../memory/mem0.js")).openMem0(mem0);
-        const startMs = performance.now();
-        return backend.check(signal).then(
-          (value) => mem0Check({ kind: "answered", value, elapsedMs: performance.now() - startMs }, 0),
-          (error: unknown) => mem0Check({ kind: "failed", error }, 0),
-        );
+        return mem0Check(await outcomeOf(() => backend.check(signal)), 0);
       },
     });
   }

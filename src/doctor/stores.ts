@@ -15,7 +15,7 @@ import type { Database } from "../store/database.js";
 import { migrations } from "../store/schema.js";
 import { postgresHindrance, schemaVersion } from "../store/schema-state.js";
 import { joinSqlite } from "../store/sqlite.js";
-import { inScratch, type Trial } from "./trial.js";
+import { inScratch, outcomeOf, type Trial } from "./trial.js";
 
 export function tryDatabase(config: Config): Trial {
   const { server } = config;
@@ -79,28 +79,20 @@ export function tryBlobs({ server, blobs: { s3 } }: Config): Trial {
     async run(signal) {
       const bucket = s3 && (await openStore(server.dataDir, s3));
       signal.addEventListener("abort", () => bucket?.close());
-      const startMs = performance.now();
-      try {
-        if (bucket) await roundTrip(bucket, randomUUID());
-        else
-          await inScratch(join(server.dataDir, "objects"), (folder) =>
-            roundTrip(new FolderStore(join(folder, "objects")), ""),
-          );
-      } catch (error) {
-        return blobCheck({ kind: "failed", error }, bucket !== undefined, 0);
-      } finally {
-        bucket?.close();
-      }
-      if (server.databaseUrl && !bucket)
+      const outcome = await outcomeOf(() =>
+        bucket
+          ? roundTrip(bucket, randomUUID())
+          : inScratch(join(server.dataDir, "objects"), (folder) =>
+              roundTrip(new FolderStore(join(folder, "objects")), ""),
+            ),
+      );
+      bucket?.close();
+      if (outcome.kind === "answered" && server.databaseUrl && !bucket)
         return degraded(
           "blobs",
           "The folder works, but other nodes cannot read it unless they share it. Set blobs.s3.",
         );
-      return blobCheck(
-        { kind: "answered", value: undefined, elapsedMs: performance.now() - startMs },
-        false,
-        0,
-      );
+      return blobCheck(outcome, bucket !== undefined, 0);
     },
   };
 }

@@ -4,6 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { ConfigError } from "../config/config-error.js";
 import type { HealthCheck } from "../contract.js";
 import { codeOf, failing, span } from "../health/checks.js";
+import type { Probed } from "../health/probe.js";
 import { unlessAborted } from "../waiting.js";
 
 export interface Trial {
@@ -42,5 +43,15 @@ export async function inScratch<Result>(
     return await work(folder);
   } finally {
     await rm(folder, { recursive: true, force: true });
+  }
+}
+
+/** How `work` went, in the form that the server's own checks describe. */
+export async function outcomeOf<Value>(work: () => Promise<Value>): Promise<Probed<Value>> {
+  const startMs = performance.now();
+  try {
+    return { kind: "answered", value: await work(), elapsedMs: performance.now() - startMs };
+  } catch (error) {
+    return { kind: "failed", error };
   }
 }
