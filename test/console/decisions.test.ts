@@ -91,6 +91,16 @@ test("an approver sees and sends arguments as they were written", async () => {
   );
 });
 
+test("no character of a call's arguments is invisible, and emoji stay whole", async () => {
+  const { page, arrive } = await openInbox({ tools: { refund: {} } });
+  const emoji = "\u2764\ufe0f\u200d\u{1f525}";
+  await arrive(`shop__refund {"to":"a\u3164\u200d\ufe0f\u{e0100}\u00a0b","note":"${emoji}"}`);
+  expect(await page.locator(".approval dd").allTextContents()).toEqual([
+    String.raw`a\u3164\u200d\ufe0f\udb40\udd00\u00a0b`,
+    emoji,
+  ]);
+});
+
 test("a question is answered by a choice or in words, and a plan is approved", async () => {
   const { rota, page, arrive, resultOf } = await openInbox({
     agent: { builtins: ["ask_user", "propose_plan"] },

@@ -4,8 +4,12 @@ import { memo } from "react";
 
 const longestFormatted = 50_000;
 
-/** Characters that show as nothing, or that reorder the text around them. Emoji keep their joiner. */
-const unseen = /(?![\n\t\u200d])[\p{Cc}\p{Cf}]/gu;
+/** Characters that show as nothing, pass for a space, or reorder the text around them. */
+const hidden = /(?![\n\t ])[\p{Cc}\p{Cf}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/u;
+/** An emoji's selector and joiner are part of what is seen. */
+const inEmoji =
+  /(?<=\p{Extended_Pictographic})\ufe0f|(?<=[\p{Extended_Pictographic}\p{Emoji_Modifier}]\ufe0f?)\u200d/u;
+const unseen = new RegExp(`(?!${inEmoji.source})${hidden.source}`, "gu");
 
 const escaped = (character: string) =>
   character.replace(/./gs, (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`);
