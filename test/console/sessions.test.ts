@@ -22,7 +22,7 @@ test("a person sends with a file, steers, stops, regenerates and forks", async (
   await page.keyboard.press("n");
   await page
     .locator("input[type=file]")
-    .setInputFiles({ name: "order.txt", mimeType: "text/plain", buffer: Buffer.from("order 7") });
+    .setInputFiles({ name: "order.ts", mimeType: "video/mp2t", buffer: Buffer.from("order 7") });
   await send(page, "Summarise this");
   await replies(page).locator("strong", { hasText: "bold" }).waitFor();
   expect(JSON.stringify(model.requests[0].messages)).toContain("order 7");

@@ -2,7 +2,7 @@ import { create } from "@bufbuild/protobuf";
 import { useState } from "react";
 import { type Part, PartSchema, textPart } from "rota/client";
 
-export interface Unsent {
+interface Unsent {
   text: string;
   files: File[];
 }
@@ -24,10 +24,23 @@ export function useUnsent(sessionId: string) {
 export async function partsOf({ text, files }: Unsent): Promise<Part[]> {
   const attached = files.map(async (file) => {
     const data = new Uint8Array(await file.arrayBuffer());
-    // A browser has no type for much that is plainly text, such as a log or source code.
-    const contentType = file.type || (data.includes(0) ? "application/octet-stream" : "text/plain");
+    const contentType = contentTypeOf(file, data);
     const value = { name: file.name, contentType, content: { case: "data", value: data } } as const;
     return create(PartSchema, { kind: { case: "file", value } });
   });
   return [...(text.trim() ? [textPart(text)] : []), ...(await Promise.all(attached))];
+}
+
+/** Text is known by its bytes, because to a browser a log has no type and a `.ts` file is a video. */
+function contentTypeOf({ type }: File, data: Uint8Array): string {
+  if (/^(text\/|application\/(json|pdf)$)/.test(type)) return type;
+  return isText(data) ? "text/plain" : type || "application/octet-stream";
+}
+
+function isText(data: Uint8Array): boolean {
+  try {
+    return !new TextDecoder("utf-8", { fatal: true }).decode(data).includes("\0");
+  } catch {
+    return false;
+  }
 }
