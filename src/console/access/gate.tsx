@@ -73,7 +73,7 @@ function Connected(props: { connection: Connection; leave(notice?: string): void
 
   useEffect(() => {
     const end = new AbortController();
-    void keepFresh(queries, connection.activity, end.signal);
+    keepFresh(queries, connection.activity, end.signal);
     connection.activity.start(end.signal, onError);
     return () => end.abort();
   }, [connection, queries, onError]);

@@ -3,7 +3,3 @@ export function fileAddress(sessionId: string, at: { path?: string; checkpoint?:
   const query = new URLSearchParams(Object.entries(at).filter(([, value]) => value));
   return `/sessions/${sessionId}/files${query.size > 0 ? `?${query}` : ""}`;
 }
-
-export function saveAs(href: string, name: string): void {
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-}

@@ -7,10 +7,10 @@ import { bytesOf, useChange, useRead } from "../live/calls.js";
 import { Button } from "../ui/button.js";
 import { dotted, size } from "../ui/format.js";
 import { Markdown } from "../ui/markdown.js";
+import { saveAs } from "../ui/save-as.js";
 import { Segments } from "../ui/segments.js";
 import { Empty, Loaded, Notice, Refusal } from "../ui/states.js";
 import { Time } from "../ui/time.js";
-import { saveAs } from "./address.js";
 
 const textBytes = 256 * 1024;
 const imageBytes = 8 * 1024 * 1024;
@@ -20,9 +20,8 @@ const views = [
 ] as const;
 
 export function Preview({ file, back }: { file: Artifact; back: string }) {
-  const { sessionId, path, contentType, sizeBytes } = file;
+  const { sessionId, checkpointId, path, contentType, sizeBytes } = file;
   const [view, setView] = useState<"rendered" | "source">("rendered");
-  const checkpointId = file.checkpointId;
   const isImage = /^image\/(png|jpeg|gif|webp|avif|svg\+xml)$/.test(contentType) && sizeBytes <= imageBytes;
   const isMarkdown = contentType.startsWith("text/markdown");
   const content = useRead(

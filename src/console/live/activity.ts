@@ -8,7 +8,7 @@
 import { followActivity, type Rota } from "rota/client";
 
 /** After `open`, anything may have changed. */
-export type News = { is: "changed"; sessionId: string } | { is: "open" } | { is: "down" };
+type News = { is: "changed"; sessionId: string } | { is: "open" } | { is: "down" };
 
 export class Activity {
   readonly #listeners = new Set<(news: News) => void>();

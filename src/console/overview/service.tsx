@@ -1,7 +1,7 @@
 import { type Cluster, type Health, type HealthCheck, HealthStatus } from "rota/client";
 import { addressIn } from "../access/tenant.js";
 import { Badge, type Tone } from "../ui/badge.js";
-import { duration, durationMs, plural, shortId } from "../ui/format.js";
+import { duration, lengthMs, plural, shortId } from "../ui/format.js";
 import { Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 
@@ -47,7 +47,7 @@ function Check({ check: { name, status, message, latency, stuckTurns } }: { chec
           </a>
         ))}
       </span>
-      <small className="desktop">{latency && duration(durationMs(latency))}</small>
+      <small className="desktop">{latency && duration(lengthMs(latency))}</small>
       <HealthBadge status={status} />
     </li>
   );

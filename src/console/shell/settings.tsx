@@ -1,6 +1,5 @@
 import { LogOut } from "lucide-react";
 import { useState } from "react";
-import type { GetCallerResponse } from "rota/client";
 import { useConnection } from "../access/connection.js";
 import { addressIn } from "../access/tenant.js";
 import { Button } from "../ui/button.js";
@@ -9,14 +8,6 @@ import { worded } from "../ui/format.js";
 import { Segments } from "../ui/segments.js";
 import { Notice } from "../ui/states.js";
 import { actorName, applyTheme, chosenTheme, setActorName, themes } from "./preferences.js";
-
-export function roleOf({ credentialId, grant, canOperate, canRun, canApprove }: GetCallerResponse): string {
-  if (!credentialId) return "Open server";
-  if (grant) return grant.userId ? `Token for ${grant.userId}` : "Session token";
-  if (canOperate) return "Operator";
-  if (canApprove) return canRun ? "Admin" : "Approver";
-  return canRun ? "Runner" : "Viewer";
-}
 
 export function Settings({ onClose }: { onClose(): void }) {
   const { caller, signOut } = useConnection();

@@ -1,10 +1,11 @@
 import { Gauge, Inbox, Keyboard, type LucideIcon, MessagesSquare, Plus, Settings2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import type { GetCallerResponse } from "rota/client";
 import { Link, useLocation } from "wouter";
 import { canCreate, useConnection } from "../access/connection.js";
 import { usePending } from "../approvals/pending.js";
 import mark from "../ui/mark.svg";
-import { roleOf, Settings } from "./settings.js";
+import { Settings } from "./settings.js";
 import { Shortcuts } from "./shortcuts.js";
 
 export function Sidebar() {
@@ -46,6 +47,14 @@ export function Sidebar() {
       {dialog === "shortcuts" && <Shortcuts onClose={close} />}
     </>
   );
+}
+
+function roleOf({ credentialId, grant, canOperate, canRun, canApprove }: GetCallerResponse): string {
+  if (!credentialId) return "Open server";
+  if (grant) return grant.userId ? `Token for ${grant.userId}` : "Session token";
+  if (canOperate) return "Operator";
+  if (canApprove) return canRun ? "Admin" : "Approver";
+  return canRun ? "Runner" : "Viewer";
 }
 
 function Place(props: { href: string; icon: LucideIcon; name: string; keys: string; children?: ReactNode }) {

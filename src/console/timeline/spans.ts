@@ -1,6 +1,6 @@
 import { ApprovalKind, type Event, Role, ToolOutcome, type Usage, WaitReason } from "rota/client";
 import { askOf, verdictOf } from "../approvals/wording.js";
-import { dotted, duration, durationMs, msOf, spent, worded } from "../ui/format.js";
+import { dotted, duration, lengthMs, msOf, spent, worded } from "../ui/format.js";
 
 export type SpanKind = "queue" | "model" | "tool" | "wait";
 
@@ -17,123 +17,139 @@ export interface Span {
   childSessionId?: string;
 }
 
-/** The log has no event for the start of a model call: one begins once the turn has a slot and no open call. */
 export function spansOf(events: readonly Event[]): Span[] {
-  const spans: Span[] = [];
-  const open = new Map<string, Span>();
-  const calls = new Set<string>();
-  let thinkingSinceMs: number | undefined;
-  let firstDeltaMs: number | undefined;
+  const fold = new SpanFold();
+  for (const event of events) fold.add(event);
+  return fold.spans();
+}
 
-  for (const { payload, createTime, sequence } of events) {
-    const atMs = msOf(createTime);
-    const end = (id: string, rest: Partial<Span> = {}) => {
-      Object.assign(open.get(id) ?? {}, { endMs: atMs }, rest);
-      open.delete(id);
-    };
-    const begin = (id: string, kind: SpanKind, name: string, rest: Partial<Span> = {}) => {
-      end(id);
-      const span = { key: `${sequence}.${id}`, kind, name, startMs: atMs, ...rest };
-      spans.push(span);
-      open.set(id, span);
-    };
-    const think = (fromMs?: number) => {
-      thinkingSinceMs = calls.size === 0 ? fromMs : undefined;
-      firstDeltaMs = undefined;
-    };
-    const thought = (name: string, usage?: Usage, failure?: string) => {
-      const startMs = Math.min(thinkingSinceMs ?? atMs, atMs);
-      const first = firstDeltaMs !== undefined && `first token ${duration(firstDeltaMs - startMs)}`;
-      begin("model", "model", name, { startMs });
-      end("model", { detail: dotted(failure, spent(usage), first), hasFailed: Boolean(failure) });
-      think(atMs);
-    };
+/** The log has no event for the start of a model call: one begins once the turn has a slot and no open call. */
+class SpanFold {
+  readonly #spans: Span[] = [];
+  readonly #open = new Map<string, Span>();
+  readonly #calls = new Set<string>();
+  /** The time of the event that is being added. */
+  #atMs = 0;
+  #thinkingSinceMs: number | undefined;
+  #firstDeltaMs: number | undefined;
 
-    switch (payload.case) {
+  add({ payload, createTime }: Event): void {
+    this.#atMs = msOf(createTime);
+    this.#addModel(payload);
+    this.#addCall(payload);
+    this.#addTurn(payload);
+  }
+
+  spans(): Span[] {
+    // A turn that got its slot back at once did not queue.
+    const spans = this.#spans.filter(
+      ({ kind, startMs, endMs }, place) => kind !== "queue" || place === 0 || endMs !== startMs,
+    );
+    const startMs = this.#thinkingSinceMs;
+    return startMs === undefined ? spans : [...spans, { key: "now", kind: "model", name: "Model", startMs }];
+  }
+
+  #addTurn({ case: type, value }: Event["payload"]): void {
+    switch (type) {
       case "turnQueued":
       case "turnRequeued":
-        end("pause");
-        begin("queue", "queue", "Queued");
-        think();
-        break;
+        this.#end("pause");
+        this.#begin("queue", "queue", "Queued");
+        return this.#think();
       case "turnStarted":
       case "turnResumed":
-        end("queue");
-        think(atMs);
-        break;
+        this.#end("queue");
+        return this.#think(this.#atMs);
       case "turnWaiting":
-        if (payload.value.reason === WaitReason.PAUSED) begin("pause", "wait", "Paused");
-        think();
-        break;
-      case "textDelta":
-      case "reasoningDelta":
-        firstDeltaMs ??= atMs;
-        break;
-      case "messageCompleted": {
-        const { role, provider, model, usage, parts = [] } = payload.value.message ?? {};
-        // A turn that is one direct call has a reply that no model wrote.
-        if (role === Role.ASSISTANT && model)
-          thought(`${provider === "a2a" ? "Remote agent" : "Model"}: ${model}`, usage);
-        for (const { kind } of parts) if (kind.case === "toolCall") calls.add(kind.value.id);
-        think(atMs);
-        break;
-      }
-      case "modelRetrying":
-        thought(`Model: ${payload.value.model}`, payload.value.usage, payload.value.error);
-        think(atMs + durationMs(payload.value.delay));
-        break;
-      case "modelFellBack":
-        thought(`Model: ${payload.value.fromModel}`, payload.value.usage, payload.value.error);
-        break;
-      case "contextCompacted":
-        if (spent(payload.value.usage)) thought("Summary of earlier messages", payload.value.usage);
-        break;
-      case "toolStarted":
-        begin(payload.value.toolCall?.id ?? "", "tool", payload.value.toolCall?.name ?? "");
-        break;
-      case "childStarted": {
-        const { toolCallId, agentId, sessionId: childSessionId } = payload.value;
-        const child = { name: `Child: ${agentId}`, childSessionId };
-        const span = open.get(toolCallId);
-        if (span) Object.assign(span, child);
-        else begin(toolCallId, "tool", child.name, child);
-        break;
-      }
-      case "toolFinished": {
-        const { toolCallId, outcome } = payload.value;
-        calls.delete(toolCallId);
-        end(toolCallId, {
-          detail: worded(ToolOutcome[outcome]),
-          hasFailed: outcome !== ToolOutcome.SUCCEEDED,
-        });
-        break;
-      }
-      case "approvalRequested": {
-        const { approval } = payload.value;
-        if (approval?.kind === ApprovalKind.UNKNOWN_OUTCOME)
-          end(approval.toolCall?.id ?? "", { detail: "No answer", hasFailed: true });
-        if (approval) begin(approval.id, "wait", "Waiting for a person", { detail: askOf(approval).title });
-        break;
-      }
-      case "approvalResolved": {
-        const { approval } = payload.value;
-        if (approval) end(approval.id, { detail: verdictOf(approval).text });
-        break;
-      }
+        if (value.reason === WaitReason.PAUSED) this.#begin("pause", "wait", "Paused");
+        return this.#think();
       case "turnCompleted":
       case "turnFailed":
       case "turnCancelled":
-        if (payload.case === "turnFailed" && atMs > (thinkingSinceMs ?? atMs))
-          thought("Model", undefined, "Failed");
-        for (const id of [...open.keys()]) end(id);
-        think();
-        break;
+        if (type === "turnFailed" && this.#atMs > (this.#thinkingSinceMs ?? this.#atMs))
+          this.#thought("Model", undefined, "Failed");
+        for (const id of [...this.#open.keys()]) this.#end(id);
+        return this.#think();
     }
   }
-  if (thinkingSinceMs !== undefined)
-    spans.push({ key: "now", kind: "model", name: "Model", startMs: thinkingSinceMs });
-  // A turn that got its slot back at once did not queue.
-  return spans.filter(
-    ({ kind, startMs, endMs }, place) => kind !== "queue" || place === 0 || endMs !== startMs,
-  );
+
+  #addModel({ case: type, value }: Event["payload"]): void {
+    switch (type) {
+      case "textDelta":
+      case "reasoningDelta":
+        this.#firstDeltaMs ??= this.#atMs;
+        return;
+      case "messageCompleted": {
+        const { role, provider, model, usage, parts = [] } = value.message ?? {};
+        // A turn that is one direct call has a reply that no model wrote.
+        if (role === Role.ASSISTANT && model)
+          this.#thought(`${provider === "a2a" ? "Remote agent" : "Model"}: ${model}`, usage);
+        for (const { kind } of parts) if (kind.case === "toolCall") this.#calls.add(kind.value.id);
+        return this.#think(this.#atMs);
+      }
+      case "modelRetrying":
+        this.#thought(`Model: ${value.model}`, value.usage, value.error);
+        return this.#think(this.#atMs + lengthMs(value.delay));
+      case "modelFellBack":
+        return this.#thought(`Model: ${value.fromModel}`, value.usage, value.error);
+      case "contextCompacted":
+        if (spent(value.usage)) this.#thought("Summary of earlier messages", value.usage);
+    }
+  }
+
+  #addCall({ case: type, value }: Event["payload"]): void {
+    switch (type) {
+      case "toolStarted":
+        return this.#begin(value.toolCall?.id ?? "", "tool", value.toolCall?.name ?? "");
+      case "childStarted": {
+        const child = { name: `Child: ${value.agentId}`, childSessionId: value.sessionId };
+        const span = this.#open.get(value.toolCallId);
+        if (span) Object.assign(span, child);
+        else this.#begin(value.toolCallId, "tool", child.name, child);
+        return;
+      }
+      case "toolFinished":
+        this.#calls.delete(value.toolCallId);
+        return this.#end(value.toolCallId, {
+          detail: worded(ToolOutcome[value.outcome]),
+          hasFailed: value.outcome !== ToolOutcome.SUCCEEDED,
+        });
+      case "approvalRequested": {
+        const { approval } = value;
+        if (approval?.kind === ApprovalKind.UNKNOWN_OUTCOME)
+          this.#end(approval.toolCall?.id ?? "", { detail: "No answer", hasFailed: true });
+        return (
+          approval &&
+          this.#begin(approval.id, "wait", "Waiting for a person", { detail: askOf(approval).title })
+        );
+      }
+      case "approvalResolved":
+        return value.approval && this.#end(value.approval.id, { detail: verdictOf(value.approval).text });
+    }
+  }
+
+  #begin(id: string, kind: SpanKind, name: string, rest: Partial<Span> = {}): void {
+    this.#end(id);
+    const span = { key: `${this.#spans.length}`, kind, name, startMs: this.#atMs, ...rest };
+    this.#spans.push(span);
+    this.#open.set(id, span);
+  }
+
+  #end(id: string, rest: Partial<Span> = {}): void {
+    Object.assign(this.#open.get(id) ?? {}, { endMs: this.#atMs }, rest);
+    this.#open.delete(id);
+  }
+
+  #think(fromMs?: number): void {
+    this.#thinkingSinceMs = this.#calls.size === 0 ? fromMs : undefined;
+    this.#firstDeltaMs = undefined;
+  }
+
+  #thought(name: string, usage?: Usage, failure?: string): void {
+    const startMs = Math.min(this.#thinkingSinceMs ?? this.#atMs, this.#atMs);
+    const first = this.#firstDeltaMs !== undefined && `first token ${duration(this.#firstDeltaMs - startMs)}`;
+    this.#begin("model", "model", name, { startMs });
+    this.#end("model", { detail: dotted(failure, spent(usage), first), hasFailed: Boolean(failure) });
+    this.#think(this.#atMs);
+  }
 }

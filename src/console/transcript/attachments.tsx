@@ -1,8 +1,8 @@
 import { Paperclip } from "lucide-react";
 import type { File as FilePart, Part } from "rota/client";
-import { saveAs } from "../files/address.js";
 import { bytesOf, useChange } from "../live/calls.js";
 import { size } from "../ui/format.js";
+import { saveAs } from "../ui/save-as.js";
 import { Refusal } from "../ui/states.js";
 
 /** The files in a message. A click saves one; none is ever opened as a page. */

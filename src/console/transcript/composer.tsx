@@ -24,6 +24,11 @@ const modes = [
   ["steer", "Steer"],
 ] as const;
 
+const hints = {
+  queue: "Write what should follow this turn",
+  steer: "Tell the agent something at its next step",
+};
+
 export function Composer({ sessionId, describe, activeTurnId, onlySteers, onSent, children }: Props) {
   const [unsent, setUnsent] = useUnsent(sessionId);
   const { text, files } = unsent;
@@ -72,32 +77,17 @@ export function Composer({ sessionId, describe, activeTurnId, onlySteers, onSent
         }}
       >
         {files.length > 0 && (
-          <div className="actions">
-            {[...files.entries()].map(([place, file]) => (
-              <button
-                key={place}
-                type="button"
-                className="chip"
-                aria-label={`Remove ${file.name}`}
-                disabled={send.isPending}
-                onClick={() => setUnsent({ text, files: files.toSpliced(place, 1) })}
-              >
-                <span className="clip">{file.name}</span> <small>{size(file.size)}</small> <X />
-              </button>
-            ))}
-          </div>
+          <Chips
+            files={files}
+            disabled={send.isPending}
+            onChange={(kept) => setUnsent({ text, files: kept })}
+          />
         )}
         <textarea
           ref={field}
           rows={1}
           aria-label="Message to the agent"
-          placeholder={
-            steers
-              ? "Tell the agent something at its next step"
-              : activeTurnId
-                ? "Write what should follow this turn"
-                : "Write a message"
-          }
+          placeholder={activeTurnId ? hints[mode] : "Write a message"}
           data-keys="/"
           readOnly={send.isPending}
           value={text}
@@ -130,5 +120,32 @@ export function Composer({ sessionId, describe, activeTurnId, onlySteers, onSent
         </div>
       </fieldset>
     </>
+  );
+}
+
+function Chips({
+  files,
+  disabled,
+  onChange,
+}: {
+  files: File[];
+  disabled: boolean;
+  onChange(kept: File[]): void;
+}) {
+  return (
+    <div className="actions">
+      {[...files.entries()].map(([place, file]) => (
+        <button
+          key={place}
+          type="button"
+          className="chip"
+          aria-label={`Remove ${file.name}`}
+          disabled={disabled}
+          onClick={() => onChange(files.toSpliced(place, 1))}
+        >
+          <span className="clip">{file.name}</span> <small>{size(file.size)}</small> <X />
+        </button>
+      ))}
+    </div>
   );
 }

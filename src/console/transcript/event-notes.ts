@@ -2,7 +2,7 @@ import { type Event, FailureReason, Role, ToolOutcome } from "rota/client";
 import { askOf, verdictOf } from "../approvals/wording.js";
 import { waits } from "../sessions/standing.js";
 import type { Tone } from "../ui/badge.js";
-import { dotted, duration, durationMs, plural, spent, worded } from "../ui/format.js";
+import { dotted, duration, lengthMs, plural, spent, worded } from "../ui/format.js";
 
 /** An event in words. A turn's log shows every note, and the transcript those that are an `aside`. */
 export interface Note {
@@ -50,7 +50,7 @@ const notes: { [Type in keyof Values]: (value: Values[Type]) => Note | undefined
   }),
   messageWithdrawn: () => ({ text: "An unfinished reply was withdrawn" }),
   modelRetrying: ({ model, error, delay }) => ({
-    text: `The model ${model} failed, and is tried again after ${duration(durationMs(delay))}`,
+    text: `The model ${model} failed, and is tried again after ${duration(lengthMs(delay))}`,
     aside: "warn",
     more: [error],
   }),

@@ -14,7 +14,7 @@ export interface Draft {
   reasoning: string;
 }
 
-export interface LogView {
+interface LogView {
   /** All but the deltas. */
   events: readonly Event[];
   drafts: readonly Draft[];

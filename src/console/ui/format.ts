@@ -1,4 +1,4 @@
-import { type Duration, type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
+import { type Duration, durationMs, type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
 import type { Usage } from "rota/client";
 
 const plain = new Intl.NumberFormat("en");
@@ -10,8 +10,7 @@ const money = new Intl.NumberFormat("en", {
 });
 
 export const msOf = (time: Timestamp | undefined) => (time ? timestampMs(time) : 0);
-export const durationMs = (span: Duration | undefined) =>
-  span ? Number(span.seconds) * 1000 + span.nanos / 1e6 : 0;
+export const lengthMs = (span: Duration | undefined) => (span ? durationMs(span) : 0);
 
 export const count = (value: number | bigint) => (value < 100_000 ? plain : compact).format(value);
 export const plural = (value: number | bigint, noun: string, nouns = `${noun}s`) =>

@@ -1,0 +1,3 @@
+export function saveAs(href: string, name: string): void {
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
