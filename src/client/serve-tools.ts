@@ -19,7 +19,7 @@ export interface WorkerOptions {
   onUndelivered?(error: unknown, call: ClaimedCall): void;
 }
 
-export interface ServeOptions extends WorkerOptions, ReconnectOptions {
+export interface ServeToolsOptions extends WorkerOptions, ReconnectOptions {
   /** Only this session's calls. */
   sessionId?: string;
   /** Stops claiming. Calls under way are still finished and answered. */
@@ -30,7 +30,7 @@ export interface ServeOptions extends WorkerOptions, ReconnectOptions {
  * Claims calls to `tools`, runs them and submits their results, across server restarts. After `signal` is
  * aborted, it resolves once each call under way has been answered or has lost its lease.
  */
-export async function serveTools(rota: Rota, tools: Tools, options: ServeOptions = {}): Promise<void> {
+export async function serveTools(rota: Rota, tools: Tools, options: ServeToolsOptions = {}): Promise<void> {
   await new ToolWorker(rota, tools, options).serve();
 }
 
@@ -50,7 +50,7 @@ export class ToolWorker {
   constructor(
     private readonly rota: Rota,
     private readonly tools: Tools,
-    private readonly options: ServeOptions,
+    private readonly options: ServeToolsOptions,
   ) {
     this.#leaseMs = options.leaseMs ?? 60_000;
   }

@@ -7,7 +7,7 @@ import {
   createRota,
   declareTools,
   run,
-  type ServeOptions,
+  type ServeToolsOptions,
   serveTools,
   type Tool,
   TurnState,
@@ -21,7 +21,7 @@ import { deadUrl, startRelay } from "./relay.js";
 const toolsWith = (run: Tool["run"], rest = {}) => ({ locate: { description: "Finds.", run, ...rest } });
 const orders = (...ids: number[]) => ({ calls: ids.map((order) => call("locate", { order })) });
 
-function startWorker(server: { url: string }, run: Tool["run"], options: ServeOptions = {}) {
+function startWorker(server: { url: string }, run: Tool["run"], options: ServeToolsOptions = {}) {
   const leave = new AbortController();
   const served = serveTools(createRota(server), toolsWith(run), { ...options, signal: leave.signal });
   const stop = () => {
