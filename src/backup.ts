@@ -20,7 +20,7 @@ import { messageOf } from "./text.js";
 const snapshots = 20;
 const pagesPerStep = 2000;
 
-export interface Backup {
+interface Backup {
   readonly objects: number;
   readonly hasSecretKey: boolean;
 }

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
 import { type Client, createClient, createRouterTransport } from "@connectrpc/connect";
 import { pino } from "pino";
 import { anyone } from "./auth/caller.js";
@@ -19,9 +21,12 @@ import { joinSqlite } from "./store/sqlite.js";
 export async function withLocalKeys<Result>(
   overrides: Overrides,
   use: (operator: Client<typeof OperatorService>) => Promise<Result>,
+  onNoDatabase: (dataDir: string) => void,
 ): Promise<Result> {
   const { config, source } = await loadConfig(overrides);
   const { server, scheduler } = check(configSchema, config, source);
+  if (!server.databaseUrl && !existsSync(join(server.dataDir, "rota.db")))
+    onNoDatabase(resolve(server.dataDir));
   const database = await open(server.dataDir, server.databaseUrl, scheduler.lease);
   try {
     await migrate(database);

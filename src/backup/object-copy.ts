@@ -10,7 +10,7 @@ import type { Queries } from "../store/database.js";
 import { inParallel } from "./in-parallel.js";
 
 /** By key, with what the database knows of each one's content. */
-export type NamedObjects = ReadonlyMap<string, { sha256: string } | { size: number }>;
+type NamedObjects = ReadonlyMap<string, { sha256: string } | { size: number }>;
 
 export async function objectsNamed(queries: Queries): Promise<NamedObjects> {
   const named = new Map<string, { sha256: string } | { size: number }>();

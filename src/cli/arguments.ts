@@ -1,4 +1,4 @@
-import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
+import { type Duration, durationFromMs, durationMs } from "@bufbuild/protobuf/wkt";
 import { InvalidArgumentError } from "commander";
 import ms, { type StringValue } from "ms";
 
@@ -51,6 +51,15 @@ export function duration(text: string): Duration {
   throw new InvalidArgumentError("Expected a duration with a unit, such as 500ms, 30s, 5m or 2h.");
 }
 
+export function milliseconds(text: string): number {
+  return durationMs(duration(text));
+}
+
 export function repeated(text: string, earlier: string[] = []): string[] {
   return [...earlier, nonEmpty(text)];
+}
+
+/** `dataDir` as `--data-dir`. */
+export function flagOf(name: string): string {
+  return `--${name.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
 }

@@ -3,10 +3,10 @@ import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { CreateArtifactLinkResponseSchema, download } from "../client/index.js";
 import { limits } from "../limits.js";
-import { duration, integer, nonEmpty } from "./arguments.js";
+import { duration, nonEmpty } from "./arguments.js";
 import { artifactView, checkpointView, writtenView } from "./artifact-view.js";
 import { clientCommand, connect, once } from "./connect.js";
-import { collect, listCommand } from "./listing.js";
+import { collect, limitOption, listCommand } from "./listing.js";
 import { printDone, printJson, printList, printRecord, timeOf } from "./output.js";
 import { literal } from "./printable.js";
 import { outputHelp, saveFile } from "./save-file.js";
@@ -23,12 +23,12 @@ interface ListFlags {
 interface PutFlags {
   contentType?: string;
   executable?: boolean;
-  replaces?: string;
+  ifMatch?: string;
   ifAbsent?: true;
 }
 
 const checkpointHelp = "as of this checkpoint (default: the latest)";
-const replacesHelp = "only if the file now has this hash";
+const ifMatchHelp = "only if the file now has this hash";
 
 export function addArtifacts(program: Command): void {
   const artifacts = clientCommand(program, "artifacts", "list, read, write and link to a session's files");
@@ -53,18 +53,18 @@ export function addArtifacts(program: Command): void {
     .option("--content-type <type>", "default: by the path's extension", nonEmpty)
     .option("--executable", "let a command run it (default: as the local file)")
     .option("--no-executable", "do not")
-    .option("--replaces <sha256>", replacesHelp, nonEmpty)
-    .addOption(new Option("--if-absent", "only if there is no such file").conflicts("replaces"))
+    .option("--if-match <sha256>", ifMatchHelp, nonEmpty)
+    .addOption(new Option("--if-absent", "only if there is no such file").conflicts("ifMatch"))
     .action(put);
 
   artifacts
     .command("delete <session> <path>")
     .description("remove a file; earlier checkpoints keep it")
-    .option("--replaces <sha256>", replacesHelp, nonEmpty)
-    .action(async (sessionId: string, value: string, { replaces }: { replaces?: string }) => {
+    .option("--if-match <sha256>", ifMatchHelp, nonEmpty)
+    .action(async (sessionId: string, value: string, { ifMatch }: { ifMatch?: string }) => {
       const { rota, json } = connect(artifacts);
       const key = { case: "path", value } as const;
-      await rota.artifacts.deleteArtifact({ sessionId, key, replacesSha256: replaces }, once);
+      await rota.artifacts.deleteArtifact({ sessionId, key, replacesSha256: ifMatch }, once);
       printDone(`Deleted ${value}.`, json);
     });
 
@@ -78,7 +78,7 @@ export function addArtifacts(program: Command): void {
   artifacts
     .command("checkpoints <session>")
     .description("list a session's checkpoints, newest first")
-    .option("--limit <count>", "at most this many (default: all)", integer(1))
+    .addOption(limitOption())
     .action(async (sessionId: string, { limit }: { limit?: number }) => {
       const { rota, json } = connect(artifacts);
       const found = await collect(
@@ -125,14 +125,14 @@ async function put(
   sessionId: string,
   file: string,
   given: string | undefined,
-  { contentType, executable, replaces, ifAbsent }: PutFlags,
+  { contentType, executable, ifMatch, ifAbsent }: PutFlags,
   command: Command,
 ): Promise<void> {
   const isNamed = given !== undefined && !given.endsWith("/");
   if (file === "-" && !isNamed) command.error("error: give the path that standard input is to have");
   const connection = connect(command);
   const path = isNamed ? given : (given ?? "") + basename(file);
-  const request = { sessionId, path, contentType, executable, replacesSha256: ifAbsent ? "" : replaces };
+  const request = { sessionId, path, contentType, executable, replacesSha256: ifAbsent ? "" : ifMatch };
   const { artifact } = await sendFile(
     connection,
     file === "-" ? standardInput() : await localFile(file),

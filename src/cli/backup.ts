@@ -4,22 +4,14 @@ import type { Overrides } from "../config/load.js";
 import { nonEmpty } from "./arguments.js";
 import { onInterrupt } from "./interrupt.js";
 import { printable } from "./printable.js";
+import { addServerOptions } from "./server-options.js";
 
 export function addBackup(program: Command): void {
-  program
+  const command = program
     .command("backup")
     .description("copy a SQLite server's data, while it runs, to a folder that `serve --data-dir` can use")
-    .argument("<folder>", "a new or empty folder", nonEmpty)
-    .addOption(
-      new Option("--config <file>", "the server's configuration (default: rota.yaml, if it exists)")
-        .env("ROTA_CONFIG")
-        .argParser(nonEmpty),
-    )
-    .addOption(
-      new Option("--data-dir <folder>", "the server's data folder (default: .rota)")
-        .env("ROTA_DATA_DIR")
-        .argParser(nonEmpty),
-    )
+    .argument("<folder>", "a new or empty folder", nonEmpty);
+  addServerOptions(command, ["config", "dataDir"])
     // Read so that a server on PostgreSQL is refused, and an old data folder is not copied in its place.
     .addOption(new Option("--database-url <url>").env("ROTA_DATABASE_URL").hideHelp())
     .action(backup);

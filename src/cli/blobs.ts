@@ -1,16 +1,19 @@
-import { once } from "node:events";
 import type { Command } from "commander";
+import { nonEmpty } from "./arguments.js";
 import { clientCommand, connect } from "./connect.js";
+import { bytesOf, outputHelp, saveFile } from "./save-file.js";
 
 export function addBlobs(program: Command): void {
-  clientCommand(program, "blobs", "read the large files that messages name")
+  const blobs = clientCommand(program, "blobs", "read the large files that messages name");
+  blobs
     .command("get <session> <sha256>")
-    .description("write a blob's bytes to standard output")
-    .action(async (sessionId: string, sha256: string, _: unknown, command: Command) => {
-      if (process.stdout.isTTY)
-        command.error("error: a blob may hold any bytes; send it to a file or a pipe");
-      for await (const { chunk } of connect(command).rota.sessions.readBlob({ sessionId, sha256 })) {
-        if (!process.stdout.write(chunk)) await once(process.stdout, "drain");
-      }
+    .description("download a blob, and check its hash")
+    .option("-o, --output <file>", outputHelp, nonEmpty)
+    .action(async (sessionId: string, sha256: string, { output }: { output?: string }) => {
+      const { rota } = connect(blobs);
+      await saveFile(sha256, output, async () => ({
+        sha256,
+        content: bytesOf(rota.sessions.readBlob({ sessionId, sha256 })),
+      }));
     });
 }

@@ -2,12 +2,13 @@ import { type Command, Option } from "commander";
 import { fetchTransport } from "../client/create-rota.js";
 import { createRota, type Rota } from "../client/index.js";
 import type { Overrides } from "../config/load.js";
-import { httpUrl, nonEmpty } from "./arguments.js";
+import { flagOf, httpUrl, nonEmpty } from "./arguments.js";
 import { apiKeyFor, once, tenantOption } from "./connect.js";
 import { reportError } from "./exit.js";
 import { onInterrupt } from "./interrupt.js";
+import { addServerOptions, withVariable } from "./server-options.js";
 
-export interface ReachedServer {
+interface ReachedServer {
   readonly rota: Rota;
   /** `--agent`, which is known to exist. */
   readonly agentId?: string;
@@ -15,18 +16,13 @@ export interface ReachedServer {
   close(): Promise<void>;
 }
 
-interface Flags extends Pick<Overrides, "config" | "dataDir" | "model" | "baseUrl"> {
+interface Flags extends Pick<Overrides, (typeof embeddedFlags)[number]> {
   url?: string;
   tenant?: string;
   agent?: string;
 }
 
-const embeddedOptions = () => [
-  new Option("--config <file>", "the configuration (default: rota.yaml, if it exists)").argParser(nonEmpty),
-  new Option("--data-dir <folder>", "where the database is kept (default: .rota)").argParser(nonEmpty),
-  new Option("--model <provider/name>", "the default agent's model; needs no file"),
-  new Option("--base-url <url>", "where --model is served; openai-compatible needs it").argParser(httpUrl),
-];
+const embeddedFlags = ["config", "dataDir", "model", "baseUrl"] as const;
 
 /** A command that speaks another protocol on standard input and output, in front of a server. */
 export function bridgeCommand(program: Command, name: string, description: string): Command {
@@ -34,11 +30,10 @@ export function bridgeCommand(program: Command, name: string, description: strin
   for (const option of [
     new Option("--agent <id>", "the agent to talk to (default: the server's choice)").argParser(nonEmpty),
     new Option("--url <url>", "the server (default: an embedded one, set up as below)").argParser(httpUrl),
-    ...embeddedOptions(),
   ]) {
-    command.addOption(option.env(`ROTA_${option.name().replaceAll("-", "_").toUpperCase()}`));
+    command.addOption(withVariable(option));
   }
-  return command;
+  return addServerOptions(command, embeddedFlags);
 }
 
 /**
@@ -74,11 +69,9 @@ export async function reachServer(command: Command): Promise<ReachedServer> {
 }
 
 function remote(command: Command, url: string) {
-  const idle = embeddedOptions().find(
-    (option) => command.getOptionValueSource(option.attributeName()) === "cli",
-  );
+  const idle = embeddedFlags.find((name) => command.getOptionValueSource(name) === "cli");
   if (idle)
-    command.error(`error: ${idle.long} sets up an embedded server, but --url or ROTA_URL names another`);
+    command.error(`error: ${flagOf(idle)} sets up an embedded server, but --url or ROTA_URL names another`);
   return { url: async () => url, close: async () => {} };
 }
 

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { createRota, type Rota } from "../client/index.js";
-import { httpUrl, integer } from "./arguments.js";
+import { httpUrl, milliseconds } from "./arguments.js";
 
 /** What every client command works with. */
 export interface Connection {
@@ -22,7 +22,11 @@ export function clientCommand(program: Command, name: string, description: strin
     )
     .addOption(tenantOption())
     .option("--json", "print protobuf JSON, for scripts", false)
-    .option("--patience <seconds>", "how long to wait for a server that goes away", integer(0), 300);
+    .addOption(
+      new Option("--patience <duration>", "how long to wait for a server that goes away")
+        .default(milliseconds("5m"), "5m")
+        .argParser((text) => (/^0+[a-z]*$/i.test(text) ? 0 : milliseconds(text))),
+    );
 }
 
 export function connect(command: Command): Connection {
@@ -32,7 +36,7 @@ export function connect(command: Command): Connection {
     json: boolean;
     patience: number;
   }>();
-  return { rota: createRota({ url, apiKey: apiKeyFor(command), tenant }), json, patienceMs: patience * 1000 };
+  return { rota: createRota({ url, apiKey: apiKeyFor(command), tenant }), json, patienceMs: patience };
 }
 
 export function apiKeyFor(command: Command): string | undefined {

@@ -1,23 +1,19 @@
-import { durationMs } from "@bufbuild/protobuf/wkt";
 import type { Command } from "commander";
 import { HealthSchema, HealthStatus } from "../client/index.js";
 import type { Overrides } from "../config/load.js";
-import { duration } from "./arguments.js";
+import { milliseconds } from "./arguments.js";
+import { listOf } from "./describe.js";
 import { exitCodes } from "./exit.js";
 import { printChecks } from "./health-view.js";
 import { printJson } from "./output.js";
+import { addServerOptions } from "./server-options.js";
 
-/** After `addServe`, whose flags and variables it takes, so that it checks what the same line would serve. */
 export function addDoctor(program: Command): void {
-  const serve = program.commands.find((command) => command.name() === "serve");
   const doctor = program
     .command("doctor")
     .description("try a configuration against its real models, MCP servers and stores, and say what to fix");
-  for (const option of serve?.options ?? []) doctor.addOption(option);
-  doctor
-    .option("--timeout <duration>", "how long each check may take (default: 30s)", (text) =>
-      durationMs(duration(text)),
-    )
+  addServerOptions(doctor)
+    .option("--timeout <duration>", "how long each check may take (default: 30s)", milliseconds)
     .option("--json", "print protobuf JSON, for scripts")
     .action(examine);
 }
@@ -29,11 +25,14 @@ async function examine({ json, timeout, ...overrides }: Overrides & { json?: tru
   const { diagnose } = await import("../doctor.js");
   const health = await diagnose(config, source, timeout ?? 30_000);
 
-  const problems = health.checks.filter(({ status }) => status === HealthStatus.FAILING).length;
+  const countOf = (wanted: HealthStatus) => health.checks.filter(({ status }) => status === wanted).length;
+  const [problems, doubts] = [countOf(HealthStatus.FAILING), countOf(HealthStatus.DEGRADED)];
   if (json) printJson(HealthSchema, health);
   else {
     printChecks(health.checks);
-    console.error(problems === 0 ? "Nothing to fix." : `${problems} to fix.`);
+    console.error(
+      `${listOf(problems > 0 && `${problems} to fix`, doubts > 0 && `${doubts} to look at`) || "Nothing to fix"}.`,
+    );
   }
   if (problems > 0) process.exitCode = exitCodes.failed;
 }

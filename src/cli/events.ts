@@ -50,7 +50,7 @@ export function addEvents(program: Command): void {
     .action(async () => {
       const connection = connect(events);
       const terminal = new Terminal();
-      const options = { ...showOutages(terminal, connection), onOpen: () => terminal.note("Watching…") };
+      const options = { ...showOutages(terminal, connection), onOpen: () => terminal.note("Following…") };
       for await (const sessionId of followActivity(connection.rota, options)) {
         console.log(connection.json ? JSON.stringify({ sessionId }) : sessionId);
       }

@@ -40,20 +40,18 @@ export function addExport(program: Command): void {
     exports
       .command(`${kind} <${kind}>`)
       .description(`write a zip of a ${kind}'s records, configuration, transcript, timeline and approvals`)
-      .option("--contents", "also put in the session's files")
+      .option("--files", "also put in the session's files")
       .addOption(outputOption(`<${kind}>.zip`))
-      .action(
-        async (id: string, { output, contents: includeContents }: { output?: string; contents?: true }) => {
-          const { evidence } = connect(exports).rota;
-          await save(`${id}.zip`, output, () =>
-            zipOf(
-              kind === "turn"
-                ? evidence.exportTurn({ turnId: id, includeContents })
-                : evidence.exportSession({ sessionId: id, includeContents }),
-            ),
-          );
-        },
-      );
+      .action(async (id: string, { output, files: includeContents }: { output?: string; files?: true }) => {
+        const { evidence } = connect(exports).rota;
+        await save(`${id}.zip`, output, () =>
+          zipOf(
+            kind === "turn"
+              ? evidence.exportTurn({ turnId: id, includeContents })
+              : evidence.exportSession({ sessionId: id, includeContents }),
+          ),
+        );
+      });
   }
 
   exports

@@ -3,8 +3,7 @@ import { GrantSchema } from "../client/index.js";
 import { nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, listCommand } from "./listing.js";
-import { printList, type View } from "./output.js";
-import { literal } from "./printable.js";
+import { printDone, printList, type View } from "./output.js";
 
 const view: Omit<View<typeof GrantSchema>, "fields"> = {
   schema: GrantSchema,
@@ -34,7 +33,6 @@ export function addGrants(program: Command): void {
     .action(async (toolName: string, { session }: { session: string }) => {
       const { rota, json } = connect(grants);
       await rota.approvals.revokeGrant({ sessionId: session, toolName }, once);
-      if (json) console.log("{}");
-      else console.error(literal(`The session has no grant for ${toolName} now.`));
+      printDone(`The session has no grant for ${toolName} now.`, json);
     });
 }

@@ -1,13 +1,14 @@
 import { type Command, Option } from "commander";
 import { CreateKeyResponseSchema, KeyRoleSchema, KeySchema, type Rota } from "../client/index.js";
-import { nonEmpty } from "./arguments.js";
+import { ConfigError } from "../config/config-error.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, listCommand } from "./listing.js";
-import { nameOf, printDone, printJson, printList, timeOf, type View } from "./output.js";
+import { nameOf, printDone, printJson, printList, timeOf, type View, valuesOf } from "./output.js";
+import { literal } from "./printable.js";
+import { addServerOptions } from "./server-options.js";
 
-const roles = new Map(
-  KeyRoleSchema.values.slice(1).map(({ number }) => [nameOf(KeyRoleSchema, number), number]),
-);
+const roles = valuesOf(KeyRoleSchema);
+const localFlags = ["config", "dataDir", "databaseUrl"];
 
 const view: Omit<View<typeof KeySchema>, "fields"> = {
   schema: KeySchema,
@@ -31,26 +32,20 @@ interface Flags {
 }
 
 export function addKeys(program: Command): void {
-  const keys = clientCommand(program, "keys", "make and revoke API keys, in the database or through --url")
-    .addOption(
-      new Option("--config <file>", "the server's configuration").env("ROTA_CONFIG").argParser(nonEmpty),
-    )
-    .addOption(
-      new Option("--data-dir <folder>", "the server's data folder (default: .rota)")
-        .env("ROTA_DATA_DIR")
-        .argParser(nonEmpty),
-    )
-    .addOption(new Option("--database-url <url>", "the cluster's database").env("ROTA_DATABASE_URL"));
+  const keys = clientCommand(program, "keys", "make and revoke API keys, in the database or through --url");
+  addServerOptions(keys, localFlags);
 
   keys
     .command("create")
     .description("print a new key; once there is one, every call needs one")
-    .addOption(new Option("--role <role>").choices([...roles.keys()]).makeOptionMandatory())
+    .addOption(new Option("--role <role>", "what it may do").choices([...roles.keys()]).makeOptionMandatory())
     .option("--name <text>", "what it is for")
     .action(async ({ role, name }: { role: string; name?: string }) => {
       const { tenant, json } = keys.opts<Flags>();
-      const made = await reach(keys, (operator) =>
-        operator.createKey({ tenant, name, role: roles.get(role) }, once),
+      const made = await reach(
+        keys,
+        (operator) => operator.createKey({ tenant, name, role: roles.get(role) }, once),
+        noteNewDatabase,
       );
       if (json) printJson(CreateKeyResponseSchema, made);
       else console.log(made.secret);
@@ -80,16 +75,26 @@ export function addKeys(program: Command): void {
 /** A flag beats a variable, and between two of a kind the database wins. */
 function isRemote(keys: Command): boolean {
   const rank = (name: string) => ["env", "cli"].indexOf(keys.getOptionValueSource(name) ?? "");
-  return rank("url") > Math.max(...["config", "dataDir", "databaseUrl"].map(rank));
+  return rank("url") > Math.max(...localFlags.map(rank));
 }
 
 async function reach<Result>(
   keys: Command,
   use: (operator: Rota["operator"]) => Promise<Result>,
+  onNoDatabase: (dataDir: string) => void = refuseNoDatabase,
 ): Promise<Result> {
   if (isRemote(keys)) return use(connect(keys).rota.operator);
   const { config, dataDir, databaseUrl } = keys.opts<Flags>();
   const given = Object.entries({ config, dataDir, databaseUrl }).filter(([, value]) => value !== undefined);
   const { withLocalKeys } = await import("../local-keys.js");
-  return withLocalKeys(Object.fromEntries(given), use);
+  return withLocalKeys(Object.fromEntries(given), use, onNoDatabase);
+}
+
+/** A key made in the wrong folder would leave the server open, and its maker none the wiser. */
+function noteNewDatabase(dataDir: string): void {
+  console.error(`Making a new database in ${literal(dataDir)}. The key is only for a server on that folder.`);
+}
+
+function refuseNoDatabase(dataDir: string): never {
+  throw new ConfigError(`There is no Rota database in ${dataDir}. Pass --data-dir, --database-url or --url.`);
 }

@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import type { Rota } from "../client/index.js";
 import { integer } from "./arguments.js";
 import { once } from "./connect.js";
-import { nameOf } from "./output.js";
+import { valuesOf } from "./output.js";
 import { literal } from "./printable.js";
 
 /** The `list` of a noun, which is also what the bare noun does. */
@@ -25,13 +25,17 @@ export function listCommand(noun: Command, description: string): Command {
           `error: unexpected '${literal(word)}'; rota ${noun.name()} takes one of: ${usages.join(", ")}`,
         );
       })
-      .option("--limit <count>", "at most this many (default: all)", integer(1))
+      .addOption(limitOption())
   );
+}
+
+export function limitOption(): Option {
+  return new Option("--limit <count>", "at most this many (default: all)").argParser(integer(1));
 }
 
 /** `--state`, repeated or with commas, as values of the enum. */
 export function stateOption(schema: DescEnum): Option {
-  const states = new Map(schema.values.slice(1).map(({ number }) => [nameOf(schema, number), number]));
+  const states = valuesOf(schema);
   const names = [...states.keys()].join(", ");
   const parse = (name: string) => {
     const state = states.get(name.trim().toLowerCase());

@@ -77,6 +77,11 @@ export function nameOf(schema: DescEnum, value: number): string {
   return schema.value[value]?.localName.toLowerCase() ?? String(value);
 }
 
+/** An enum's values by those names, without `UNSPECIFIED`. */
+export function valuesOf(schema: DescEnum): Map<string, number> {
+  return new Map(schema.values.slice(1).map(({ number }) => [nameOf(schema, number), number]));
+}
+
 /** Local time, to the second; Sweden's format is ISO 8601 with a space. */
 export function timeOf(timestamp: Timestamp | undefined): string {
   return timestamp ? timestampDate(timestamp).toLocaleString("sv-SE") : "";

@@ -4,12 +4,10 @@ import { nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { describeSize } from "./describe.js";
 import { collect, listCommand } from "./listing.js";
-import { nameOf, printList, printRecord, timeOf, type View } from "./output.js";
+import { nameOf, printList, printRecord, timeOf, type View, valuesOf } from "./output.js";
 import { bytesOf, outputHelp, saveFile } from "./save-file.js";
 
-const kinds = new Map(
-  RecordKindSchema.values.slice(1).map(({ number }) => [nameOf(RecordKindSchema, number), number]),
-);
+const kinds = valuesOf(RecordKindSchema);
 
 const view: View<typeof InternalRecordSchema> = {
   schema: InternalRecordSchema,

@@ -16,7 +16,7 @@ const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
 export const outputHelp = "write it here, or into this folder (default: standard output)";
 
-export interface RemoteFile {
+interface RemoteFile {
   content: AsyncIterable<Uint8Array>;
   sizeBytes?: bigint;
   sha256?: string;

@@ -68,17 +68,17 @@ export function addSessions(program: Command): void {
     });
 
   sessions
-    .command("watch <sessions...>")
+    .command("follow <sessions...>")
     .description("print the new events of several sessions as they come")
     .option("--replay", "begin with their earlier events")
-    .action(watch);
+    .action(follow);
 
   addSessionChanges(sessions);
   addSetHeaders(sessions);
   addArchive(sessions);
 }
 
-async function watch(ids: string[], { replay }: { replay?: true }, command: Command): Promise<void> {
+async function follow(ids: string[], { replay }: { replay?: true }, command: Command): Promise<void> {
   const connection = connect(command);
   const { rota, json } = connection;
   const terminal = new Terminal();
@@ -90,7 +90,7 @@ async function watch(ids: string[], { replay }: { replay?: true }, command: Comm
     );
     cursors.push({ sessionId, afterSequence: replay ? 0n : session?.lastSequence });
   }
-  terminal.note("Watching…");
+  terminal.note("Following…");
   const onMissing = (id: string) => terminal.note(`Session ${id} was deleted.`, "yellow");
   for await (const event of followSessions(rota, cursors, {
     ...showOutages(terminal, connection),

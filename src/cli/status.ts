@@ -38,10 +38,10 @@ export function addStatus(program: Command): void {
     program,
     "status",
     "show what is under way; an operator sees health, nodes and, without --tenant, every tenant",
-  ).option("--nodes <count>", "list at most this many nodes (default: 50)", integer(1, 1000));
-  status.action(async (flags: { tenant?: string; nodes?: number }) => {
+  ).option("--limit <count>", "list at most this many nodes (default: 50)", integer(1, 1000));
+  status.action(async (flags: { tenant?: string; limit?: number }) => {
     const { rota, json } = connect(status);
-    const overview = await rota.operator.getOverview({ tenant: flags.tenant, maxNodes: flags.nodes }, once);
+    const overview = await rota.operator.getOverview({ tenant: flags.tenant, maxNodes: flags.limit }, once);
     const { health, cluster } = overview;
     printRecord(summary, overview, json);
     if (health && !json) {

@@ -1,14 +1,14 @@
-import { durationFromMs } from "@bufbuild/protobuf/wkt";
+import type { Duration } from "@bufbuild/protobuf/wkt";
 import type { Command } from "commander";
 import { CreateTokenResponseSchema } from "../client/index.js";
-import { integer } from "./arguments.js";
+import { duration, nonEmpty, repeated } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
-import { printDone, printJson } from "./output.js";
+import { printDone, printJson, timeOf } from "./output.js";
 
 interface TokenFlags {
   user?: string;
   session?: string[];
-  minutes: number;
+  lifetime?: Duration;
   readOnly?: true;
   canApprove?: true;
   canRunTools?: true;
@@ -20,22 +20,28 @@ export function addTokens(program: Command): void {
   const tokens = clientCommand(program, "tokens", "mint and revoke browsers' tokens");
   tokens
     .command("create")
-    .description("print a new token")
-    .option("--user <id>", "for this user's sessions")
-    .option("--session <ids...>", "for these sessions")
-    .option("--minutes <count>", "how long it lasts", integer(1), 15)
-    .option("--read-only")
-    .option("--can-approve")
-    .option("--can-run-tools")
-    .option("--show-reasoning")
-    .option("--show-tool-payloads")
-    .action(async ({ user: userId, session: sessionIds, minutes, ...rest }: TokenFlags) => {
-      const { rota, json } = connect(tokens);
-      const request = { grant: { userId, sessionIds, ...rest }, lifetime: durationFromMs(minutes * 60_000) };
-      const made = await rota.operator.createToken(request, once);
-      if (json) printJson(CreateTokenResponseSchema, made);
-      else console.log(made.secret);
-    });
+    .description("print a new token alone on standard output")
+    .option("--user <id>", "for this user's sessions", nonEmpty)
+    .option("--session <id>", "for this session; may be repeated", repeated)
+    .option("--lifetime <duration>", "up to a day (default: 15m)", duration)
+    .option("--read-only", "let it only read")
+    .option("--can-approve", "let it decide approvals")
+    .option("--can-run-tools", "let it declare, claim and answer callers' tools")
+    .option("--show-reasoning", "let it see the model's reasoning")
+    .option("--show-tool-payloads", "let it see tools' arguments and results")
+    .action(
+      async ({ user: userId, session: sessionIds, lifetime, ...rest }: TokenFlags, command: Command) => {
+        if (!userId === !sessionIds) command.error("error: name either a --user or a --session");
+        const { rota, json } = connect(tokens);
+        const made = await rota.operator.createToken(
+          { grant: { userId, sessionIds, ...rest }, lifetime },
+          once,
+        );
+        if (json) return printJson(CreateTokenResponseSchema, made);
+        console.error(`Made token ${made.tokenId}, which lasts until ${timeOf(made.expireTime)}.`);
+        console.log(made.secret);
+      },
+    );
   tokens
     .command("revoke <id>")
     .description("end a token now")

@@ -1,7 +1,7 @@
 import type { Duration } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { BusyPolicy, type Rota, type RunRequest } from "../client/index.js";
-import { decimal, duration, integer, label, nonEmpty, repeated } from "./arguments.js";
+import { decimal, duration, flagOf, integer, label, nonEmpty, repeated } from "./arguments.js";
 import { once } from "./connect.js";
 import { readJson } from "./documents.js";
 import { excerpt } from "./printable.js";
@@ -38,6 +38,20 @@ export interface TurnFlags {
   maxCost?: number;
   maxRunDuration?: Duration;
 }
+
+const messageFlags = [
+  "label",
+  "context",
+  "state",
+  "outputSchema",
+  "model",
+  "instructions",
+  "temperature",
+  "maxSteps",
+  "maxTokens",
+  "maxCost",
+  "maxRunDuration",
+] as const;
 
 export const waitHelp = "keep following while others decide, answer calls or resume the turn";
 
@@ -98,19 +112,8 @@ export async function turnRequest(rota: Rota, flags: TurnFlags): Promise<RunRequ
 
 /** The first flag given that only a submitted message can carry, if there is one. */
 export function messageFlagIn(flags: TurnFlags): string | undefined {
-  const ofSession: string[] = [
-    "agent",
-    "config",
-    "user",
-    "tools",
-    "wait",
-    "requestId",
-    "url",
-    "json",
-    "patience",
-  ];
-  const key = Object.keys(flags).find((each) => !ofSession.includes(each));
-  return key && `--${key.replace(/[A-Z]/g, "-$&").toLowerCase()}`;
+  const name = messageFlags.find((each) => flags[each] !== undefined);
+  return name && flagOf(name);
 }
 
 /** Names the session that the request creates, if it creates one, after its first words. */

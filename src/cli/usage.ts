@@ -1,9 +1,9 @@
 import type { Command } from "commander";
 import { type DailyUsage, DailyUsageSchema } from "../client/index.js";
-import { integer, nonEmpty } from "./arguments.js";
+import { nonEmpty } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { describeCost } from "./describe.js";
-import { collect } from "./listing.js";
+import { collect, limitOption } from "./listing.js";
 import { printList, type View } from "./output.js";
 
 interface Flags {
@@ -38,7 +38,7 @@ export function addUsage(program: Command): void {
     .option("--agent <id>", "only this agent's", nonEmpty)
     .option("--from <day>", "the first day, as YYYY-MM-DD", nonEmpty)
     .option("--to <day>", "the last day", nonEmpty)
-    .option("--limit <count>", "at most this many rows (default: all)", integer(1));
+    .addOption(limitOption());
   usage.action(async ({ tenant, agent, from, to, limit }: Flags) => {
     const { rota, json } = connect(usage);
     const filter = { tenant, agentId: agent, firstDay: from, lastDay: to };

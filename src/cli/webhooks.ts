@@ -8,9 +8,9 @@ import {
   WebhookSchema,
   WebhookStateSchema,
 } from "../client/index.js";
-import { httpUrl, integer, label, nonEmpty, repeated } from "./arguments.js";
+import { httpUrl, label, nonEmpty, repeated } from "./arguments.js";
 import { clientCommand, connect, once } from "./connect.js";
-import { collect, listCommand, stateOption } from "./listing.js";
+import { collect, limitOption, listCommand, stateOption } from "./listing.js";
 import { nameOf, printDone, printJson, printList, timeOf, type View } from "./output.js";
 import { literal } from "./printable.js";
 
@@ -89,7 +89,7 @@ function addDeliveries(webhooks: Command): void {
     .command("deliveries [webhook]")
     .description("list the deliveries that are pending or given up, oldest first")
     .addOption(stateOption(DeliveryStateSchema))
-    .option("--limit <count>", "at most this many (default: all)", integer(1))
+    .addOption(limitOption())
     .action(async (webhookId: string | undefined, flags: { state?: DeliveryState[]; limit?: number }) => {
       const { rota, json } = connect(webhooks);
       printList(

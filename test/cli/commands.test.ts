@@ -1,10 +1,13 @@
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { deadUrl } from "../client/relay.js";
 import { startRota } from "../support/rota.js";
 import { openShop } from "../support/shop.js";
+import { scratchFolder } from "../support/storage.js";
 import { launch, rota } from "./launch.js";
 
 const echo = {
@@ -141,4 +144,17 @@ test("a filter or command that means nothing is refused", async () => {
 
 test("--version prints the version", async () => {
   expect(await rota({}, "--version")).toMatchObject({ code: 0, stdout: expect.stringMatching(/^\d+\.\d+/) });
+});
+
+test("a session's config runs for a named tenant, and refuses a flag that needs a message", async () => {
+  const { url } = await startRota({ ...echo, sessions: { allow: ["prompt"] } });
+  const file = join(scratchFolder(), "job.yaml");
+  writeFileSync(file, "prompt: say hello");
+  const run = (...flags) => rota({ url }, "run", "--config", file, ...flags);
+  const [named, labelled] = await Promise.all([run("--tenant", "acme"), run("--label", "a=b")]);
+  expect(named).toMatchObject({ code: 0, stdout: "hello\n" });
+  expect(labelled).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining("--label applies to a message"),
+  });
 });

@@ -23,7 +23,7 @@ test("rota export writes a zip whose manifest has the sum of every file, and not
   const { rota, turn, at } = await refunded();
   await put(rota, turn, "notes/résumé.txt", "kept");
   await put(rota, turn, "empty", "");
-  const { code } = await cli(at, "export", "session", turn.sessionId, "--contents");
+  const { code } = await cli(at, "export", "session", turn.sessionId, "--files");
   const zip = await fromBufferPromise(readFileSync(join(at.cwd, `${turn.sessionId}.zip`)));
   const found = {};
   for await (const entry of zip.eachEntry())

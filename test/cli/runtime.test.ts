@@ -129,11 +129,11 @@ test("a session is created, watched, forked, restarted and deleted", async () =>
   const activity = launch(server, "events", "activity");
   const [{ id }] = await Promise.all([
     jsonOf(rota(server, "sessions", "create", "--title", "Orders", "--json")),
-    activity.sees("Watching"),
+    activity.sees("Following"),
   ]);
   await ask(server, "hello", { sessionId: id });
   await activity.sees(id);
-  const watch = launch(server, "sessions", "watch", id, "--replay");
+  const watch = launch(server, "sessions", "follow", id, "--replay");
   const fork = await jsonOf(rota(server, "sessions", "fork", id, "--json"));
   expect(fork).toMatchObject({ origin: { sessionId: id }, messageCount: 2 });
   expect(await rota(server, "sessions", "restart", id, "ask")).toMatchObject({

@@ -1,0 +1,45 @@
+import { type Command, Option } from "commander";
+import { boolean, httpUrl, integer, nonEmpty } from "./arguments.js";
+
+const port = integer(0, 65_535);
+
+/** Made afresh for each command, since commander writes to an option that it is given. */
+const serverOptions = () => [
+  new Option("--config <file>", "the server's configuration (default: rota.yaml, if it exists)").argParser(
+    nonEmpty,
+  ),
+  new Option("--data-dir <folder>", "where the database is kept (default: .rota)").argParser(nonEmpty),
+  new Option(
+    "--database-url <url>",
+    "postgres://…, in place of the data folder; nodes that share it are one service",
+  ),
+  new Option("--host <address>", "the address to bind (default: 127.0.0.1)").argParser(nonEmpty),
+  new Option("--http-port <port>", "for the console, Connect and gRPC-Web (default: 7410)").argParser(port),
+  new Option("--grpc-port <port>", "for gRPC (default: 7411)").argParser(port),
+  new Option("--tls-cert <file>", "a PEM certificate chain, for TLS on both ports").argParser(nonEmpty),
+  new Option("--tls-key <file>", "its private key").argParser(nonEmpty),
+  new Option("--cors-origins <origins>", "those of the web pages that may call, with commas").argParser(
+    (text, earlier: string[] = []) => [...earlier, ...text.split(",")],
+  ),
+  new Option("--model <provider/name>", "the default agent's model; needs no file"),
+  new Option("--base-url <url>", "where --model is served; openai-compatible needs it").argParser(httpUrl),
+  new Option("--slots <count>", "how many turns run at once (default: 64)").argParser(integer(0, 100_000)),
+  new Option("--log-level <level>", "default: info").choices(["debug", "info", "warn", "error", "silent"]),
+  // It takes a value because commander reads any variable of a bare flag as true, even "false".
+  new Option("--allow-unauthenticated [boolean]", "allow a --host beyond loopback with no keys")
+    .preset("true")
+    .argParser(boolean),
+];
+
+/** Adds the flags of `serve`, or only those named, so that each means the same on every command. */
+export function addServerOptions(command: Command, only?: readonly string[]): Command {
+  for (const option of serverOptions()) {
+    if (!only || only.includes(option.attributeName())) command.addOption(withVariable(option));
+  }
+  return command;
+}
+
+/** Lets `ROTA_DATA_DIR` stand for `--data-dir`, and so on. */
+export function withVariable(option: Option): Option {
+  return option.env(`ROTA_${option.name().replaceAll("-", "_").toUpperCase()}`);
+}
