@@ -1,12 +1,9 @@
 import { isUtf8 } from "node:buffer";
-import { createReadStream } from "node:fs";
 import { basename } from "node:path";
-import { buffer } from "node:stream/consumers";
 import { create } from "@bufbuild/protobuf";
 import { type Part, PartSchema, textPart } from "../client/index.js";
-import { ConfigError } from "../config/config-error.js";
 import { limits } from "../limits.js";
-import { messageOf } from "../text.js";
+import { readSmallFile } from "./small-file.js";
 
 /** A turn's input: its text, if there is any, and then its files. */
 export async function inputParts(text: string, paths: string[] = []): Promise<Part[]> {
@@ -14,12 +11,7 @@ export async function inputParts(text: string, paths: string[] = []): Promise<Pa
 }
 
 async function filePart(path: string): Promise<Part> {
-  const data = await buffer(createReadStream(path, { end: limits.fileBytes })).catch((error: unknown) => {
-    throw new ConfigError(`--file ${path}: ${messageOf(error)}`);
-  });
-  if (data.length > limits.fileBytes) {
-    throw new ConfigError(`--file ${path}: expected at most ${limits.fileBytes} bytes`);
-  }
+  const data = await readSmallFile(path, limits.fileBytes);
   const file = { name: basename(path), contentType: await contentTypeOf(path, data) };
   return create(PartSchema, {
     kind: { case: "file", value: { ...file, content: { case: "data", value: data } } },

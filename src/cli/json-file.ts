@@ -1,9 +1,7 @@
-import { createReadStream } from "node:fs";
-import { buffer } from "node:stream/consumers";
 import { parse, printParseErrorCode, visit } from "jsonc-parser";
 import { ConfigError } from "../config/config-error.js";
 import { limits } from "../limits.js";
-import { blame } from "./local-error.js";
+import { readSmallFile } from "./small-file.js";
 
 const lenient = { allowTrailingComma: true };
 
@@ -38,9 +36,7 @@ export async function readJsonFile(path: string): Promise<unknown> {
 }
 
 async function readText(path: string): Promise<string> {
-  const bytes = await buffer(createReadStream(path, { end: limits.configBytes })).catch(blame(path));
-  if (bytes.length > limits.configBytes)
-    throw new ConfigError(`${path}: expected at most ${limits.configBytes} bytes`);
+  const bytes = await readSmallFile(path, limits.configBytes);
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
   } catch {

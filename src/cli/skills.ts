@@ -1,6 +1,4 @@
-import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
-import { buffer } from "node:stream/consumers";
 import type { Command } from "commander";
 import { GetSkillResponseSchema, type SkillFile, SkillSchema } from "../client/index.js";
 import { ConfigError } from "../config/config-error.js";
@@ -12,6 +10,7 @@ import { collect, listCommand } from "./listing.js";
 import { blame } from "./local-error.js";
 import { printDone, printList, printRecord, timeOf, type View } from "./output.js";
 import { literal } from "./printable.js";
+import { readSmallFile } from "./small-file.js";
 
 /** Long enough for the largest zip on a slow line. */
 const putMs = 600_000;
@@ -85,7 +84,5 @@ async function zipAt(path: string): Promise<Uint8Array> {
   }
   if (/\.md$/i.test(path))
     throw new ConfigError(`${path}: expected a zip, or the folder that holds SKILL.md`);
-  const zip = await buffer(createReadStream(path, { end: limits.skillZipBytes })).catch(blame(path));
-  if (zip.length <= limits.skillZipBytes) return zip;
-  throw new ConfigError(`${path}: expected a zip of at most ${describeSize(limits.skillZipBytes)}`);
+  return readSmallFile(path, limits.skillZipBytes);
 }
