@@ -12,6 +12,7 @@ import {
   SessionService,
   TurnService,
 } from "../contract.js";
+import { whyFetchFailed } from "./errors.js";
 
 interface Address {
   url: string;
@@ -68,6 +69,8 @@ export function createRota(options: RotaOptions): Rota {
 }
 
 export function fetchTransport({ url, apiKey, tenant }: Address): Transport {
+  if (!/^(https?:\/\/|\/)/i.test(url))
+    throw new TypeError("url must start with http:// or https://, or in a page with /.");
   return createConnectTransport({
     baseUrl: url,
     useBinaryFormat: true,
@@ -83,8 +86,10 @@ export function fetchTransport({ url, apiKey, tenant }: Address): Transport {
     fetch: (input, init) =>
       fetch(input, init).catch((error: unknown) => {
         if (!(error instanceof TypeError)) throw error;
-        const why = (error.cause instanceof Error && error.cause.message) || error.message;
-        throw new ConnectError(`Cannot reach Rota at ${url} (${why}).`, Code.Unavailable, {}, [], error);
+        const isNotHttp1 = error.cause instanceof Error && error.cause.name === "HTTPParserError";
+        const hint = isNotHttp1 ? " If that is its gRPC port, give the HTTP port, 7410 by default." : "";
+        const message = `Cannot reach Rota at ${url} (${whyFetchFailed(error)}).${hint}`;
+        throw new ConnectError(message, Code.Unavailable, {}, [], error);
       }),
   });
 }

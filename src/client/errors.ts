@@ -6,6 +6,11 @@ export function errorDetail(error: unknown): ErrorDetail | undefined {
   return error instanceof ConnectError ? error.findDetails(ErrorDetailSchema)[0] : undefined;
 }
 
+/** Why `fetch` failed. Node keeps the reason in the cause, and says only "fetch failed". */
+export function whyFetchFailed({ cause, message }: TypeError): string {
+  return (cause instanceof Error && cause.message) || message;
+}
+
 /** How Connect's transports word a body that stops early. They give it no code of its own. */
 const cutShort =
   /missing (EndStreamResponse|trailer|status)|incomplete envelope|premature|http\/2 stream closed/i;

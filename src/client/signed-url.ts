@@ -1,6 +1,7 @@
 import type { JsonValue } from "@bufbuild/protobuf";
 import { Code, ConnectError } from "@connectrpc/connect";
 import { codeFromHttpStatus, errorFromJson } from "@connectrpc/connect/protocol-connect";
+import { whyFetchFailed } from "./errors.js";
 import type { ReconnectOptions } from "./reconnect.js";
 
 export interface TransferOptions extends Omit<ReconnectOptions, "silenceMs"> {
@@ -11,8 +12,7 @@ export interface TransferOptions extends Omit<ReconnectOptions, "silenceMs"> {
 /** Names only the URL's origin, because the rest of it is a credential. */
 export function outageAt(url: string, error: unknown): unknown {
   if (!(error instanceof TypeError)) return error;
-  const why = (error.cause instanceof Error && error.cause.message) || error.message;
-  const message = `Cannot transfer a file with ${new URL(url).origin} (${why}).`;
+  const message = `Cannot transfer a file with ${new URL(url).origin} (${whyFetchFailed(error)}).`;
   return new ConnectError(message, Code.Unavailable, {}, [], error);
 }
 

@@ -23,6 +23,8 @@ export async function upload(
   content: UploadContent,
   options: TransferOptions = {},
 ): Promise<CompleteUploadResponse> {
+  if (typeof content === "string")
+    throw new TypeError("content must be bytes or a stream. For text, pass new Blob([text]).");
   const source = ArrayBuffer.isView(content) ? new Blob([content]) : content;
   const blob = "size" in source ? source : undefined;
   const sizeBytes = request.sizeBytes ?? (blob && BigInt(blob.size));
