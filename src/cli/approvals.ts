@@ -9,9 +9,9 @@ import {
   type Decision,
 } from "../client/index.js";
 import { label, nonEmpty } from "./arguments.js";
-import { localActor } from "./ask-approval.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { describeCall, describeState } from "./describe.js";
+import { localActor } from "./invocation.js";
 import { collect, listCommand, requireKnown, stateOption } from "./listing.js";
 import { nameOf, printList, printRecord, timeOf, type View } from "./output.js";
 import { literal, printableArguments } from "./printable.js";

@@ -29,6 +29,11 @@ export function httpUrl(text: string): string {
   throw new InvalidArgumentError("Expected a URL that starts with http:// or https://.");
 }
 
+export function sha256(text: string): string {
+  if (/^[\da-f]{64}$/i.test(text)) return text.toLowerCase();
+  throw new InvalidArgumentError("Expected a SHA-256, as 64 hex digits.");
+}
+
 export function label(text: string, earlier: Record<string, string> = {}): Record<string, string> {
   const [, key, value = ""] = /^([^=]+)=(.*)$/s.exec(text) ?? [];
   if (key) return { ...earlier, [key]: value };

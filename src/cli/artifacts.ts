@@ -3,7 +3,7 @@ import { type Duration, durationFromMs } from "@bufbuild/protobuf/wkt";
 import { type Command, Option } from "commander";
 import { CreateArtifactLinkResponseSchema, download } from "../client/index.js";
 import { limits } from "../limits.js";
-import { duration, nonEmpty } from "./arguments.js";
+import { duration, nonEmpty, sha256 } from "./arguments.js";
 import { artifactView, checkpointView, writtenView } from "./artifact-view.js";
 import { clientCommand, connect, once } from "./connect.js";
 import { collect, limitOption, listCommand } from "./listing.js";
@@ -53,14 +53,14 @@ export function addArtifacts(program: Command): void {
     .option("--content-type <type>", "default: by the path's extension", nonEmpty)
     .option("--executable", "let a command run it (default: as the local file)")
     .option("--no-executable", "do not")
-    .option("--if-match <sha256>", ifMatchHelp, nonEmpty)
+    .option("--if-match <sha256>", ifMatchHelp, sha256)
     .addOption(new Option("--if-absent", "only if there is no such file").conflicts("ifMatch"))
     .action(put);
 
   artifacts
     .command("delete <session> <path>")
     .description("remove a file; earlier checkpoints keep it")
-    .option("--if-match <sha256>", ifMatchHelp, nonEmpty)
+    .option("--if-match <sha256>", ifMatchHelp, sha256)
     .action(async (sessionId: string, value: string, { ifMatch }: { ifMatch?: string }) => {
       const { rota, json } = connect(artifacts);
       const key = { case: "path", value } as const;

@@ -1,11 +1,9 @@
 import { type Approval, ApprovalKind, type Decision, type RunOptions } from "../client/index.js";
+import { localActor } from "./invocation.js";
 import { excerpt, printableArguments } from "./printable.js";
 import { howToDecide, showApproval } from "./show-approval.js";
 import type { Children } from "./show-progress.js";
 import type { Terminal } from "./terminal.js";
-
-/** The name under which this terminal's decisions are recorded. */
-export const localActor = process.env.USER ?? process.env.USERNAME ?? "";
 
 /** Shows each approval of a turn and its children, and asks for the decision if it `prompts`. */
 export function attendToApprovals(

@@ -15,6 +15,7 @@ import { describeMessage } from "./describe.js";
 import { exitCodeOf, exitCodes, reportError } from "./exit.js";
 import { inputParts } from "./input-parts.js";
 import { onInterrupt } from "./interrupt.js";
+import { rotaCommand } from "./invocation.js";
 import { literal } from "./printable.js";
 import { createConfigured, readConfigFile } from "./session-config.js";
 import { showProgress } from "./show-progress.js";
@@ -77,7 +78,7 @@ async function chat(flags: TurnFlags, command: Command): Promise<void> {
     }
   } finally {
     terminal.close();
-    if (sessionId) terminal.note(`To continue: rota chat --session ${sessionId}`);
+    if (sessionId) terminal.note(`To continue: ${rotaCommand} chat --session ${sessionId}`);
   }
   const seenByPerson = terminal.interactive && last?.state !== TurnState.WAITING;
   process.exitCode = last && !seenByPerson ? exitCodeOf(last) : exitCodes.ok;

@@ -1,6 +1,7 @@
 import { attach, persist, type RunOptions, type RunRequest, run, type Turn } from "../client/index.js";
 import type { Connection } from "./connect.js";
 import { onInterrupt } from "./interrupt.js";
+import { rotaCommand } from "./invocation.js";
 import { showOutages, showOutcome } from "./show-outcome.js";
 import type { Terminal } from "./terminal.js";
 
@@ -52,12 +53,12 @@ export async function converse(
       : run(rota, target, options));
     await showOutcome(terminal, connection, turn);
     if (!turn.endTime && queued.length > 0) {
-      const commands = queued.map((id) => `\n  rota turns follow ${id}`).join("");
+      const commands = queued.map((id) => `\n  ${rotaCommand} turns follow ${id}`).join("");
       terminal.note(`Queued to run after it:${commands}`, "yellow");
     }
     return turn;
   } catch (error) {
-    if (turnId) terminal.note(`The turn goes on. To pick it up: rota turns follow ${turnId}`);
+    if (turnId) terminal.note(`The turn goes on. To pick it up: ${rotaCommand} turns follow ${turnId}`);
     throw error;
   } finally {
     restore();

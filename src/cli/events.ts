@@ -17,7 +17,7 @@ interface EventFlags {
 }
 
 export function addEvents(program: Command): void {
-  const events = clientCommand(program, "events", "read a session's log, or watch which sessions change");
+  const events = clientCommand(program, "events", "read a session's log, or follow which sessions change");
 
   withCursor(listCommand(events, "list events, in order")).action(
     async (flags: EventFlags, command: Command) => {

@@ -1,6 +1,7 @@
 import { CommanderError } from "commander";
 import { Code, ConnectError, errorDetail, isTransient, type Turn, TurnState } from "../client/index.js";
 import { ConfigError } from "../config/config-error.js";
+import { rotaCommand } from "./invocation.js";
 import { printable } from "./printable.js";
 
 export const exitCodes = {
@@ -45,7 +46,7 @@ function explain(error: unknown): [code: number, message: string] {
   if (isTransient(error)) {
     return [
       exitCodes.unreachable,
-      `${rawMessage}\nStart a server with \`rota serve\`, or name one with --url.`,
+      `${rawMessage}\nStart a server with \`${rotaCommand} serve\`, or name one with --url.`,
     ];
   }
   if ([Code.Unimplemented, Code.Unknown, Code.Internal].includes(code)) {

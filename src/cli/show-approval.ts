@@ -1,4 +1,5 @@
 import { type Approval, ApprovalKind } from "../client/index.js";
+import { rotaCommand } from "./invocation.js";
 import { excerpt, literal, printable, printableArguments } from "./printable.js";
 import type { Terminal } from "./terminal.js";
 
@@ -27,8 +28,8 @@ export function showApproval(terminal: Terminal, approval: Approval, child?: str
 
 /** The commands that decide an approval from another terminal. */
 export function howToDecide({ id, kind }: Approval): string {
-  if (kind === ApprovalKind.QUESTION) return `rota approvals answer ${id} <text>    (or reject)`;
+  if (kind === ApprovalKind.QUESTION) return `${rotaCommand} approvals answer ${id} <text>    (or reject)`;
   return kind === ApprovalKind.UNKNOWN_OUTCOME
-    ? `rota approvals retry ${id}    (or answer, or reject)`
-    : `rota approvals approve ${id}    (or reject)`;
+    ? `${rotaCommand} approvals retry ${id}    (or answer, or reject)`
+    : `${rotaCommand} approvals approve ${id}    (or reject)`;
 }

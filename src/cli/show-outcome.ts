@@ -1,5 +1,6 @@
 import { ApprovalState, type ReconnectOptions, type Turn, TurnState } from "../client/index.js";
 import { type Connection, once } from "./connect.js";
+import { rotaCommand } from "./invocation.js";
 import { collect } from "./listing.js";
 import { excerpt } from "./printable.js";
 import { howToDecide } from "./show-approval.js";
@@ -40,8 +41,8 @@ async function howToGoOn({ rota }: Connection, { id, paused, pendingCalls }: Tur
   );
   return [
     ...approvals.map(howToDecide),
-    ...pendingCalls.map((call) => `rota calls result ${id} ${call.id} <text>    (${call.name})`),
-    ...(paused ? [`rota turns resume ${id}`] : []),
-    `rota turns follow ${id}`,
+    ...pendingCalls.map((call) => `${rotaCommand} calls result ${id} ${call.id} <text>    (${call.name})`),
+    ...(paused ? [`${rotaCommand} turns resume ${id}`] : []),
+    `${rotaCommand} turns follow ${id}`,
   ];
 }

@@ -2,6 +2,7 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
+import { userInfo } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { deadUrl } from "../client/relay.js";
@@ -156,5 +157,24 @@ test("a session's config runs for a named tenant, and refuses a flag that needs 
   expect(labelled).toMatchObject({
     code: 2,
     stderr: expect.stringContaining("--label applies to a message"),
+  });
+});
+
+test("under npx a hint can be pasted, and with no USER a decision still has its actor", async () => {
+  const { url } = await startRota();
+  const { stderr } = await rota({ url, env: { npm_command: "exec" } }, "run", "Refund order 1042");
+  const [, hint] = /^ {2}npx rota (approvals approve \S+)/m.exec(stderr);
+  const { stdout } = await rota({ url }, ...hint.split(" "), "--json");
+  expect(JSON.parse(stdout)).toMatchObject({ actor: userInfo().username });
+});
+
+test.each([
+  ["run --patience 30 hello", "with a unit"],
+  ["run --file missing.txt hello", "missing.txt: no such file"],
+  ["artifacts delete session a.txt --if-match abc", "64 hex digits"],
+])("rota %s is a mistake that needs no server to find", async (line, said) => {
+  expect(await rota({ url: await deadUrl(), cwd: scratchFolder() }, ...line.split(" "))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining(said),
   });
 });
