@@ -1,10 +1,13 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 
-test("the client's page names all that it exports beside the contract", () => {
-  const lists = [...readFileSync("src/client/index.ts", "utf8").matchAll(/^export (?:type )?\{([^}]+)\}/gm)];
+test.each([
+  ["src/client/index.ts", "docs/client.md", "createRota"],
+  ["src/index.ts", "docs/deployment.md", "startServer"],
+])("all that %s exports by name is in %s", (entry, page, known) => {
+  const lists = [...readFileSync(entry, "utf8").matchAll(/^export (?:type )?\{([^}]+)\}/gm)];
   const names = lists.flatMap(([, list]) => list.match(/\w+(?=\s*(,|$))/g));
-  const page = readFileSync("docs/client.md", "utf8");
-  expect(names).toContain("createRota");
-  expect(names.filter((name) => !new RegExp(`[\`( ]${name}[\`(]`).test(page))).toEqual([]);
+  const text = readFileSync(page, "utf8");
+  expect(names).toContain(known);
+  expect(names.filter((name) => !new RegExp(`[\`( ]${name}[\`(]`).test(text))).toEqual([]);
 });
