@@ -11,12 +11,14 @@ import { DecisionForm, type FormName } from "./decision-form.js";
 /** The decisions that this kind of approval takes, and that this credential may make. */
 export function Decisions({ approval, hasKeys }: { approval: Approval; hasKeys: boolean }) {
   const { caller } = useConnection();
-  const { id: approvalId, kind, choices } = approval;
   const [form, setForm] = useState<FormName>();
   const resolve = useChange((rota, decision: Decision, requestId, call) =>
-    rota.approvals.resolveApproval({ requestId, approvalId, actor: actorName(), decision }, call),
+    rota.approvals.resolveApproval(
+      { requestId, approvalId: approval.id, actor: actorName(), decision },
+      call,
+    ),
   );
-  if (!(kind === ApprovalKind.QUESTION ? caller.canAnswer : caller.canApprove)) {
+  if (!(approval.kind === ApprovalKind.QUESTION ? caller.canAnswer : caller.canApprove)) {
     return (
       <p className="muted">
         You can see this, but not decide it. That takes an approver's or an admin's key.
@@ -24,86 +26,100 @@ export function Decisions({ approval, hasKeys }: { approval: Approval; hasKeys: 
     );
   }
 
-  const decide = resolve.mutate;
-  const keys = (name: string) => (hasKeys ? name : undefined);
-  const open = (next?: FormName) => () => {
+  const open = (next?: FormName) => {
     resolve.reset();
     setForm(next);
   };
-  const approve = (forSession: boolean) => () => decide({ case: "approve", value: { forSession } });
-  const reject = (
-    <Button look="danger" icon={X} data-keys={keys("r")} onClick={open("reject")}>
-      {kind === ApprovalKind.QUESTION ? "Decline" : "Reject"}
-    </Button>
-  );
-
-  function offer() {
-    if (form)
-      return <DecisionForm key={form} name={form} approval={approval} decide={decide} cancel={open()} />;
-    switch (kind) {
-      case ApprovalKind.TOOL_CALL:
-        return (
-          <div className="actions">
-            <Button look="primary" icon={Check} data-keys={keys("shift+a")} onClick={approve(false)}>
-              Approve
-            </Button>
-            <Button
-              title="Also run this tool's later calls in this session without asking"
-              onClick={approve(true)}
-            >
-              Approve for session
-            </Button>
-            <Button icon={Pencil} data-keys={keys("e")} onClick={open("edit")}>
-              Edit arguments
-            </Button>
-            {reject}
-          </div>
-        );
-      case ApprovalKind.PLAN:
-        return (
-          <div className="actions">
-            <Button look="primary" icon={Check} data-keys={keys("shift+a")} onClick={approve(false)}>
-              Approve plan
-            </Button>
-            {reject}
-          </div>
-        );
-      case ApprovalKind.QUESTION:
-        return (
-          <DecisionForm name="answer" approval={approval} decide={decide} also={reject}>
-            {[...new Set(choices)].map((text) => (
-              <Button key={text} onClick={() => decide({ case: "answer", value: { text } })}>
-                {text}
-              </Button>
-            ))}
-          </DecisionForm>
-        );
-      case ApprovalKind.UNKNOWN_OUTCOME:
-        return (
-          <>
-            <p>Look in the tool's own system to see whether the call took effect, and then say which.</p>
-            <div className="actions">
-              <Button icon={Check} onClick={open("happened")}>
-                It happened
-              </Button>
-              <Button icon={X} onClick={open("didNotHappen")}>
-                It did not happen
-              </Button>
-              <Button look="danger" icon={RotateCw} onClick={open("retry")}>
-                Run it again
-              </Button>
-            </div>
-          </>
-        );
-      case ApprovalKind.UNSPECIFIED:
-        return null;
-    }
-  }
-
   return (
     <fieldset className="decisions" disabled={resolve.isPending || resolve.isSuccess}>
-      {offer()}
+      {form ? (
+        <DecisionForm
+          key={form}
+          name={form}
+          approval={approval}
+          decide={resolve.mutate}
+          cancel={() => open()}
+        />
+      ) : (
+        <Offer approval={approval} hasKeys={hasKeys} decide={resolve.mutate} open={open} />
+      )}
       <Refusal error={resolve.error} />
     </fieldset>
   );
+}
+
+interface OfferProps {
+  approval: Approval;
+  hasKeys: boolean;
+  decide(decision: Decision): void;
+  open(form: FormName): void;
+}
+
+function Offer({ approval, hasKeys, decide, open }: OfferProps) {
+  const { kind, choices } = approval;
+  const keys = (name: string) => (hasKeys ? name : undefined);
+  const approve = (forSession: boolean) => () => decide({ case: "approve", value: { forSession } });
+  const reject = (
+    <Button look="danger" icon={X} data-keys={keys("r")} onClick={() => open("reject")}>
+      {kind === ApprovalKind.QUESTION ? "Decline" : "Reject"}
+    </Button>
+  );
+  switch (kind) {
+    case ApprovalKind.TOOL_CALL:
+      return (
+        <div className="actions">
+          <Button look="primary" icon={Check} data-keys={keys("shift+a")} onClick={approve(false)}>
+            Approve
+          </Button>
+          <Button
+            title="Also run this tool's later calls in this session without asking"
+            onClick={approve(true)}
+          >
+            Approve for session
+          </Button>
+          <Button icon={Pencil} data-keys={keys("e")} onClick={() => open("edit")}>
+            Edit arguments
+          </Button>
+          {reject}
+        </div>
+      );
+    case ApprovalKind.PLAN:
+      return (
+        <div className="actions">
+          <Button look="primary" icon={Check} data-keys={keys("shift+a")} onClick={approve(false)}>
+            Approve plan
+          </Button>
+          {reject}
+        </div>
+      );
+    case ApprovalKind.QUESTION:
+      return (
+        <DecisionForm name="answer" approval={approval} decide={decide} also={reject}>
+          {[...new Set(choices)].map((text) => (
+            <Button key={text} onClick={() => decide({ case: "answer", value: { text } })}>
+              {text}
+            </Button>
+          ))}
+        </DecisionForm>
+      );
+    case ApprovalKind.UNKNOWN_OUTCOME:
+      return (
+        <>
+          <p>Look in the tool's own system to see whether the call took effect, and then say which.</p>
+          <div className="actions">
+            <Button icon={Check} onClick={() => open("happened")}>
+              It happened
+            </Button>
+            <Button icon={X} onClick={() => open("didNotHappen")}>
+              It did not happen
+            </Button>
+            <Button look="danger" icon={RotateCw} onClick={() => open("retry")}>
+              Run it again
+            </Button>
+          </div>
+        </>
+      );
+    case ApprovalKind.UNSPECIFIED:
+      return null;
+  }
 }

@@ -37,23 +37,7 @@ export function Files({ sessionId }: { sessionId: string }) {
       ),
     { enabled: !history.isPending, placeholderData: (previous) => previous },
   );
-  const upload = useChange(
-    async (rota, files: File[], requestId, call) => {
-      const large = files.find((file) => file.size > largestUploadBytes);
-      if (large)
-        throw new Error(
-          `${large.name} is over ${size(largestUploadBytes)}. Upload it with "rota artifacts put".`,
-        );
-      for (const [place, file] of files.entries()) {
-        const content = new Uint8Array(await file.arrayBuffer());
-        await rota.artifacts.putArtifact(
-          { requestId: `${requestId}/${place}`, sessionId, path: file.name, content },
-          call,
-        );
-      }
-    },
-    (_, [first]) => navigate(fileAddress(sessionId, { path: first?.name })),
-  );
+  const upload = useUpload(sessionId);
 
   return (
     <>
@@ -85,6 +69,27 @@ export function Files({ sessionId }: { sessionId: string }) {
         {({ items }) => <Tree sessionId={sessionId} files={items} path={path} checkpoint={checkpoint} />}
       </Loaded>
     </>
+  );
+}
+
+function useUpload(sessionId: string) {
+  const [, navigate] = useLocation();
+  return useChange(
+    async (rota, files: File[], requestId, call) => {
+      const large = files.find((file) => file.size > largestUploadBytes);
+      if (large)
+        throw new Error(
+          `${large.name} is over ${size(largestUploadBytes)}. Upload it with "rota artifacts put".`,
+        );
+      for (const [place, file] of files.entries()) {
+        const content = new Uint8Array(await file.arrayBuffer());
+        await rota.artifacts.putArtifact(
+          { requestId: `${requestId}/${place}`, sessionId, path: file.name, content },
+          call,
+        );
+      }
+    },
+    (_, [first]) => navigate(fileAddress(sessionId, { path: first?.name })),
   );
 }
 
