@@ -84,7 +84,7 @@ export function fetchTransport({ url, apiKey, tenant }: Address): Transport {
     ],
     // Left alone, a refused connection is reported as "[unknown] fetch failed".
     fetch: (input, init) =>
-      fetch(input, init).catch((error: unknown) => {
+      fetchWithoutRedirect(input, init).catch((error: unknown) => {
         if (!(error instanceof TypeError)) throw error;
         const isNotHttp1 = error.cause instanceof Error && error.cause.name === "HTTPParserError";
         const hint = isNotHttp1 ? " If that is its gRPC port, give the HTTP port, 7410 by default." : "";
@@ -93,3 +93,12 @@ export function fetchTransport({ url, apiKey, tenant }: Address): Transport {
       }),
   });
 }
+
+/** Under Connect's own `redirect: "error"`, Node forgets a response's signal at the next garbage collection. */
+const fetchWithoutRedirect: typeof fetch = async (input, init) => {
+  const response = await fetch(input, { ...init, redirect: "manual" });
+  const { type, status } = response;
+  if (type !== "opaqueredirect" && (status < 300 || status >= 400)) return response;
+  await response.body?.cancel();
+  throw new TypeError("unexpected redirect");
+};

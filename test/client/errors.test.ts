@@ -1,5 +1,7 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
 import { Code, ConnectError } from "@connectrpc/connect";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { createRota, isTransient, upload } from "../../src/client/index.js";
 import { startRota } from "../support/rota.js";
 
@@ -22,4 +24,17 @@ test("a client that is given the gRPC port is told to use the other", async () =
 test("an upload of a string says what to pass", async () => {
   const rota = createRota(await startRota());
   await expect(upload(rota, { asset: true, path: "a.txt" }, "text")).rejects.toThrow("new Blob([text])");
+});
+
+test("a redirect is not followed, so a key goes nowhere else", async () => {
+  const paths = [];
+  const proxy = createServer((request, response) => {
+    paths.push(request.url);
+    response.writeHead(307, { location: "/elsewhere" }).end();
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  const rota = createRota({ url: `http://127.0.0.1:${proxy.address().port}` });
+  await expect(rota.agents.listAgents({})).rejects.toThrow("unexpected redirect");
+  expect(paths).toEqual(["/rota.v1.AgentService/ListAgents"]);
 });

@@ -1,3 +1,6 @@
+import { setImmediate } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
+import { runInNewContext } from "node:vm";
 import { createConnectTransport as createNodeTransport } from "@connectrpc/connect-node";
 import { createConnectTransport, createGrpcWebTransport } from "@connectrpc/connect-web";
 import { expect, test, vi } from "vitest";
@@ -88,4 +91,19 @@ test("an outage is reported once, and thrown when patience runs out", async () =
   const events = followEvents(rota, { sessionId: session?.id }, { patienceMs: 100, onDisconnect });
   await expect(events.next()).rejects.toMatchObject({ code: Code.Unavailable });
   expect(onDisconnect).toHaveBeenCalledOnce();
+});
+
+test("a quiet stream can still be aborted after a garbage collection", async () => {
+  const { url } = await startRota({ server: { heartbeat: "1m" } });
+  const leave = new AbortController();
+  const stream = createRota({ url }).events.watchActivity({}, { signal: leave.signal });
+  const frames = stream[Symbol.asyncIterator]();
+  await frames.next();
+  const next = frames.next();
+  // A weak reference holds on until the end of the task that made it.
+  await setImmediate();
+  setFlagsFromString("--expose-gc");
+  runInNewContext("gc")();
+  leave.abort();
+  await expect(next).rejects.toMatchObject({ code: Code.Canceled });
 });
