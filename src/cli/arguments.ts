@@ -49,9 +49,9 @@ export function decimal(min: number, max = Number.POSITIVE_INFINITY) {
   };
 }
 
-/** A bare number is refused, because its unit would be a guess. */
+/** A bare number is refused, because its unit would be a guess; so are capitals, as `ms` reads 6M as minutes. */
 export function duration(text: string): Duration {
-  const value = /^\d[\d.]{0,20} *[a-z]{1,12}$/i.test(text) ? ms(text as StringValue) : 0;
+  const value = /^\d[\d.]{0,20} *[a-z]{1,12}$/.test(text) ? ms(text as StringValue) : 0;
   if (value >= 1 && value <= ms("1y")) return durationFromMs(Math.round(value));
   throw new InvalidArgumentError("Expected a duration with a unit, such as 500ms, 30s, 5m or 2h.");
 }

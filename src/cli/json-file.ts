@@ -1,13 +1,13 @@
 import { parse, printParseErrorCode, visit } from "jsonc-parser";
 import { ConfigError } from "../config/config-error.js";
+import { readTextFile } from "../config/text-file.js";
 import { limits } from "../limits.js";
-import { readSmallFile } from "./small-file.js";
 
 const lenient = { allowTrailingComma: true };
 
 /** JSON as editors allow it, with comments and trailing commas. A mistake is placed, and never quoted. */
 export async function readJsonFile(path: string): Promise<unknown> {
-  const text = await readText(path);
+  const text = await readTextFile(path, limits.configBytes);
   const refuse = (problem: string, line: number, column: number) => {
     throw new ConfigError(`${path}: line ${line + 1}, column ${column + 1}: ${problem}`);
   };
@@ -33,13 +33,4 @@ export async function readJsonFile(path: string): Promise<unknown> {
     lenient,
   );
   return parse(text, [], lenient);
-}
-
-async function readText(path: string): Promise<string> {
-  const bytes = await readSmallFile(path, limits.configBytes);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw new ConfigError(`${path}: expected UTF-8 text; save the file as UTF-8`);
-  }
 }

@@ -51,6 +51,7 @@ test("a token lasts as long as it is asked to, and is revoked by the id that was
   const create = (...flags) => rota(holder, "tokens", "create", "--user", "ann", ...flags);
   const { expireTime } = JSON.parse((await create("--lifetime", "2h", "--json")).stdout);
   expect(Math.round((Date.parse(expireTime) - Date.now()) / 3_600_000)).toBe(2);
+  expect((await create("--lifetime", "6M")).stderr).toContain("Expected a duration");
 
   const { stdout, stderr } = await create();
   const page = { url, env: { ROTA_API_KEY: stdout } };
