@@ -18,6 +18,12 @@ const slow = [
   "test/tools/mcp-size.test.ts",
 ];
 
+/** Their subjects lie above the store, so a run that must be brief has them on SQLite alone. */
+const aboveTheStore = [
+  "test/behaviour/{agent-loop,budgets,evaluation,file-tools,large-results,long-sessions,model-failures}.test.ts",
+  "test/behaviour/{people,permissions,policy,remote-agents,routing,session-servers,slow-reader}.test.ts",
+];
+
 export default defineConfig({
   plugins: [mutantPlugin(process.env.ROTA_MUTANT)],
   test: {
@@ -37,6 +43,7 @@ export default defineConfig({
       project("postgres", {
         isolate: false,
         include: ["test/{behaviour,servers}/*.test.ts", "test/released/data.test.ts"],
+        exclude: process.env.ROTA_BRIEF ? aboveTheStore : [],
         globalSetup: ["test/support/postgres-setup.ts", "test/support/seaweed.ts"],
       }),
       project("examples", {
