@@ -18,10 +18,12 @@ const slow = [
   "test/tools/mcp-size.test.ts",
 ];
 
-/** Their subjects lie above the store, so a run that must be brief has them on SQLite alone. */
-const aboveTheStore = [
+/** A run that must be brief has these on SQLite alone: their subjects lie above the store, or test/servers has them. */
+const briefOnSqlite = [
   "test/behaviour/{agent-loop,budgets,evaluation,file-tools,large-results,long-sessions,model-failures}.test.ts",
   "test/behaviour/{people,permissions,policy,remote-agents,routing,session-servers,slow-reader}.test.ts",
+  "test/behaviour/{boundaries,evidence,memory-turns,session-config,signed-urls}.test.ts",
+  "test/behaviour/{caller-tools,drain,health,keys,webhooks}.test.ts",
 ];
 
 export default defineConfig({
@@ -43,7 +45,7 @@ export default defineConfig({
       project("postgres", {
         isolate: false,
         include: ["test/{behaviour,servers}/*.test.ts", "test/released/data.test.ts"],
-        exclude: process.env.ROTA_BRIEF ? aboveTheStore : [],
+        exclude: process.env.ROTA_BRIEF ? briefOnSqlite : [],
         globalSetup: ["test/support/postgres-setup.ts", "test/support/seaweed.ts"],
       }),
       project("examples", {
