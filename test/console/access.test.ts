@@ -44,7 +44,7 @@ test("a link leads through sign-in to its page, and each credential is offered o
   const token = await admin.operator.createToken({ grant: { sessionIds: [sessionId] } });
   const offers = [
     [await as("viewer"), "overview arguments reasoning"],
-    [await as("approver"), "approve overview arguments reasoning"],
+    [await as("approver"), "approve arguments reasoning"],
     [await as("runner"), "send create overview arguments reasoning"],
     [token, "send"],
   ];

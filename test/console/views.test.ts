@@ -1,14 +1,10 @@
-import { join } from "node:path";
-import { expect, test } from "vitest";
+import { test } from "vitest";
 import { openPage } from "../support/browser.js";
+import { inspect, pictures } from "./inspect.js";
 import { openSupportDesk } from "./support-desk.js";
 
-/** A folder to put a picture of each view in, light and dark, wide and narrow. */
-const pictures = process.env.ROTA_SCREENSHOTS;
-const phone = { width: 375, height: 760 };
-
-test("every view opens from its link, and fits a phone", {
-  timeout: pictures ? 300_000 : 60_000,
+test("every view opens from its link, fits a phone and passes the accessibility checks", {
+  timeout: 600_000,
 }, async () => {
   const { rota, failed, reported, refunded, waiting, question, plan, unknown } = await openSupportDesk(
     pictures ? 15 : 0,
@@ -31,27 +27,11 @@ test("every view opens from its link, and fits a phone", {
     files: [session(reported, "/files?path=reports/refunds.md"), "Refunds this week"],
     overview: ["/overview", "1 failed"],
   };
-  const page = await openPage({ viewport: phone, deviceScaleFactor: pictures ? 2 : 1 });
+  const page = await openPage();
 
   for (const [name, [path, text]] of Object.entries(views)) {
     await page.goto(rota.url + path);
     await page.getByText(text).first().waitFor({ state: "attached" });
-    const sideways = await page
-      .locator("html, .page, .port, .split-detail")
-      .evaluateAll((panes) =>
-        panes.filter((pane) => pane.scrollWidth > pane.clientWidth).map((pane) => pane.className),
-      );
-    expect(sideways, name).toEqual([]);
-    if (!pictures) continue;
-    for (const viewport of [{ width: 1280, height: 830 }, phone]) {
-      await page.setViewportSize(viewport);
-      for (const colorScheme of ["light", "dark"] as const) {
-        await page.emulateMedia({ colorScheme });
-        await page.screenshot({
-          path: join(pictures, `${name}-${viewport.width}-${colorScheme}.png`),
-          animations: "disabled",
-        });
-      }
-    }
+    await inspect(page, name);
   }
 });

@@ -41,3 +41,12 @@ export const hidesContent = ({ grant }: GetCallerResponse, { origin }: Session) 
 
 /** True if the caller may create sessions. A token that is bound to its sessions may not. */
 export const canCreate = ({ canRun, grant }: GetCallerResponse) => canRun && grant?.userId !== "";
+
+/** True for a key, or a JWT with a role. A token has a grant in its place, and sees only its own sessions. */
+export const hasRole = ({ grant }: GetCallerResponse) => !grant;
+
+/** True if the caller may manage its tenant's agents, keys and webhooks. */
+export const canManage = (caller: GetCallerResponse) => hasRole(caller) && caller.canRun && caller.canApprove;
+
+/** True for somebody who decides and does nothing else. They are offered the inbox alone, though links still open. */
+export const onlyApproves = ({ canApprove, canRun }: GetCallerResponse) => canApprove && !canRun;

@@ -3,13 +3,13 @@ import "./split.css";
 import { LoaderCircle, SearchX } from "lucide-react";
 import { useSyncExternalStore } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
-import { canCreate, useConnection } from "../api/connection.js";
+import { canCreate, onlyApproves, useConnection } from "../api/connection.js";
 import { Inbox } from "../approvals/inbox.js";
-import { Overview } from "../overview/overview.js";
 import { NewSession } from "../sessions/new-session.js";
 import { SessionList } from "../sessions/session-list.js";
 import { SessionPage, type SessionParams } from "../sessions/session-page.js";
 import { Empty, ErrorBoundary, Failed } from "../ui/states.js";
+import { placesOf } from "./places.js";
 import { useShortcuts } from "./shortcuts.js";
 import { Sidebar } from "./sidebar.js";
 
@@ -36,14 +36,16 @@ export function App() {
             <Route<SessionParams> path="/sessions/:id/:tab?/:turnId?">
               {(params) => <SessionPage key={params.id} {...params} />}
             </Route>
-            {!caller.grant && <Route path="/overview" component={Overview} />}
+            {placesOf(caller).map(({ path, page }) => (
+              <Route key={path} path={`${path}/*?`} component={page} />
+            ))}
             <Route path="/">
-              <Redirect to="/sessions" replace />
+              <Redirect to={onlyApproves(caller) ? "/approvals" : "/sessions"} replace />
             </Route>
             <Route>
               <Empty icon={SearchX} title="Not found" hint="There is no such page for this key or token.">
-                <Link href="/sessions" className="button">
-                  Go to sessions
+                <Link href="/" className="button">
+                  Go to the start
                 </Link>
               </Empty>
             </Route>

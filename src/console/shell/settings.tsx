@@ -1,16 +1,9 @@
 import { LogOut } from "lucide-react";
 import { useState } from "react";
+import { ActorFields } from "../access/actor-fields.js";
 import { useConnection } from "../api/connection.js";
 import { tenantUrl } from "../api/tenant.js";
-import {
-  actorGroups,
-  actorName,
-  applyTheme,
-  chosenTheme,
-  setActorGroups,
-  setActorName,
-  themes,
-} from "../common/preferences.js";
+import { applyTheme, chosenTheme, themes } from "../common/preferences.js";
 import { Button } from "../ui/button.js";
 import { Dialog } from "../ui/dialog.js";
 import { humanize } from "../ui/format.js";
@@ -35,36 +28,7 @@ export function Settings({ onClose }: { onClose(): void }) {
           options={themes.map((each) => [each, humanize(each)])}
         />
       </div>
-      {!caller.actor && caller.canAnswer && (
-        <label className="field">
-          Your name or role
-          <input
-            defaultValue={actorName()}
-            maxLength={256}
-            onChange={({ target }) => setActorName(target.value)}
-          />
-          <small>Recorded with the decisions that you make.</small>
-        </label>
-      )}
-      {!caller.actor && caller.canApprove && (
-        <label className="field">
-          Your groups
-          <input
-            defaultValue={actorGroups().join(", ")}
-            onChange={({ target }) => setActorGroups(target.value)}
-          />
-          <small>Separated by commas. A tool's rule may ask for one.</small>
-        </label>
-      )}
-      {caller.issuer && (
-        <div className="field">
-          Signed in as {caller.displayName || caller.actor}
-          <small>
-            Your decisions are recorded as <code>{caller.actor}</code>
-            {caller.groups.length > 0 && `, in ${caller.groups.join(", ")}`}.
-          </small>
-        </div>
-      )}
+      <ActorFields />
       {caller.canOperate && (
         <form action={(form) => location.assign(tenantUrl(String(form.get("tenant")), "/sessions"))}>
           <label className="field">

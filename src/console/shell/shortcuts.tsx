@@ -1,11 +1,10 @@
 /** A control declares its shortcut in `data-keys`. J and K step through the links that have `data-row`. */
 import { useEffect } from "react";
+import { useConnection } from "../api/connection.js";
 import { Dialog } from "../ui/dialog.js";
+import { placesOf } from "./places.js";
 
-const listed = [
-  ["Go to approvals", "G", "A"],
-  ["Go to sessions", "G", "S"],
-  ["Go to the overview", "G", "O"],
+const actions = [
   ["New session", "N"],
   ["Next or previous in a list", "J", "K"],
   ["Transcript, timeline or files", "1", "2", "3"],
@@ -54,6 +53,16 @@ function walk(by: number): void {
 }
 
 export function Shortcuts({ onClose }: { onClose(): void }) {
+  const { caller } = useConnection();
+  const listed = [
+    ["Go to approvals", "G", "A"],
+    ["Go to sessions", "G", "S"],
+    ...placesOf(caller).map(({ name, keys }) => [
+      `Go to ${name.toLowerCase()}`,
+      ...keys.toUpperCase().split(" "),
+    ]),
+    ...actions,
+  ];
   return (
     <Dialog title="Keyboard shortcuts" onClose={onClose}>
       <dl className="shortcuts">

@@ -1,18 +1,24 @@
-import { Gauge, Inbox, Keyboard, type LucideIcon, MessagesSquare, Plus, Settings2 } from "lucide-react";
+import { Ellipsis, Inbox, Keyboard, type LucideIcon, MessagesSquare, Plus, Settings2 } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import type { GetCallerResponse } from "rota/client";
 import { Link, useLocation } from "wouter";
-import { canCreate, useConnection } from "../api/connection.js";
+import { canCreate, onlyApproves, useConnection } from "../api/connection.js";
 import { usePending } from "../api/pending-approvals.js";
+import { Dialog } from "../ui/dialog.js";
 import mark from "../ui/mark.svg";
+import { placesOf } from "./places.js";
 import { Settings } from "./settings.js";
 import { Shortcuts } from "./shortcuts.js";
 
 export function Sidebar() {
   const { caller } = useConnection();
   const { countLabel } = usePending();
-  const [dialog, setDialog] = useState<"settings" | "shortcuts">();
+  const [dialog, setDialog] = useState<"more" | "settings" | "shortcuts">();
   const close = () => setDialog(undefined);
+  const places = onlyApproves(caller) ? [] : placesOf(caller);
+  const links = places.map(({ path, icon, name, keys }) => (
+    <NavItem key={path} href={path} icon={icon} name={name} keys={keys} onClick={close} />
+  ));
   return (
     <>
       <nav className="sidebar" aria-label="Main">
@@ -33,8 +39,17 @@ export function Sidebar() {
         <NavItem href="/approvals" icon={Inbox} name="Approvals" keys="g a">
           {countLabel && <span className="tally">{countLabel}</span>}
         </NavItem>
-        <NavItem href="/sessions" icon={MessagesSquare} name="Sessions" keys="g s" />
-        {!caller.grant && <NavItem href="/overview" icon={Gauge} name="Overview" keys="g o" />}
+        {!onlyApproves(caller) && (
+          <NavItem href="/sessions" icon={MessagesSquare} name="Sessions" keys="g s" />
+        )}
+        {places.length > 0 && (
+          <>
+            <div className="places desktop">{links}</div>
+            <button type="button" className="place phone" onClick={() => setDialog("more")}>
+              <Ellipsis /> More
+            </button>
+          </>
+        )}
         <span className="spacer desktop" />
         <button type="button" className="place desktop" data-keys="?" onClick={() => setDialog("shortcuts")}>
           <Keyboard /> Shortcuts <kbd aria-hidden>?</kbd>
@@ -43,6 +58,11 @@ export function Sidebar() {
           <Settings2 /> Settings
         </button>
       </nav>
+      {dialog === "more" && (
+        <Dialog title="More" onClose={close}>
+          <div className="places">{links}</div>
+        </Dialog>
+      )}
       {dialog === "settings" && <Settings onClose={close} />}
       {dialog === "shortcuts" && <Shortcuts onClose={close} />}
     </>
@@ -71,12 +91,19 @@ function NavItem(props: {
   icon: LucideIcon;
   name: string;
   keys: string;
+  onClick?(): void;
   children?: ReactNode;
 }) {
   const [path] = useLocation();
   const current = path.startsWith(props.href) ? "page" : undefined;
   return (
-    <Link href={props.href} className="place" aria-current={current} data-keys={props.keys}>
+    <Link
+      href={props.href}
+      className="place"
+      aria-current={current}
+      data-keys={props.keys}
+      onClick={props.onClick}
+    >
       <props.icon /> {props.name} {props.children}
     </Link>
   );

@@ -8,7 +8,8 @@ import type { HttpRequest, HttpResponse } from "../../../base/mounts.js";
 import { sendJson } from "./answer.js";
 
 /** Matches the console's pages, with or without a tenant. Other paths stay 404s, so a mistyped call gets no HTML. */
-const pages = /^(\/t\/[\w.-]+)?(\/|\/(approvals|sessions|overview|signed-in)(\/.*)?)?$/;
+const pages =
+  /^(\/t\/[\w.-]+)?(\/|\/(approvals|sessions|overview|agents|schedules|usage|memories|keys|webhooks|signed-in)(\/.*)?)?$/;
 
 const issuersPath = "/issuers.json";
 
