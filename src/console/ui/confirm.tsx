@@ -1,0 +1,46 @@
+import type { ReactNode } from "react";
+import { Button } from "./button.js";
+import { Modal } from "./modal.js";
+import { ErrorNotice } from "./states.js";
+
+interface Props {
+  title: string;
+  /** The name of the button that makes the change. */
+  verb: string;
+  look?: "primary" | "danger";
+  /** What `useChange` returned. Its owner closes the dialog when it succeeds. */
+  change: { mutate(): void; isPending: boolean; error: unknown };
+  onClose(): void;
+  /** Called for Cancel and not for Esc, so that a stray key discards nothing that was typed. */
+  onCancel?(): void;
+  children: ReactNode;
+}
+
+/** Asks before a change, with words or with fields. It stays open while the change is under way, and if it fails. */
+export function Confirm({ title, verb, look = "primary", change, onClose, onCancel, children }: Props) {
+  const cancel = () => {
+    onCancel?.();
+    onClose();
+  };
+  return (
+    <Modal title={title} onClose={change.isPending ? undefined : onClose}>
+      <form
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (!change.isPending) change.mutate();
+        }}
+      >
+        {children}
+        <ErrorNotice error={change.error} />
+        <footer className="actions">
+          <Button disabled={change.isPending} onClick={cancel}>
+            Cancel
+          </Button>
+          <Button type="submit" look={look} busy={change.isPending}>
+            {verb}
+          </Button>
+        </footer>
+      </form>
+    </Modal>
+  );
+}
