@@ -122,13 +122,23 @@ test("secrets in a model's settings are neither stored nor shown, and a token se
   config.models.main = {
     ...config.models.main,
     headers: { "x-key": "PLANTED_header" },
-    body: { gateway: { api_key: "PLANTED_body", url: "https://example.com/PLANTED_path" }, top_k: 3 },
+    body: {
+      gateway: { api_key: "PLANTED_body", url: "https://example.com/PLANTED_path" },
+      top_k: 3,
+      pass: ["PLANTED_odd"],
+      reasoning: { effort: "medium" },
+    },
   };
   await rota.restart(config);
   const turn = await ask(rota, "hello", { newSession: { userId: "ann" } });
   const found = await requestAt(rota, turn, 1);
   expect(found).toMatchObject({ exact: false, caveat: expect.stringContaining("Secrets") });
-  expect(JSON.parse(found.bodyJson)).toMatchObject({ gateway: { api_key: "[secret]" }, top_k: 3 });
+  expect(JSON.parse(found.bodyJson)).toMatchObject({
+    gateway: { api_key: "[secret]" },
+    top_k: 3,
+    pass: ["[secret]"],
+    reasoning: { effort: "medium" },
+  });
   expect(
     JSON.stringify([found, await inStore(rota.storage, "select definition from revisions")]),
   ).not.toContain("PLANTED");

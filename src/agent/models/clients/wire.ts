@@ -2,6 +2,7 @@
  * A body is a function of its request and of a few facts about the model. Those facts are stored, so that a past body can
  * be rebuilt whatever has since become of the configuration.
  */
+import { shortestSecret } from "../../../base/net/redactor.js";
 import type { RemoteModelConfig } from "../../../config/sections/models.js";
 import { fileRulesOf, noFiles, showFiles } from "../attachments/attachments.js";
 import type { Quirk } from "../formats/format.js";
@@ -22,6 +23,9 @@ export const secretMark = "[secret]";
 
 const secretName = /(key|token|secret|password|authori[sz]ation|credentials?)$/i;
 const notSecret = /^(prompt_?cache_?key)$/i;
+/** The providers' names for settings whose values are words from a list, or the names of models. */
+const settingName =
+  /^(.*_)?(type|mode|models?|effort|summary|verbosity|tier|stop|sequences|include|order|only|ignore|sort|transforms|quantizations|category|threshold|level|retention|ttl|version|modalities|prompt_cache_key)$/;
 
 export function wireOf(
   given: RemoteModelConfig & { apiKey?: string },
@@ -30,6 +34,9 @@ export function wireOf(
 ): Wire {
   const { apiKey, headers, baseUrl, tenants, ...rest } = given;
   const config = JSON.parse(JSON.stringify(rest, withoutSecret));
+  // These are passed on with no schema, so a secret in them may have any name.
+  for (const field of given.provider === "openai-compatible" ? ["body", "options"] : ["body"])
+    config[field] &&= onlySettings(config[field], field);
   return {
     config: { ...config, baseUrl: baseUrl && new URL(baseUrl).origin },
     recipient,
@@ -46,6 +53,17 @@ function withoutSecret(name: string, value: unknown): unknown {
   if (/^https?:\/\/[^/]*(@|[/?].)/.test(value) && URL.canParse(value))
     return `${new URL(value).origin}/${secretMark}`;
   return secretName.test(name) && !notSecret.test(name) ? secretMark : value;
+}
+
+/** Keeps numbers, booleans, known settings, and strings that are too short to be secrets. */
+function onlySettings(value: unknown, name: string): unknown {
+  if (Array.isArray(value)) return value.map((item) => onlySettings(item, name));
+  if (typeof value === "object" && value)
+    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, onlySettings(item, key)]));
+  if (typeof value !== "string" || value.length < shortestSecret) return value;
+  return settingName.test(name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`))
+    ? value
+    : secretMark;
 }
 
 export async function rebuildBody(
