@@ -2480,10 +2480,12 @@ function decodeTurnExcluded(from: Reader, end: number): TurnExcluded {
   const message: TurnExcluded = {
     $typeName: "rota.v1.TurnExcluded",
     turnId: "",
+    effects: undefined,
   };
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.turnId = from.string(); break;
+      case 18: message.effects = decodeEffectList(from, from.end()); break;
       default: return from.withLibrary(TurnExcludedSchema, start, end);
     }
   }
@@ -2634,6 +2636,7 @@ function decodeTurnSettings(from: Reader, end: number): TurnSettings {
     replay: undefined,
     tools: [],
     withoutTools: false,
+    leftTurnIds: [],
   };
   while (from.at < end) {
     switch (from.tag()) {
@@ -2645,6 +2648,7 @@ function decodeTurnSettings(from: Reader, end: number): TurnSettings {
       case 50: message.replay = decodeReplay(from, from.end()); break;
       case 58: message.tools.push(decodeCallerTool(from, from.end())); break;
       case 64: message.withoutTools = from.bool(); break;
+      case 74: message.leftTurnIds.push(from.string()); break;
       default: return from.withLibrary(TurnSettingsSchema, start, end);
     }
   }

@@ -1354,6 +1354,7 @@ function encodeTurnDue(to: Writer, message: Init<typeof TurnDueSchema>): void {
 function encodeTurnExcluded(to: Writer, message: Init<typeof TurnExcludedSchema>): void {
   if (message.$typeName && message.$unknown?.length) return to.withLibrary(TurnExcludedSchema, message);
   if (message.turnId) to.string(1, message.turnId);
+  if (message.effects != null) to.message(2, message.effects, encodeEffectList);
 }
 
 function encodeTurnFailed(to: Writer, message: Init<typeof TurnFailedSchema>): void {
@@ -1417,6 +1418,7 @@ function encodeTurnSettings(to: Writer, message: Init<typeof TurnSettingsSchema>
   if (message.replay != null) to.message(6, message.replay, encodeReplay);
   if (message.tools) for (const item of message.tools) to.message(7, item, encodeCallerTool);
   if (message.withoutTools) to.bool(8, message.withoutTools);
+  if (message.leftTurnIds) for (const item of message.leftTurnIds) to.string(9, item);
 }
 
 function encodeTurnStarted(to: Writer, message: Init<typeof TurnStartedSchema>): void {

@@ -1152,6 +1152,7 @@ function makeTurnExcluded(init: Init<typeof TurnExcludedSchema> = {}): TurnExclu
   return {
     $typeName: "rota.v1.TurnExcluded",
     turnId: init.turnId ?? "",
+    effects: init.effects ? makeEffectList(init.effects) : undefined,
   };
 }
 
@@ -1236,6 +1237,7 @@ function makeTurnSettings(init: Init<typeof TurnSettingsSchema> = {}): TurnSetti
     replay: init.replay ? makeReplay(init.replay) : undefined,
     tools: init.tools?.map(makeCallerTool) ?? [],
     withoutTools: init.withoutTools ?? false,
+    leftTurnIds: init.leftTurnIds ?? [],
   };
 }
 

@@ -153,6 +153,9 @@ export const limits = {
   modelRequestBytes: 256 * MiB,
   /** The lines that tell a model of the effects of messages that have left its context. */
   effectBytes: 128 * KiB,
+  /** The sessions that a turn may leave behind, and how many of their newest turns it is kept from repeating. */
+  leftSessions: 16,
+  leftTurns: 200,
   /** A session's config as it is kept. */
   sessionConfigBytes: 512 * KiB,
   /** The largest file that a model's tools edit or search, and all that one search reads. */
@@ -333,8 +336,6 @@ export const chatLimits = {
   /** The turns after which a page's context is sent again though it has not changed. */
   contextTurns: 10,
   /** The calls that a model is told of after an edit of an earlier message, and the start of each one's arguments. */
-  effects: 200,
-  effectArgumentBytes: 500,
 } as const;
 
 export const mcpLimits = {

@@ -53,6 +53,7 @@ export async function settingsOf(
     replay,
     tools.length,
     withoutTools,
+    given.leftTurnIds.length,
   ];
   if (!fields.some(Boolean)) return undefined;
   if (withoutTools && (toolCall || tools.length > 0))
@@ -80,6 +81,7 @@ export async function settingsOf(
     replay,
     tools,
     withoutTools,
+    leftTurnIds: given.leftTurnIds,
   });
 }
 

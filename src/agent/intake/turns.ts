@@ -29,6 +29,7 @@ import type { Catalog } from "../catalog/catalog.js";
 import type { Catalogs } from "../catalog/catalogs.js";
 import type { Guardrails } from "./guardrails.js";
 import { checkInput, checkOrigin, inputToStore, withCallAsInput } from "./input.js";
+import { turnsLeft } from "./leaving.js";
 import { checkRepeatable, replacedTurn, rerunRequest, steersOf } from "./replacing.js";
 import type { Router } from "./routing.js";
 import type { SessionSetups } from "./session-setup.js";
@@ -75,10 +76,16 @@ export class TurnIntake {
     checkFields(request);
     if (ifBusy === BusyPolicy.STEER && request.sessionId)
       await checkSteerable(queries, tenant, request.sessionId);
+    const { leaveSessionIds } = request;
+    const left =
+      leaveSessionIds.length > 0
+        ? await turnsLeft(queries, tenant, leaveSessionIds, request.sessionId)
+        : undefined;
     // A turn that replaces a replay is a replay too. Otherwise re-running a replayed refund would really refund.
     const settings = await settingsOf(catalog, {
       ...request,
       replay: given.replay ?? replaced?.settings?.replay,
+      leftTurnIds: left?.map(({ turnId }) => turnId) ?? [],
     });
     if (!regenerates) checkInput(request.input);
     const turnId = newId();
@@ -133,6 +140,7 @@ export class TurnIntake {
       startMs: startOf(request),
       cause: given.cause,
       steers: kept,
+      left,
       restart: restart !== undefined,
       changes: setup?.changes,
       history: setup?.history,
@@ -234,11 +242,15 @@ function checkFields({
   origin,
   sessionId,
   newSession,
+  leaveSessionIds,
+  startTime,
 }: Plain<SubmitTurnRequest>): void {
   checkName("agent_id", agentId);
   checkLabels("labels", labels);
   checkEnum("if_busy", BusyPolicySchema, [ifBusy]);
   if (origin) checkOrigin(origin);
+  if (leaveSessionIds.length > 0 && (startTime || ifBusy === BusyPolicy.STEER))
+    throw invalid("leave_session_ids", "cannot be given with start_time or BUSY_POLICY_STEER");
   if (sessionId && newSession) throw invalid("new_session", "cannot be given with session_id");
   if (newSession?.config?.prompt)
     throw invalid("new_session.config.prompt", "is for CreateSession; give it as input");

@@ -32,8 +32,6 @@ export interface Exchange {
 export interface Conversation {
   readonly session: Session | undefined;
   readonly exchanges: readonly Exchange[];
-  /** Those exchanges and the replaced ones, in order. */
-  readonly recorded: readonly Exchange[];
   /** The turns of the session and of those that it was forked from, replaced ones included. */
   readonly turns: readonly Turn[];
   /** True if the transcript is too long, so that its oldest exchanges are left out. */
@@ -62,7 +60,7 @@ export function currentExchange({ exchanges }: Conversation): Exchange | undefin
 export async function readConversation(chat: Chat, known?: Session): Promise<Conversation> {
   const { rota } = chat;
   const session = known ?? (await findSession(chat));
-  if (!session) return { session, exchanges: [], recorded: [], turns: [], isCut: false };
+  if (!session) return { session, exchanges: [], turns: [], isCut: false };
   // The turns are read last, so that no message is of a turn that is missing.
   const { messages, isCut } = await messagesOf(chat, session.id);
   const sinceMs = isCut && messages[0]?.createTime ? timestampMs(messages[0].createTime) : 0;
@@ -91,7 +89,6 @@ export async function readConversation(chat: Chat, known?: Session): Promise<Con
     session,
     turns,
     isCut,
-    recorded: exchanges,
     exchanges: exchanges.filter(({ answerId }) => !replaced.has(answerId)),
   };
 }
@@ -182,7 +179,7 @@ async function copiedExclusions(rota: Rota, { id: sessionId, origin }: Session):
     const page = await rota.events.listEvents({ sessionId, pageSize: limits.pageSize, pageToken });
     for (const { payload } of page.events) {
       if (payload.case === "turnQueued") return turnIds;
-      if (payload.case === "turnExcluded") turnIds.push(payload.value.turnId);
+      if (payload.case === "turnExcluded" && !payload.value.effects) turnIds.push(payload.value.turnId);
     }
     pageToken = page.nextPageToken;
   } while (pageToken);

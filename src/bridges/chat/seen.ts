@@ -4,9 +4,9 @@
  */
 
 import { timestampMs } from "@bufbuild/protobuf/wkt";
+import { resultOf } from "../../base/parts.js";
 import { Code, ConnectError, type Turn } from "../../client/index.js";
 import { type Conversation, type Exchange, isFromFrontEnd } from "./conversation.js";
-import { effectsNote } from "./notes.js";
 
 /** Names the page that submitted a turn. */
 export const pageLabel = "rota.page";
@@ -45,10 +45,16 @@ export function mayDrop({ exchanges, turns }: Conversation, page: PageMark, drop
   if (!isMarked && branches) return true;
   // Another page may have edited the message or had it answered again, under the same id.
   const answers = turns.filter((turn) => isFromFrontEnd(turn) && turn.origin?.messageId === from.id);
-  const knowsFirst = isNamed && (answers.length <= 1 || (!isMarked && effectsNote([from]).length === 0));
+  const knowsFirst = isNamed && (answers.length <= 1 || (!isMarked && !hasEffects(from)));
   return exchanges
     .slice(exchanges.indexOf(from) + (knowsFirst ? 1 : 0))
     .every(({ turn }) => !turn || isOwn(turn) || joinMs(turn) <= (page.seenMs ?? 0));
+}
+
+function hasEffects({ input, messages }: Exchange): boolean {
+  const reports = input.flatMap(({ fromTool }) => fromTool ?? []);
+  const results = messages.flatMap(({ parts }) => resultOf(parts) ?? []);
+  return [...reports, ...results].some(({ noEffect }) => !noEffect);
 }
 
 export function outOfDate(): ConnectError {

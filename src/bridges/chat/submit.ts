@@ -40,7 +40,7 @@ import {
   type Submission,
   tooFarBack,
 } from "./intent.js";
-import { contextNote, effectsNote, keptEffectsNote } from "./notes.js";
+import { contextNote } from "./notes.js";
 import { pageLabel } from "./seen.js";
 import type { Chat } from "./sessions.js";
 
@@ -128,10 +128,7 @@ class Submitter {
     if (exchange !== exchanges.at(-1) || exchange.turn?.sessionId !== session?.id)
       return this.#branch(session as Session, kept, exchange, message);
     const replaceTurnId = exchange.answerId;
-    const input = message && [
-      ...keptEffectsNote(exchange.input),
-      ...(await this.#input(kept, message.parts())),
-    ];
+    const input = message && (await this.#input(kept, message.parts()));
     return this.#after(kept, await this.#submit([replaceTurnId], { replaceTurnId, input }));
   }
 
@@ -199,8 +196,7 @@ class Submitter {
     );
     await stopTurns(chat, left, "The user went back to an earlier message.");
     const target = await this.#copyOf(session, kept, key);
-    const effects = effectsNote(await this.#droppedAfter(session, kept));
-    await this.#submit(key, { ...target, input: [...effects, ...input] });
+    await this.#submit(key, { ...target, input, leaveSessionIds: [session.id] });
     return this.#reread(message?.id ?? exchange.id);
   }
 
@@ -223,13 +219,6 @@ class Submitter {
         history.push({ role, parts: parts.filter(({ kind }) => kind.case === "text" && kind.value) });
     }
     return { newSession: this.#newSession(history.filter(({ parts }) => parts?.length)) };
-  }
-
-  /** Reads again what a branch leaves behind, now that nothing more can happen there. Replaced turns had effects too. */
-  async #droppedAfter(session: Session, kept: readonly Exchange[]): Promise<Exchange[]> {
-    const { recorded } = await readConversation(this.chat, session);
-    const lastId = kept.at(-1)?.answerId;
-    return recorded.slice(recorded.findIndex(({ answerId }) => answerId === lastId) + 1);
   }
 
   #newSession(history: Imported[]): TurnRequest["newSession"] {

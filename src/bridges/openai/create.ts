@@ -51,6 +51,7 @@ async function accept(
     if (target.number > 0) noteChanges(prompt, turn);
     exchange.setHeader("rota-session-id", turn.sessionId);
     exchange.setHeader("rota-turn-id", turn.id);
+    if (attempt.isRepeat) exchange.setHeader("idempotent-replayed", "true");
     const names = [...prompt.ignored].filter((name) => /^[\w.-]{1,64}$/.test(name));
     exchange.setHeader("rota-ignored-params", names.slice(0, 64).join(", "));
     return { turn, pieces: deliver(client, prompt, target) };

@@ -11,7 +11,7 @@ import { digest } from "../../base/digest.js";
 import { limits } from "../../base/limits.js";
 import { notFound, type Resource } from "../../base/not-found.js";
 import { callsOf } from "../../base/parts.js";
-import { checkLength, checkName, invalid, notPermitted } from "../../base/validate.js";
+import { checkCount, checkLength, checkName, invalid, notPermitted } from "../../base/validate.js";
 import type { Queries } from "../../engine/db/database.js";
 import { getApproval } from "../../engine/log/queries/approvals.js";
 import { visibleSessions } from "../../engine/log/queries/scope.js";
@@ -90,6 +90,8 @@ async function checkScope(
   };
   const { key } = request;
   await check("session", key?.case === "sessionId" ? key.value : request.sessionId, async (id) => id);
+  checkCount("leave_session_ids", request.leaveSessionIds ?? [], limits.leftSessions);
+  for (const id of request.leaveSessionIds ?? []) await check("session", id, async () => id);
   for (const turnId of [request.turnId, request.replaceTurnId]) {
     await check("turn", turnId, async (id) => (await getTurn(queries, tenant, id)).sessionId);
   }

@@ -1,6 +1,7 @@
 import { fromBinary, toBinary } from "@bufbuild/protobuf";
 import { expect, test } from "vitest";
 import { EventSchema } from "../../../src/base/contract.js";
+import { holding, lock } from "../../support/keys.js";
 import { call, never, startModelDouble } from "../../support/model-double.js";
 import { startRota } from "../../support/rota.js";
 import { inStore } from "../../support/storage.js";
@@ -202,4 +203,51 @@ test("a session goes on, with its effects, when the provider refuses to summaris
   await chat.bury();
   expect(chat.sent()).toMatch(/refused to summarise.*- refund {"order":1042} succeeded/s);
   expect(chat.sent().match(/refused to summarise/g)).toHaveLength(1);
+});
+
+test("going back to an earlier message keeps the later turns' effects in sight, and asks before one is repeated", async () => {
+  const chat = await open();
+  const { rota, inSession } = chat;
+  const first = await chat.say("refund 1");
+  await chat.say("refund 2");
+  await chat.say("lookup 3");
+  const goBack = async (text, leaveSessionIds) => {
+    const { session } = await rota.sessions.forkSession({ ...inSession, throughTurnId: first.id });
+    return ask(rota, text, { sessionId: session.id, leaveSessionIds });
+  };
+  const lines = () => chat.sent().match(/^- \w+ .* succeeded/gm);
+
+  const edited = await goBack("refund 4", [inSession.sessionId]);
+  expect([edited.outputText, lines()]).toEqual(["done", ['- refund {"order":2} succeeded']]);
+  await expect(
+    submit(rota, "again", { sessionId: edited.sessionId, leaveSessionIds: [inSession.sessionId] }),
+  ).rejects.toThrow("first turn");
+
+  // The fork passes on what it was told, and a turn that two sessions know of is listed once.
+  await rota.restart();
+  for (const left of [[edited.sessionId], [inSession.sessionId, edited.sessionId]]) {
+    const repeat = await goBack("refund 2", left);
+    expect(lines()).toEqual(['- refund {"order":2} succeeded', '- refund {"order":4} succeeded']);
+    expect(repeat.pendingApprovals).toHaveLength(1);
+    const regenerated = await ask(rota, "refund 4", { replaceTurnId: repeat.id });
+    expect([lines().length, regenerated.pendingApprovals.length]).toEqual([2, 1]);
+  }
+
+  const anew = await ask(rota, "hello", { leaveSessionIds: [edited.sessionId] });
+  await rota.sessions.deleteSession({ sessionId: edited.sessionId });
+  await ask(rota, "and then?", { sessionId: anew.sessionId });
+  expect(lines().map((line) => /\d/.exec(line)[0])).toEqual(["1", "2", "4"]);
+});
+
+test("a token leaves only its own sessions behind, and is not shown their calls", async () => {
+  const { rota } = await open();
+  const [anns, bobs] = await Promise.all(
+    ["ann", "bob"].map((userId) => ask(rota, "refund 77", { newSession: { userId } })),
+  );
+  const { root } = await lock(rota);
+  const ann = holding(rota, (await root.operator.createToken({ grant: { userId: "ann" } })).secret);
+  await expect(submit(ann, "hello", { leaveSessionIds: [bobs.sessionId] })).rejects.toThrow("[not_found]");
+  const turn = await ask(ann, "hello", { leaveSessionIds: [anns.sessionId] });
+  const [{ effects }] = payloads(await logOf(ann, turn), "turnExcluded");
+  expect(effects.effects).toMatchObject([{ name: "refund", arguments: "", result: "" }]);
 });

@@ -62,7 +62,7 @@ describe.each(pages)("%s", (_, Page) => {
     await page.edit(1, "2");
     expect(page.error).toBeUndefined();
     expect(desk.sent().slice(0, 2)).toEqual(["user: one", "assistant: Heard one (3)."]);
-    expect(desk.sent()[2]).toMatch(/not been undone.*refund \{.*order.*7\}: succeeded/s);
+    expect(desk.sent()[2]).toMatch(/not been undone.*refund \{.*order.*7\} succeeded/s);
     expect(page.lines).toEqual(["one", "Heard one (3).", "2", expect.stringContaining("(9)")]);
     expect((await page.reloaded()).lines).toEqual(page.lines);
 

@@ -67,6 +67,17 @@ describe("a response", () => {
     }
   });
 
+  test("that branches knows what the other branches did, and asks before it repeats that", async () => {
+    const { openai, model, lookup } = await openDesk({ agent: { tools: {}, approval: "never" } });
+    const first = await respond(openai, "hello");
+    await after(openai, first, "lookup");
+    await after(openai, first, "refund");
+    const again = await after(openai, first, "lookup");
+    expect(seenBy(model)).toMatch(/not been undone.*- lookup .*- refund .*succeeded/);
+    expect(again.output.at(-1).type).toBe("mcp_approval_request");
+    expect(lookup).toHaveBeenCalledOnce();
+  });
+
   test("hands over a function call, with a previous id, a resent history or references", async () => {
     const { openai, rota, model, turns } = await openDesk();
     const asked = await openai.responses.stream({ model: "desk", input: "weather", tools }).finalResponse();

@@ -30,6 +30,16 @@ test("a retry after a lost answer starts nothing, wherever it is in a conversati
   expect([(await turns()).length, refund.mock.calls.length, model.requests.length]).toEqual([5, 1, 8]);
 });
 
+test("an answer that was made for an earlier request says so", async () => {
+  const { openai } = await openDesk();
+  const replayed = async (count) => {
+    const headers = { "x-stainless-retry-count": count };
+    const response = await openai.responses.create({ model: "desk", input: "hi" }, { headers }).asResponse();
+    return response.headers.get("idempotent-replayed");
+  };
+  expect([await replayed("0"), await replayed("1"), await replayed("0")]).toEqual([null, "true", null]);
+});
+
 test("a deliberate repeat starts a turn, even beside the first", async () => {
   const { openai, turns, held, model } = await openDesk();
   const both = Promise.all([respond(openai, "slow"), respond(openai, "slow")]);

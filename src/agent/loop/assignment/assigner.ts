@@ -77,7 +77,6 @@ export class Assigner {
       ...ancestors,
       ...formerIds.flatMap((id) => denialsOf(catalog.agents.get(id) ?? catalog.configured(id))),
     ];
-    const replacedIds = [turn.replaces, ...(turn.ancestors ?? []).map((each) => each.replaceTurnId)];
 
     // A background call is made with the tools and servers of the session that it is for.
     const parentId = isBackground(turn) ? turn.ancestors?.at(-1)?.sessionId : undefined;
@@ -87,6 +86,13 @@ export class Assigner {
       ? (await getSession(queries, head.tenant, parentId ?? head.sessionId)).session
       : undefined;
     const settings = turn.hasSettings ? (await getTurn(queries, head.tenant, turn.id)).settings : undefined;
+    const rootId = turn.ancestors?.[0]?.turnId;
+    const root = rootId ? (await getTurn(queries, head.tenant, rootId)).settings : settings;
+    const replacedIds = [
+      turn.replaces,
+      ...(turn.ancestors ?? []).map((each) => each.replaceTurnId),
+      ...(root?.leftTurnIds ?? []),
+    ];
     // Overrides were allowed by the agent that accepted the turn, and not by one that it hands over to.
     const overrides = turn.handedOver ? undefined : settings?.overrides;
     const config = catalog.sessionConfig(session?.config);

@@ -19,7 +19,7 @@ export function callKey(
   return `${name} ${jsonKey(keyArg ? withArgument(argumentsJson, keyArg, undefined) : argumentsJson)}`;
 }
 
-/** Returns the keys of calls that may have taken effect in these turns, those they replaced, and their children. */
+/** Returns the keys of calls that may have taken effect in these turns, those they replaced or left, and their children. */
 export async function replacedEffects(
   queries: Queries,
   tenant: string,
@@ -35,7 +35,7 @@ export async function replacedEffects(
       effects.add(unknownCalls);
       continue;
     }
-    turnIds.add(turn.replaceTurnId);
+    for (const earlier of [turn.replaceTurnId, ...(turn.settings?.leftTurnIds ?? [])]) turnIds.add(earlier);
     const started = new Map<string, string>();
     for await (const { payload } of eventsOfTurn(queries, turn)) {
       const { case: kind, value } = payload;

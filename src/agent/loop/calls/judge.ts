@@ -164,7 +164,7 @@ function repeatWarning(
   if (replacedEffects.has(callKey(call, rule.idempotencyArg)))
     return `The turn that this one replaces has already made this call to ${call.name}, and that is not undone.`;
   return replacedEffects.has(unknownCalls)
-    ? `A child of the turn that this one replaces has been deleted, and may have made this call to ${call.name}.`
+    ? `A turn that this one replaces, or a child of it, has been deleted, and may have made this call to ${call.name}.`
     : undefined;
 }
 

@@ -8,6 +8,7 @@ import {
   type Message,
   MessageSchema,
   Role,
+  type TurnExcluded,
 } from "../../../base/contract.js";
 import { limits } from "../../../base/limits.js";
 import { isReport, resultOf, textPart } from "../../../base/parts.js";
@@ -89,7 +90,7 @@ export class FoldedHistory implements History {
     this.through = sequence;
     if (kind === "messageCompleted" && value.message)
       return this.#add({ sequence, message: this.#inTurn(value.message), size });
-    if (kind === "turnExcluded") this.#replaceTurn(value.turnId);
+    if (kind === "turnExcluded") this.#replaceTurn(value, sequence);
     else if (kind === "inputExcluded") this.#excludeInput(value);
     else if (kind === "contextCompacted") this.#compact(value);
     else return;
@@ -118,7 +119,8 @@ export class FoldedHistory implements History {
     this.entries.push(entry);
   }
 
-  #replaceTurn(turnId: string): void {
+  #replaceTurn({ turnId, effects }: TurnExcluded, sequence: number): void {
+    if (effects) this.#replaced.push({ sequence, message: userMessage("", turnId), size: 0, effects });
     this.#replacedIds.add(turnId);
     const isOwn = ({ message }: Entry) => message.turnId === turnId;
     this.#replaced.push(...this.entries.filter(isOwn).map((entry) => changed(entry, cleared)));

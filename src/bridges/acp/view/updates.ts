@@ -40,7 +40,8 @@ const table: EventTable<[view: SessionView, event: Event], SessionUpdate[]> = {
   turnCompleted: (_, view) => view.showPlan(""),
   turnFailed: ({ failure }, view) => [...view.showPlan(""), note(`The turn failed. ${failure?.message}`)],
   turnCancelled: ({ reason }, view) => [...view.showPlan(""), note(`The turn was cancelled. ${reason}`)],
-  turnExcluded: () => [note("The last turn is replaced by the next. What its tools did is not undone.")],
+  turnExcluded: ({ effects }) =>
+    effects ? [] : [note("The last turn is replaced by the next. What its tools did is not undone.")],
   turnSteered: null,
   turnPaused: null,
   turnUnpaused: null,

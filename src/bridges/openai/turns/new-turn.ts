@@ -19,7 +19,7 @@ import { replyId } from "../protocol/ids.js";
 import { keyLabels, labelsOf, missedLabel, protocols, sessionLabel } from "../protocol/terms.js";
 import { type Entry, inputParam, type Prompt } from "../requests/request.js";
 import { importedHistory, type Previous } from "./history.js";
-import { inFork, inLine, inPlaceOfLatest, type Placement } from "./placement.js";
+import { inFork, inLine, inPlaceOfLatest, type Placement, sessionsLeft } from "./placement.js";
 import type { Attempt } from "./retries.js";
 
 export interface NewMessage {
@@ -64,9 +64,9 @@ async function place(
   isFirst: boolean,
 ): Promise<Placement> {
   const { previous, keys, latest, prompt } = message;
-  const beforeKey = keys[prompt.entries.length - latest.length];
+  const beforeKey = beforeKeyOf(message);
   let placement = previous && isFirst ? await inLine(client, previous) : undefined;
-  if (!placement && isFirst && client.chatId && beforeKey) {
+  if (!placement && isFirst && client.chatId && beforeKey && !prompt.previousId) {
     // A prompt for a title also follows no history. It is never streamed, and so cannot pass for an edit.
     const mayBeEdit = prompt.stream || prompt.entries.length > latest.length;
     placement = await inPlaceOfLatest(
@@ -75,12 +75,21 @@ async function place(
       ({ labels }) => mayBeEdit || labels[keyLabels.through] === keys.at(-1),
     );
   }
-  return placement ?? (previous ? inFork(client, previous, requestId) : { requestId });
+  if (placement) return placement;
+  const left = await sessionsLeft(client, previous, beforeKey);
+  const own = previous ? await inFork(client, previous, requestId) : { requestId };
+  return { ...own, leaveSessionIds: left };
+}
+
+/** Returns a key for what the new message follows, which all the turns that follow the same have as a label. */
+function beforeKeyOf({ keys, prompt, latest, previous }: NewMessage): string {
+  if (prompt.previousId && previous) return digest(["openai", "after", previous.turn.id]);
+  return keys[prompt.entries.length - latest.length] ?? "";
 }
 
 async function submissionOf(client: Client, attempt: Attempt, message: NewMessage, placement: Placement) {
   const { prompt, previous, isAside } = message;
-  const { session, requestId, replaceTurnId, ifBusy } = placement;
+  const { session, requestId, replaceTurnId, ifBusy, leaveSessionIds } = placement;
   // A session that was handed over stays with its new agent, for as long as the client names the first.
   const isSameAgent = session?.entryAgentId === prompt.agentId;
   const agent = await agentIfNeeded(client, prompt, isSameAgent ? session.agentId : prompt.agentId);
@@ -104,6 +113,7 @@ async function submissionOf(client: Client, attempt: Attempt, message: NewMessag
     requestId,
     replaceTurnId,
     ifBusy,
+    leaveSessionIds,
     ...(session
       ? { sessionId: session.id }
       : {
@@ -133,15 +143,16 @@ async function submissionOf(client: Client, attempt: Attempt, message: NewMessag
 function lookUpLabels(
   client: Client,
   attempt: Attempt,
-  { prompt, keys, latest }: NewMessage,
+  message: NewMessage,
   { missed = [] }: Placement,
   toldKey: string,
 ): Record<string, string> {
+  const { prompt, keys } = message;
   // Only a chat shows what it has missed. A program expects the answer to its request, and nothing else.
   const shown = client.chatId && !prompt.outputSchemaJson ? missed.slice(-openAiLimits.missedTurns) : [];
   const labels = {
     [keyLabels.request]: attempt.keyFor(client),
-    [keyLabels.before]: keys[prompt.entries.length - latest.length] ?? "",
+    [keyLabels.before]: beforeKeyOf(message),
     [keyLabels.through]: keys.at(-1) ?? "",
     [keyLabels.instructions]: toldKey,
     [missedLabel]: shown.map(({ id }) => id).join(),

@@ -27,13 +27,15 @@ export interface Placement {
   readonly session?: Session;
   readonly replaceTurnId?: string;
   readonly ifBusy?: BusyPolicy;
+  /** The sessions in which the conversation has gone on differently from this point. */
+  readonly leaveSessionIds?: string[];
   /** The turns since the previous one that the agent or a schedule began, and that have an answer. Oldest first. */
   readonly missed?: readonly Turn[];
 }
 
 /**
  * Returns the place of the turn that a regenerate or an edit replaces: the chat's latest, if it followed the same
- * history. The model is then still told what that turn's tools did, which a fork would hide.
+ * history.
  */
 export async function inPlaceOfLatest(
   client: Client,
@@ -78,6 +80,21 @@ export async function inFork(
     (await fork(digest([requestId, turn.id])).catch(ignoring(ErrorReason.SESSION_NOT_FOUND))) ??
     (await fork(""));
   return { requestId, session };
+}
+
+/** Returns the sessions that a fork leaves behind: its source, and the latest in which another turn took this place. */
+export async function sessionsLeft(
+  client: Client,
+  previous: Previous | undefined,
+  beforeKey: string,
+): Promise<string[]> {
+  const ids = new Set(previous && [previous.session.id]);
+  // With no previous turn and no chat, a request is a new conversation, whatever others began with the same words.
+  if (beforeKey && (previous || client.chatId)) {
+    const owner = { ...client, userId: previous?.session.userId ?? client.userId };
+    for await (const { session } of labelled(owner, keyLabels.before, beforeKey)) ids.add(session.id);
+  }
+  return [...ids].slice(0, limits.leftSessions);
 }
 
 /** Returns the turns of a session back to this one, newest first, without those that are only booked. */

@@ -36,6 +36,8 @@ export class Attempt {
   readonly #count: number | undefined;
   readonly #idempotencyKey: string;
   #hasTurn = false;
+  /** True once it has joined the turn of an earlier request. */
+  isRepeat = false;
 
   constructor(
     private readonly node: Attempts,
@@ -71,7 +73,8 @@ export class Attempt {
     for (const { id } of this.#joinable(turns)) {
       const { turn } = (await findTurn({ ...client, userId }, id)) ?? {};
       if (!turn) continue;
-      if (turn.origin?.messageId.startsWith(this.bodyHash)) return { turn, newestId };
+      this.isRepeat = turn.origin?.messageId.startsWith(this.bodyHash) ?? false;
+      if (this.isRepeat) return { turn, newestId };
       throw new ApiError(
         400,
         "idempotency_key_reused",

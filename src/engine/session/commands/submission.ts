@@ -1,6 +1,7 @@
 import { timestampAt } from "../../../base/codec/make.js";
 import {
   BusyPolicy,
+  type EffectList,
   ErrorReason,
   type Message,
   type Overrides,
@@ -32,6 +33,12 @@ export interface AgentSettings {
   readonly priced: boolean;
 }
 
+/** A turn of another session that the user has gone back on. */
+export interface LeftTurn {
+  readonly turnId: string;
+  readonly effects: EffectList;
+}
+
 export interface SubmitTurn {
   type: "submitTurn";
   turnId: string;
@@ -51,6 +58,8 @@ export interface SubmitTurn {
   replaceTurnId: string;
   /** The steers of the turn that this one replaces. */
   steers?: Steer[];
+  /** Set if the turn leaves other sessions behind. */
+  left?: readonly LeftTurn[];
   restart?: boolean;
   /** Set to book the turn for this time, if that is still ahead. */
   startMs?: number;
@@ -121,6 +130,10 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
     const message = `Only a session's latest turn can be replaced, and that is ${lastTurnId}. Fork to go further back.`;
     throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { latest_turn_id: lastTurnId });
   }
+  if (command.left && lastTurnId) {
+    const message = "Only a session's first turn can leave other sessions behind. Fork, and submit it there.";
+    throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { field: "leave_session_ids" });
+  }
   if (active && ifBusy === BusyPolicy.REJECT) {
     const message = `The session is busy with turn ${active.id}. Wait for it, cancel it, or enqueue this one.`;
     throw new Refusal(ErrorReason.SESSION_BUSY, message, { active_turn_id: active.id });
@@ -153,6 +166,7 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
   addHistory(transition, command.history);
   transition.emit({ case: "turnQueued", value }, turnId);
   changeFiles(transition, command.changes);
+  for (const left of command.left ?? []) transition.emit({ case: "turnExcluded", value: left }, turnId);
   if (replaceTurnId) {
     transition.emit({ case: "turnExcluded", value: { turnId: replaceTurnId } }, turnId);
     cancelTurn(transition, { turnId: replaceTurnId, reason: `Replaced by turn ${turnId}.` });

@@ -25,6 +25,7 @@ const openAiExposed = [
   "retry-after-ms",
   "rota-session-id",
   "rota-turn-id",
+  "idempotent-replayed",
   "rota-ignored-params",
 ];
 const exposedHeaders = ["retry-after", "grpc-retry-pushback-ms", "www-authenticate"];
