@@ -21,7 +21,7 @@ const core = [
 /** Each feature, with the other features that it may import. */
 const features = {
   access: [],
-  "agent-versions": [],
+  "agent-versions": ["access"],
   erasure: [],
   evidence: ["files", "rules"],
   files: [],

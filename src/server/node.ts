@@ -29,7 +29,7 @@ import { NodeHints } from "../engine/streams/node-hints.js";
 import { Credentials } from "../features/access/credentials.js";
 import { issuerHealth } from "../features/access/oidc/checks.js";
 import { Jwts } from "../features/access/oidc/jwts.js";
-import { findVersion, publishedVersions } from "../features/agent-versions/queries.js";
+import { findVersion, publishedVersions, versionedAgentIds } from "../features/agent-versions/queries.js";
 import { erasureJobKind } from "../features/erasure/job.js";
 import { blobStoreHealth, damagedBlobsCheck } from "../features/files/blobs/blob-check.js";
 import { transfers } from "../features/files/handlers/transfers.js";
@@ -107,6 +107,7 @@ export async function assembleNode(
   first.use();
   const catalogs = new Catalogs(first.house, {
     publishedVersions: (tenant) => publishedVersions(queries, tenant),
+    versionedAgentIds: (tenant) => versionedAgentIds(queries, tenant),
     findVersion: (tenant, versionId) => findVersion(queries, tenant, versionId),
     keyedModels: (tenant, shared) => keyedModels(queries, sealer, tenant, shared),
   });

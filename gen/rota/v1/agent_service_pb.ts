@@ -22,7 +22,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/agent_service.proto.
  */
 export const file_rota_v1_agent_service: GenFile = /*@__PURE__*/
-  fileDesc("Chtyb3RhL3YxL2FnZW50X3NlcnZpY2UucHJvdG8SB3JvdGEudjEiyQIKBUFnZW50EgoKAmlkGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhIKCmlzX2RlZmF1bHQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkSEAoIcmV2aXNpb24YBiABKAkSEwoLbW9kZWxfbmFtZXMYByADKAkSIQoFdG9vbHMYCCADKAsyEi5yb3RhLnYxLkFnZW50VG9vbBIbChN1bnJlYWNoYWJsZV9zZXJ2ZXJzGAkgAygJEhEKCWRlbGVnYXRlcxgKIAMoCRIQCghoYW5kb2ZmcxgLIAMoCRIfCgZsaW1pdHMYDCABKAsyDy5yb3RhLnYxLkxpbWl0cxIZChFhbGxvd2VkX292ZXJyaWRlcxgNIAMoCRIOCgZza2lsbHMYDiADKAkSEgoKdmVyc2lvbl9pZBgPIAEoCSI6ChFMaXN0QWdlbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJNChJMaXN0QWdlbnRzUmVzcG9uc2USHgoGYWdlbnRzGAEgAygLMg4ucm90YS52MS5BZ2VudBIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiPQoPR2V0QWdlbnRSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhgKEGFnZW50X3ZlcnNpb25faWQYAiABKAkiPAobUHVibGlzaEFnZW50VmVyc2lvblJlc3BvbnNlEh0KBWFnZW50GAEgASgLMg4ucm90YS52MS5BZ2VudCIxChBHZXRBZ2VudFJlc3BvbnNlEh0KBWFnZW50GAEgASgLMg4ucm90YS52MS5BZ2VudCK1AwoJQWdlbnRUb29sEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSJwoIYXBwcm92YWwYAyABKA4yFS5yb3RhLnYxLkFwcHJvdmFsUnVsZRIQCghhc2tfd2hlbhgEIAMoCRIRCglkZW55X3doZW4YBSADKAkSEgoKcmV0cnlfc2FmZRgGIAEoCBIRCglyZWFkX29ubHkYByABKAgSKgoHdGltZW91dBgIIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIvCgxleHBpcmVfYWZ0ZXIYCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SGQoRaW5wdXRfc2NoZW1hX2pzb24YCiABKAkSEwoLc3RlZXJzX2xvb3AYCyABKAgSFwoPaWRlbXBvdGVuY3lfYXJnGAwgASgJEhMKC3ZlcmlmeV90b29sGA0gASgJEhQKDHByZXZpZXdfdG9vbBgOIAEoCRIUCgxhcHByb3ZlX3doZW4YDyADKAkSFQoNZm9yYmlkc19ncmFudBgQIAEoCBISCgpiYWNrZ3JvdW5kGBEgASgIIugBChFSb3V0ZUFnZW50UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEigKC25ld19zZXNzaW9uGAIgASgLMhMucm90YS52MS5OZXdTZXNzaW9uEhAKCGFnZW50X2lkGAMgASgJEhwKBWlucHV0GAQgAygLMg0ucm90YS52MS5QYXJ0EjYKBmxhYmVscxgFIAMoCzImLnJvdGEudjEuUm91dGVBZ2VudFJlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJvChJSb3V0ZUFnZW50UmVzcG9uc2USIQoHcm91dGluZxgBIAEoCzIQLnJvdGEudjEuUm91dGluZxIiCgVydWxlcxgCIAMoCzITLnJvdGEudjEuUnVsZVJlc3VsdBISCgpyZWZ1c2VkX2J5GAMgASgJIjoKClJ1bGVSZXN1bHQSDAoEcnVsZRgBIAEoCRIPCgdtYXRjaGVkGAIgASgIEg0KBWVycm9yGAMgASgJIpADChBUZXN0UnVsZXNSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhcKD2RlZmluaXRpb25fanNvbhgCIAEoCRJTChZvdGhlcl9kZWZpbml0aW9uc19qc29uGAMgAygLMjMucm90YS52MS5UZXN0UnVsZXNSZXF1ZXN0Lk90aGVyRGVmaW5pdGlvbnNKc29uRW50cnkSLgoKc3RhcnRfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKD2FnYWluc3RfaGlzdG9yeRgGIAEoCBIUCgxtYXhfZXhhbXBsZXMYByABKAUSGAoQYWdlbnRfdmVyc2lvbl9pZBgIIAEoCRIYChBjYWxsc192ZXJzaW9uX2lkGAkgASgJGjsKGU90aGVyRGVmaW5pdGlvbnNKc29uRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI4ChFUZXN0UnVsZXNSZXNwb25zZRIjCgZyZXBvcnQYASABKAsyEy5yb3RhLnYxLlJ1bGVSZXBvcnQqegoMQXBwcm92YWxSdWxlEh0KGUFQUFJPVkFMX1JVTEVfVU5TUEVDSUZJRUQQABIXChNBUFBST1ZBTF9SVUxFX05FVkVSEAESGgoWQVBQUk9WQUxfUlVMRV9SRVFVSVJFRBACEhYKEkFQUFJPVkFMX1JVTEVfREVOWRADMuEFCgxBZ2VudFNlcnZpY2USRQoKTGlzdEFnZW50cxIaLnJvdGEudjEuTGlzdEFnZW50c1JlcXVlc3QaGy5yb3RhLnYxLkxpc3RBZ2VudHNSZXNwb25zZRI/CghHZXRBZ2VudBIYLnJvdGEudjEuR2V0QWdlbnRSZXF1ZXN0Ghkucm90YS52MS5HZXRBZ2VudFJlc3BvbnNlEkUKClJvdXRlQWdlbnQSGi5yb3RhLnYxLlJvdXRlQWdlbnRSZXF1ZXN0Ghsucm90YS52MS5Sb3V0ZUFnZW50UmVzcG9uc2USXQoSQ3JlYXRlQWdlbnRWZXJzaW9uEiIucm90YS52MS5DcmVhdGVBZ2VudFZlcnNpb25SZXF1ZXN0GiMucm90YS52MS5DcmVhdGVBZ2VudFZlcnNpb25SZXNwb25zZRJUCg9HZXRBZ2VudFZlcnNpb24SHy5yb3RhLnYxLkdldEFnZW50VmVyc2lvblJlcXVlc3QaIC5yb3RhLnYxLkdldEFnZW50VmVyc2lvblJlc3BvbnNlEloKEUxpc3RBZ2VudFZlcnNpb25zEiEucm90YS52MS5MaXN0QWdlbnRWZXJzaW9uc1JlcXVlc3QaIi5yb3RhLnYxLkxpc3RBZ2VudFZlcnNpb25zUmVzcG9uc2USYAoTUHVibGlzaEFnZW50VmVyc2lvbhIjLnJvdGEudjEuUHVibGlzaEFnZW50VmVyc2lvblJlcXVlc3QaJC5yb3RhLnYxLlB1Ymxpc2hBZ2VudFZlcnNpb25SZXNwb25zZRJLCgxBcmNoaXZlQWdlbnQSHC5yb3RhLnYxLkFyY2hpdmVBZ2VudFJlcXVlc3QaHS5yb3RhLnYxLkFyY2hpdmVBZ2VudFJlc3BvbnNlEkIKCVRlc3RSdWxlcxIZLnJvdGEudjEuVGVzdFJ1bGVzUmVxdWVzdBoaLnJvdGEudjEuVGVzdFJ1bGVzUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_agent_version, file_rota_v1_message, file_rota_v1_rule_report, file_rota_v1_session, file_rota_v1_turn]);
+  fileDesc("Chtyb3RhL3YxL2FnZW50X3NlcnZpY2UucHJvdG8SB3JvdGEudjEisQMKBUFnZW50EgoKAmlkGAEgASgJEhMKC2Rlc2NyaXB0aW9uGAIgASgJEhIKCmlzX2RlZmF1bHQYAyABKAgSEAoIcHJvdmlkZXIYBCABKAkSDQoFbW9kZWwYBSABKAkSEAoIcmV2aXNpb24YBiABKAkSEwoLbW9kZWxfbmFtZXMYByADKAkSIQoFdG9vbHMYCCADKAsyEi5yb3RhLnYxLkFnZW50VG9vbBIbChN1bnJlYWNoYWJsZV9zZXJ2ZXJzGAkgAygJEhEKCWRlbGVnYXRlcxgKIAMoCRIQCghoYW5kb2ZmcxgLIAMoCRIfCgZsaW1pdHMYDCABKAsyDy5yb3RhLnYxLkxpbWl0cxIZChFhbGxvd2VkX292ZXJyaWRlcxgNIAMoCRIOCgZza2lsbHMYDiADKAkSEgoKdmVyc2lvbl9pZBgPIAEoCRIUCgxpbnN0cnVjdGlvbnMYECABKAkSEgoKY29uZmlndXJlZBgRIAEoCBIRCglwbGFuX21vZGUYEiABKAgSFwoPaW5hY3RpdmVfcmVhc29uGBMgASgJEhAKCHdhcm5pbmdzGBQgAygJIlQKEUxpc3RBZ2VudHNSZXF1ZXN0EhgKEGluY2x1ZGVfaW5hY3RpdmUYASABKAgSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiTQoSTGlzdEFnZW50c1Jlc3BvbnNlEh4KBmFnZW50cxgBIAMoCzIOLnJvdGEudjEuQWdlbnQSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIlcKD0dldEFnZW50UmVxdWVzdBIQCghhZ2VudF9pZBgBIAEoCRIYChBhZ2VudF92ZXJzaW9uX2lkGAIgASgJEhgKEGluY2x1ZGVfaW5hY3RpdmUYAyABKAgiPAobUHVibGlzaEFnZW50VmVyc2lvblJlc3BvbnNlEh0KBWFnZW50GAEgASgLMg4ucm90YS52MS5BZ2VudCIxChBHZXRBZ2VudFJlc3BvbnNlEh0KBWFnZW50GAEgASgLMg4ucm90YS52MS5BZ2VudCLjAwoJQWdlbnRUb29sEgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkSJwoIYXBwcm92YWwYAyABKA4yFS5yb3RhLnYxLkFwcHJvdmFsUnVsZRIQCghhc2tfd2hlbhgEIAMoCRIRCglkZW55X3doZW4YBSADKAkSEgoKcmV0cnlfc2FmZRgGIAEoCBIRCglyZWFkX29ubHkYByABKAgSKgoHdGltZW91dBgIIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIvCgxleHBpcmVfYWZ0ZXIYCSABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SGQoRaW5wdXRfc2NoZW1hX2pzb24YCiABKAkSEwoLc3RlZXJzX2xvb3AYCyABKAgSFwoPaWRlbXBvdGVuY3lfYXJnGAwgASgJEhMKC3ZlcmlmeV90b29sGA0gASgJEhQKDHByZXZpZXdfdG9vbBgOIAEoCRIUCgxhcHByb3ZlX3doZW4YDyADKAkSFQoNZm9yYmlkc19ncmFudBgQIAEoCBISCgpiYWNrZ3JvdW5kGBEgASgIEiwKDW9wZXJhdG9yX3J1bGUYEiABKAsyFS5yb3RhLnYxLk9wZXJhdG9yUnVsZSKJAQoMT3BlcmF0b3JSdWxlEicKCGFwcHJvdmFsGAEgASgOMhUucm90YS52MS5BcHByb3ZhbFJ1bGUSEAoIYXNrX3doZW4YAiADKAkSEQoJZGVueV93aGVuGAMgAygJEhQKDGFwcHJvdmVfd2hlbhgEIAMoCRIVCg1mb3JiaWRzX2dyYW50GAUgASgIIugBChFSb3V0ZUFnZW50UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEigKC25ld19zZXNzaW9uGAIgASgLMhMucm90YS52MS5OZXdTZXNzaW9uEhAKCGFnZW50X2lkGAMgASgJEhwKBWlucHV0GAQgAygLMg0ucm90YS52MS5QYXJ0EjYKBmxhYmVscxgFIAMoCzImLnJvdGEudjEuUm91dGVBZ2VudFJlcXVlc3QuTGFiZWxzRW50cnkaLQoLTGFiZWxzRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASJvChJSb3V0ZUFnZW50UmVzcG9uc2USIQoHcm91dGluZxgBIAEoCzIQLnJvdGEudjEuUm91dGluZxIiCgVydWxlcxgCIAMoCzITLnJvdGEudjEuUnVsZVJlc3VsdBISCgpyZWZ1c2VkX2J5GAMgASgJIjoKClJ1bGVSZXN1bHQSDAoEcnVsZRgBIAEoCRIPCgdtYXRjaGVkGAIgASgIEg0KBWVycm9yGAMgASgJIpADChBUZXN0UnVsZXNSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhcKD2RlZmluaXRpb25fanNvbhgCIAEoCRJTChZvdGhlcl9kZWZpbml0aW9uc19qc29uGAMgAygLMjMucm90YS52MS5UZXN0UnVsZXNSZXF1ZXN0Lk90aGVyRGVmaW5pdGlvbnNKc29uRW50cnkSLgoKc3RhcnRfdGltZRgEIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLAoIZW5kX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wEhcKD2FnYWluc3RfaGlzdG9yeRgGIAEoCBIUCgxtYXhfZXhhbXBsZXMYByABKAUSGAoQYWdlbnRfdmVyc2lvbl9pZBgIIAEoCRIYChBjYWxsc192ZXJzaW9uX2lkGAkgASgJGjsKGU90aGVyRGVmaW5pdGlvbnNKc29uRW50cnkSCwoDa2V5GAEgASgJEg0KBXZhbHVlGAIgASgJOgI4ASI4ChFUZXN0UnVsZXNSZXNwb25zZRIjCgZyZXBvcnQYASABKAsyEy5yb3RhLnYxLlJ1bGVSZXBvcnQqegoMQXBwcm92YWxSdWxlEh0KGUFQUFJPVkFMX1JVTEVfVU5TUEVDSUZJRUQQABIXChNBUFBST1ZBTF9SVUxFX05FVkVSEAESGgoWQVBQUk9WQUxfUlVMRV9SRVFVSVJFRBACEhYKEkFQUFJPVkFMX1JVTEVfREVOWRADMuEFCgxBZ2VudFNlcnZpY2USRQoKTGlzdEFnZW50cxIaLnJvdGEudjEuTGlzdEFnZW50c1JlcXVlc3QaGy5yb3RhLnYxLkxpc3RBZ2VudHNSZXNwb25zZRI/CghHZXRBZ2VudBIYLnJvdGEudjEuR2V0QWdlbnRSZXF1ZXN0Ghkucm90YS52MS5HZXRBZ2VudFJlc3BvbnNlEkUKClJvdXRlQWdlbnQSGi5yb3RhLnYxLlJvdXRlQWdlbnRSZXF1ZXN0Ghsucm90YS52MS5Sb3V0ZUFnZW50UmVzcG9uc2USXQoSQ3JlYXRlQWdlbnRWZXJzaW9uEiIucm90YS52MS5DcmVhdGVBZ2VudFZlcnNpb25SZXF1ZXN0GiMucm90YS52MS5DcmVhdGVBZ2VudFZlcnNpb25SZXNwb25zZRJUCg9HZXRBZ2VudFZlcnNpb24SHy5yb3RhLnYxLkdldEFnZW50VmVyc2lvblJlcXVlc3QaIC5yb3RhLnYxLkdldEFnZW50VmVyc2lvblJlc3BvbnNlEloKEUxpc3RBZ2VudFZlcnNpb25zEiEucm90YS52MS5MaXN0QWdlbnRWZXJzaW9uc1JlcXVlc3QaIi5yb3RhLnYxLkxpc3RBZ2VudFZlcnNpb25zUmVzcG9uc2USYAoTUHVibGlzaEFnZW50VmVyc2lvbhIjLnJvdGEudjEuUHVibGlzaEFnZW50VmVyc2lvblJlcXVlc3QaJC5yb3RhLnYxLlB1Ymxpc2hBZ2VudFZlcnNpb25SZXNwb25zZRJLCgxBcmNoaXZlQWdlbnQSHC5yb3RhLnYxLkFyY2hpdmVBZ2VudFJlcXVlc3QaHS5yb3RhLnYxLkFyY2hpdmVBZ2VudFJlc3BvbnNlEkIKCVRlc3RSdWxlcxIZLnJvdGEudjEuVGVzdFJ1bGVzUmVxdWVzdBoaLnJvdGEudjEuVGVzdFJ1bGVzUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_agent_version, file_rota_v1_message, file_rota_v1_rule_report, file_rota_v1_session, file_rota_v1_turn]);
 
 /**
  * A model with instructions, tools and rules.
@@ -134,6 +134,43 @@ export type Agent = Message<"rota.v1.Agent"> & {
    * @generated from field: string version_id = 15;
    */
   versionId: string;
+
+  /**
+   * What its model is told. A list leaves them out, and a token is not shown them. They are cut at 1 MiB.
+   *
+   * @generated from field: string instructions = 16;
+   */
+  instructions: string;
+
+  /**
+   * Whether the operator's configuration has an agent of this id, which any version is laid over.
+   *
+   * @generated from field: bool configured = 17;
+   */
+  configured: boolean;
+
+  /**
+   * Whether only read-only tools may run until a plan is approved.
+   *
+   * @generated from field: bool plan_mode = 18;
+   */
+  planMode: boolean;
+
+  /**
+   * Why it cannot take turns; only ever set with `include_inactive`. It then has only its id, `configured`, and its
+   * `version_id` if one is published.
+   *
+   * @generated from field: string inactive_reason = 19;
+   */
+  inactiveReason: string;
+
+  /**
+   * What its version names that has no effect, such as a server that the operator has closed to the tenant, or a rule
+   * for a misspelt tool. Each is a sentence. A token is not shown them.
+   *
+   * @generated from field: repeated string warnings = 20;
+   */
+  warnings: string[];
 };
 
 /**
@@ -149,6 +186,14 @@ export const AgentSchema: GenMessage<Agent> = /*@__PURE__*/
  * @generated from message rota.v1.ListAgentsRequest
  */
 export type ListAgentsRequest = Message<"rota.v1.ListAgentsRequest"> & {
+  /**
+   * Also list, last, the agents that have versions and cannot take turns: those with none published, and those whose
+   * model the operator has taken away. A token's list never has them.
+   *
+   * @generated from field: bool include_inactive = 1;
+   */
+  includeInactive: boolean;
+
   /**
    * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
    *
@@ -218,6 +263,14 @@ export type GetAgentRequest = Message<"rota.v1.GetAgentRequest"> & {
    * @generated from field: string agent_version_id = 2;
    */
   agentVersionId: string;
+
+  /**
+   * If the agent has versions and cannot take turns, answer with its `inactive_reason` in place of AGENT_NOT_FOUND. It
+   * does nothing for a token.
+   *
+   * @generated from field: bool include_inactive = 3;
+   */
+  includeInactive: boolean;
 };
 
 /**
@@ -393,6 +446,13 @@ export type AgentTool = Message<"rota.v1.AgentTool"> & {
    * @generated from field: bool background = 17;
    */
   background: boolean;
+
+  /**
+   * The part of this rule that is the operator's, which no version can loosen.
+   *
+   * @generated from field: rota.v1.OperatorRule operator_rule = 18;
+   */
+  operatorRule?: OperatorRule | undefined;
 };
 
 /**
@@ -401,6 +461,55 @@ export type AgentTool = Message<"rota.v1.AgentTool"> & {
  */
 export const AgentToolSchema: GenMessage<AgentTool> = /*@__PURE__*/
   messageDesc(file_rota_v1_agent_service, 6);
+
+/**
+ * What the operator's configuration demands of a tool's calls, whatever a version says.
+ *
+ * @generated from message rota.v1.OperatorRule
+ */
+export type OperatorRule = Message<"rota.v1.OperatorRule"> & {
+  /**
+   * The least that a call needs.
+   *
+   * @generated from field: rota.v1.ApprovalRule approval = 1;
+   */
+  approval: ApprovalRule;
+
+  /**
+   * Those of the tool's `ask_when` that are the operator's.
+   *
+   * @generated from field: repeated string ask_when = 2;
+   */
+  askWhen: string[];
+
+  /**
+   * Those of its `deny_when`.
+   *
+   * @generated from field: repeated string deny_when = 3;
+   */
+  denyWhen: string[];
+
+  /**
+   * Those of its `approve_when`.
+   *
+   * @generated from field: repeated string approve_when = 4;
+   */
+  approveWhen: string[];
+
+  /**
+   * Set if the operator forbids approving it for the rest of a session.
+   *
+   * @generated from field: bool forbids_grant = 5;
+   */
+  forbidsGrant: boolean;
+};
+
+/**
+ * Describes the message rota.v1.OperatorRule.
+ * Use `create(OperatorRuleSchema)` to create a new message.
+ */
+export const OperatorRuleSchema: GenMessage<OperatorRule> = /*@__PURE__*/
+  messageDesc(file_rota_v1_agent_service, 7);
 
 /**
  * The fields of SubmitTurnRequest that routing reads.
@@ -449,7 +558,7 @@ export type RouteAgentRequest = Message<"rota.v1.RouteAgentRequest"> & {
  * Use `create(RouteAgentRequestSchema)` to create a new message.
  */
 export const RouteAgentRequestSchema: GenMessage<RouteAgentRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_agent_service, 7);
+  messageDesc(file_rota_v1_agent_service, 8);
 
 /**
  * A choice of agent, explained.
@@ -484,7 +593,7 @@ export type RouteAgentResponse = Message<"rota.v1.RouteAgentResponse"> & {
  * Use `create(RouteAgentResponseSchema)` to create a new message.
  */
 export const RouteAgentResponseSchema: GenMessage<RouteAgentResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_agent_service, 8);
+  messageDesc(file_rota_v1_agent_service, 9);
 
 /**
  * What one routing rule made of a request.
@@ -519,7 +628,7 @@ export type RuleResult = Message<"rota.v1.RuleResult"> & {
  * Use `create(RuleResultSchema)` to create a new message.
  */
 export const RuleResultSchema: GenMessage<RuleResult> = /*@__PURE__*/
-  messageDesc(file_rota_v1_agent_service, 9);
+  messageDesc(file_rota_v1_agent_service, 10);
 
 /**
  * Which rules to try, and on which calls.
@@ -600,7 +709,7 @@ export type TestRulesRequest = Message<"rota.v1.TestRulesRequest"> & {
  * Use `create(TestRulesRequestSchema)` to create a new message.
  */
 export const TestRulesRequestSchema: GenMessage<TestRulesRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_agent_service, 10);
+  messageDesc(file_rota_v1_agent_service, 11);
 
 /**
  * What a draft would change.
@@ -621,7 +730,7 @@ export type TestRulesResponse = Message<"rota.v1.TestRulesResponse"> & {
  * Use `create(TestRulesResponseSchema)` to create a new message.
  */
 export const TestRulesResponseSchema: GenMessage<TestRulesResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_agent_service, 11);
+  messageDesc(file_rota_v1_agent_service, 12);
 
 /**
  * Whether a tool's calls need a person.

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/agent_version.proto.
  */
 export const file_rota_v1_agent_version: GenFile = /*@__PURE__*/
-  fileDesc("Chtyb3RhL3YxL2FnZW50X3ZlcnNpb24ucHJvdG8SB3JvdGEudjEi4AEKDEFnZW50VmVyc2lvbhIKCgJpZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRIXCg9kZWZpbml0aW9uX2pzb24YAyABKAkSDAoEbm90ZRgEIAEoCRIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFQoNY3JlZGVudGlhbF9pZBgGIAEoCRIRCglwdWJsaXNoZWQYByABKAgSMAoMcHVibGlzaF90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCJoChlDcmVhdGVBZ2VudFZlcnNpb25SZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEAoIYWdlbnRfaWQYAiABKAkSFwoPZGVmaW5pdGlvbl9qc29uGAMgASgJEgwKBG5vdGUYBCABKAkiRAoaQ3JlYXRlQWdlbnRWZXJzaW9uUmVzcG9uc2USJgoHdmVyc2lvbhgBIAEoCzIVLnJvdGEudjEuQWdlbnRWZXJzaW9uIj4KFkdldEFnZW50VmVyc2lvblJlcXVlc3QSEgoKdmVyc2lvbl9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCSJBChdHZXRBZ2VudFZlcnNpb25SZXNwb25zZRImCgd2ZXJzaW9uGAEgASgLMhUucm90YS52MS5BZ2VudFZlcnNpb24iZgoYTGlzdEFnZW50VmVyc2lvbnNSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhEKCXB1Ymxpc2hlZBgCIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJdChlMaXN0QWdlbnRWZXJzaW9uc1Jlc3BvbnNlEicKCHZlcnNpb25zGAEgAygLMhUucm90YS52MS5BZ2VudFZlcnNpb24SFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIl8KGlB1Ymxpc2hBZ2VudFZlcnNpb25SZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhIKCnZlcnNpb25faWQYAiABKAkSGwoTZXhwZWN0ZWRfdmVyc2lvbl9pZBgDIAEoCSJEChNBcmNoaXZlQWdlbnRSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhsKE2V4cGVjdGVkX3ZlcnNpb25faWQYAiABKAkiFgoUQXJjaGl2ZUFnZW50UmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("Chtyb3RhL3YxL2FnZW50X3ZlcnNpb24ucHJvdG8SB3JvdGEudjEiogIKDEFnZW50VmVyc2lvbhIKCgJpZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCRIXCg9kZWZpbml0aW9uX2pzb24YAyABKAkSDAoEbm90ZRgEIAEoCRIvCgtjcmVhdGVfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFQoNY3JlZGVudGlhbF9pZBgGIAEoCRIRCglwdWJsaXNoZWQYByABKAgSMAoMcHVibGlzaF90aW1lGAggASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcBIOCgZhdXRob3IYCSABKAkSHAoPYmFzZV92ZXJzaW9uX2lkGAogASgJSACIAQFCEgoQX2Jhc2VfdmVyc2lvbl9pZCKaAQoZQ3JlYXRlQWdlbnRWZXJzaW9uUmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhAKCGFnZW50X2lkGAIgASgJEhcKD2RlZmluaXRpb25fanNvbhgDIAEoCRIMCgRub3RlGAQgASgJEhwKD2Jhc2VfdmVyc2lvbl9pZBgFIAEoCUgAiAEBQhIKEF9iYXNlX3ZlcnNpb25faWQiRAoaQ3JlYXRlQWdlbnRWZXJzaW9uUmVzcG9uc2USJgoHdmVyc2lvbhgBIAEoCzIVLnJvdGEudjEuQWdlbnRWZXJzaW9uIj4KFkdldEFnZW50VmVyc2lvblJlcXVlc3QSEgoKdmVyc2lvbl9pZBgBIAEoCRIQCghhZ2VudF9pZBgCIAEoCSJBChdHZXRBZ2VudFZlcnNpb25SZXNwb25zZRImCgd2ZXJzaW9uGAEgASgLMhUucm90YS52MS5BZ2VudFZlcnNpb24iZgoYTGlzdEFnZW50VmVyc2lvbnNSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhEKCXB1Ymxpc2hlZBgCIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJdChlMaXN0QWdlbnRWZXJzaW9uc1Jlc3BvbnNlEicKCHZlcnNpb25zGAEgAygLMhUucm90YS52MS5BZ2VudFZlcnNpb24SFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIl8KGlB1Ymxpc2hBZ2VudFZlcnNpb25SZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhIKCnZlcnNpb25faWQYAiABKAkSGwoTZXhwZWN0ZWRfdmVyc2lvbl9pZBgDIAEoCSJEChNBcmNoaXZlQWdlbnRSZXF1ZXN0EhAKCGFnZW50X2lkGAEgASgJEhsKE2V4cGVjdGVkX3ZlcnNpb25faWQYAiABKAkiFgoUQXJjaGl2ZUFnZW50UmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
 
 /**
  * One tenant's definition of an agent. It never changes, and new turns use it only once it is published.
@@ -75,6 +75,20 @@ export type AgentVersion = Message<"rota.v1.AgentVersion"> & {
    * @generated from field: google.protobuf.Timestamp publish_time = 8;
    */
   publishTime?: Timestamp | undefined;
+
+  /**
+   * Who saved it: a JWT's person, a key's name, or `operator` for an operator's key. Empty if the server had no keys.
+   *
+   * @generated from field: string author = 9;
+   */
+  author: string;
+
+  /**
+   * As it was given. If another version is published now, publishing this one may undo that one's changes.
+   *
+   * @generated from field: optional string base_version_id = 10;
+   */
+  baseVersionId?: string | undefined;
 };
 
 /**
@@ -117,6 +131,13 @@ export type CreateAgentVersionRequest = Message<"rota.v1.CreateAgentVersionReque
    * @generated from field: string note = 4;
    */
   note: string;
+
+  /**
+   * Optional. The published version that this one was edited from, or empty if none was published.
+   *
+   * @generated from field: optional string base_version_id = 5;
+   */
+  baseVersionId?: string | undefined;
 };
 
 /**

@@ -19,6 +19,8 @@ import { Catalog, type House } from "./catalog.js";
 /** Where features keep what tenants add. */
 export interface TenantStore {
   publishedVersions(tenant: string): Promise<StoredVersion[]>;
+  /** Returns the id of each agent that has a version, published or not. */
+  versionedAgentIds(tenant: string): Promise<string[]>;
   findVersion(tenant: string, versionId: string): Promise<StoredVersion | undefined>;
   /** Returns those of `shared`'s models that the tenant calls with a key of its own. */
   keyedModels(tenant: string, shared: Catalog): Promise<Map<string, ConfiguredModel>>;
@@ -81,6 +83,11 @@ export class Catalogs {
     const catalog = (await this.of(tenant)).with(version);
     await this.#storeRevisions(catalog);
     return { catalog, agentId: version.agentId };
+  }
+
+  /** Returns the ids of the tenant's agents that have versions and are not in its catalog, in order. */
+  async inactiveIds(catalog: Catalog, tenant: string): Promise<string[]> {
+    return (await this.store.versionedAgentIds(tenant)).filter((id) => !catalog.agents.has(id)).sort();
   }
 
   /** Returns the agent that a turn of the catalog's tenant has pinned. */

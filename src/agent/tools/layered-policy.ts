@@ -34,6 +34,12 @@ export function policyOf(rules: LayeredRules): ToolPolicy {
   return rules.versionId ? new LayeredPolicy(rules) : new Policy(rules);
 }
 
+/** Returns a function that gives the part of a tool's rule that is the operator's, which no version can loosen. */
+export function operatorRulesOf(rules: LayeredRules): (tool: ToolFacts) => EffectiveRule {
+  const policy = rules.versionId ? new LayeredPolicy(rules) : new Policy(rules);
+  return (tool) => (policy instanceof LayeredPolicy ? policy.boundFor(tool) : policy.ruleFor(tool));
+}
+
 class LayeredPolicy implements ToolPolicy {
   readonly #own: Policy;
   readonly #overlay: Policy | undefined;
@@ -51,10 +57,16 @@ class LayeredPolicy implements ToolPolicy {
     this.#checkTools = new Set(checks.flatMap((check) => (check ? wireName(check.tool) : [])));
   }
 
+  /** Returns what the operator's rules alone make of a tool. */
+  boundFor(tool: ToolFacts): EffectiveRule {
+    return this.#withBorrowed(this.#overlay ? this.#own.ruleFor(tool) : unrestricted, tool);
+  }
+
   ruleFor(tool: ToolFacts): EffectiveRule {
-    const own = this.#own.ruleFor(tool);
-    const bound = this.#withBorrowed(this.#overlay ? own : unrestricted, tool);
-    const rule = this.#overlay ? layOver(bound, this.#overlay, tool) : this.#withBorrowed(own, tool);
+    const bound = this.boundFor(tool);
+    const rule = this.#overlay
+      ? layOver(bound, this.#overlay, tool)
+      : this.#withBorrowed(this.#own.ruleFor(tool), tool);
     // Otherwise a version could run a gated tool unasked, by naming it in a check.
     const isGated = bound.approval === "required" && !this.#checkTools.has(tool.name);
     return isGated ? { ...rule, isGatedByName: true } : rule;

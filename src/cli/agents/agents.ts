@@ -29,7 +29,7 @@ const view: View<typeof AgentSchema> = {
     default: agent.isDefault ? "yes" : "",
     model: describeModel(agent),
     version: agent.versionId,
-    description: agent.description,
+    description: agent.inactiveReason ? `Cannot run. ${agent.inactiveReason}` : agent.description,
   }),
   fields: (agent) => ({
     ...view.row(agent),
@@ -41,6 +41,7 @@ const view: View<typeof AgentSchema> = {
     skills: agent.skills.join(", "),
     tools: agent.tools.flatMap(describeTool).map(visible).join("\n"),
     unreachable: agent.unreachableServers.join(", "),
+    warnings: agent.warnings.map(visible).join("\n"),
     revision: agent.revision,
   }),
 };
@@ -96,7 +97,17 @@ export function addAgents(program: Command): void {
 
   listCommand(agents, "list agents, the default first").action(async ({ limit }: { limit?: number }) => {
     const { rota, json } = connect(agents);
-    printList(view, await collect("agents", (page) => rota.agents.listAgents(page, deadline), limit), json);
+    const list = await collect(
+      "agents",
+      (page) => rota.agents.listAgents({ ...page, includeInactive: true }, deadline),
+      limit,
+    );
+    // An agent with nothing published was archived or is still a draft, and `versions` lists those.
+    printList(
+      view,
+      list.filter(({ inactiveReason, versionId }) => !inactiveReason || versionId),
+      json,
+    );
   });
 
   agents
@@ -105,7 +116,11 @@ export function addAgents(program: Command): void {
     .option("--agent-version <id>", "as it would be with this version published", nonEmpty)
     .action(async (agentId: string, { agentVersion: agentVersionId }: { agentVersion?: string }) => {
       const { rota, json } = connect(agents);
-      printRecord(view, (await rota.agents.getAgent({ agentId, agentVersionId }, deadline)).agent, json);
+      const { agent } = await rota.agents.getAgent(
+        { agentId, agentVersionId, includeInactive: true },
+        deadline,
+      );
+      printRecord(view, agent, json);
     });
 
   addVersions(agents);

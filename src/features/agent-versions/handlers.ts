@@ -18,9 +18,11 @@ import type { Database, Queries } from "../../engine/db/database.js";
 import { findRepeat, once } from "../../engine/log/idempotency.js";
 import { requestRecord } from "../../engine/log/request-id.js";
 import { agentNotFound } from "../../engine/session/commands/submission.js";
+import type { Caller } from "../../rpc/caller.js";
 import { type Handler, serve } from "../../rpc/handler.js";
 import { paging } from "../../rpc/paging.js";
 import { describeAgent } from "../../rpc/services/agent-view.js";
+import { credentialById } from "../access/queries.js";
 import { checkReferences, checkTightens } from "./bounds.js";
 import { getVersion, isPublished, listVersions, versionsOf } from "./queries.js";
 
@@ -95,7 +97,7 @@ export function versionHandlers(database: Database, catalogs: Catalogs, findSkil
 
   return serve(AgentService, access, {
     async createAgentVersion(request, { tenant, caller }) {
-      const { agentId, definitionJson, note } = request;
+      const { agentId, definitionJson, note, baseVersionId } = request;
       checkAgentId(agentId);
       checkName("note", note, limits.titleCharacters);
       if (!definitionJson.trim()) throw invalid(source, "is required");
@@ -105,13 +107,15 @@ export function versionHandlers(database: Database, catalogs: Catalogs, findSkil
       // What a repeat names may have gone since, so it is not checked again.
       const earlier = await findRepeat(queries, tenant, record);
       if (!earlier) await checkDefinition(tenant, agentId, definitionJson, checkTightens);
+      if (baseVersionId) await getVersion(queries, tenant, checkVersionId(baseVersionId), agentId);
+      const origin = { author: await authorOf(queries, caller), base_version_id: baseVersionId ?? null };
       const repeated = await once(database, tenant, record, async ({ queries, nowMs }) => {
         await checkRoom(queries, tenant);
         const row = { id, tenant, agent_id: agentId, note, definition: definitionJson, create_time: nowMs };
         const state = { credential_id: caller.credentialId, published: 0, publish_time: null };
         await queries
           .insertInto("agent_versions")
-          .values({ ...row, ...state })
+          .values({ ...row, ...origin, ...state })
           .execute();
       });
       return { version: await getVersion(queries, tenant, repeated ?? id) };
@@ -147,6 +151,14 @@ export function versionHandlers(database: Database, catalogs: Catalogs, findSkil
       return {};
     },
   });
+}
+
+/** An operator's key is not named, because a tenant cannot list those keys. */
+async function authorOf(queries: Queries, { subject, credentialId, permissions }: Caller): Promise<string> {
+  if (subject) return clip(subject.displayName || subject.id, limits.titleCharacters);
+  if (!credentialId) return "";
+  if (permissions.has("operate")) return "operator";
+  return (await credentialById(queries, credentialId))?.name ?? "";
 }
 
 function checkAgentId(agentId: string): void {

@@ -20,6 +20,9 @@ export interface VersionRow {
   agent_id: string;
   note: string;
   credential_id: string;
+  author: string;
+  /** Empty if it was edited from no published version, and null if its request did not say. */
+  base_version_id: string | null;
   create_time: number;
   publish_time: number | null;
   /** 1 for at most one version of a tenant's agent. */
@@ -33,6 +36,8 @@ const listed = [
   "agent_id",
   "note",
   "credential_id",
+  "author",
+  "base_version_id",
   "create_time",
   "publish_time",
   "published",
@@ -47,6 +52,11 @@ export function versionsOf(queries: Queries, tenant: string) {
 
 export function publishedVersions(queries: Queries, tenant: string): Promise<StoredVersion[]> {
   return versionsOf(queries, tenant).select(stored).where(isPublished).execute();
+}
+
+export async function versionedAgentIds(queries: Queries, tenant: string): Promise<string[]> {
+  const rows = await versionsOf(queries, tenant).select("agent_id").distinct().execute();
+  return rows.map((row) => row.agent_id);
 }
 
 export function findVersion(
@@ -93,6 +103,8 @@ function versionFromRow(
     definitionJson: row.definition,
     note: row.note,
     credentialId: row.credential_id,
+    author: row.author,
+    baseVersionId: row.base_version_id ?? undefined,
     createTime: timestampFromMs(row.create_time),
     published: row.published === 1,
     publishTime: row.publish_time === null ? undefined : timestampFromMs(row.publish_time),

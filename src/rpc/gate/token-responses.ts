@@ -182,7 +182,7 @@ function redactSettings(message: Message, { showReasoning }: contract.TokenGrant
   } else if (isMessage(message, contract.SessionSchema)) {
     Object.assign(message, { stateJson: "", config: undefined });
   } else if (isMessage(message, contract.AgentSchema)) {
-    Object.assign(message, { tools: [], unreachableServers: [] });
+    Object.assign(message, { tools: [], unreachableServers: [], instructions: "", warnings: [] });
   }
 }
 

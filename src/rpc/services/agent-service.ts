@@ -16,7 +16,7 @@ import { agentsOf } from "../gate/token-agents.js";
 import type { Handler } from "../handler.js";
 import { serve } from "../handler.js";
 import { paging } from "../paging.js";
-import { describeAgent, findAgent } from "./agent-view.js";
+import { describeAgent, describeInactive, findAgent } from "./agent-view.js";
 
 const access = {
   listAgents: { needs: "read", tokens: "any" },
@@ -37,10 +37,17 @@ export function agentHandlers({ queries, catalogs, router, guardrails }: Depende
       const page = paging(tenant, request, z.string());
       const usable = grant && (await agentsOf(queries, router, tenant, grant)).shown;
       const catalog = await catalogs.of(tenant);
-      const all = [...catalog.agents.values()].filter(({ id }) => usable?.has(id) ?? true);
-      const rest = all.slice(all.findIndex(({ id }) => id === page.after) + 1);
+      const inactive = request.includeInactive && !grant ? await catalogs.inactiveIds(catalog, tenant) : [];
+      const all = [...catalog.agents.keys(), ...inactive].filter((id) => usable?.has(id) ?? true);
+      const rest = all.slice(all.indexOf(page.after ?? "") + 1);
       const described = await Promise.all(
-        rest.slice(0, page.size).map(({ id }) => describeAgent(catalog, id)),
+        rest
+          .slice(0, page.size)
+          .map(async (id) =>
+            catalog.agents.has(id)
+              ? { ...(await describeAgent(catalog, id)), instructions: "" }
+              : describeInactive(catalog, id),
+          ),
       );
       const agents = described.slice(
         0,
@@ -52,7 +59,7 @@ export function agentHandlers({ queries, catalogs, router, guardrails }: Depende
       };
     },
 
-    async getAgent({ agentId, agentVersionId }, { tenant, caller: { grant } }) {
+    async getAgent({ agentId, agentVersionId, includeInactive }, { tenant, caller: { grant } }) {
       if (!agentId) throw invalid("agent_id", "is required");
       checkName("agent_id", agentId);
       if (grant && !(await agentsOf(queries, router, tenant, grant)).shown.has(agentId))
@@ -60,7 +67,11 @@ export function agentHandlers({ queries, catalogs, router, guardrails }: Depende
       const tried = agentVersionId ? await catalogs.trying(tenant, agentVersionId) : undefined;
       if (tried && tried.agentId !== agentId)
         throw notFound("agent_version", agentVersionId, "agent version");
-      return { agent: await describeAgent(tried?.catalog ?? (await catalogs.of(tenant)), agentId) };
+      const catalog = tried?.catalog ?? (await catalogs.of(tenant));
+      const mayBeInactive = includeInactive && !grant && !catalog.agents.has(agentId);
+      if (mayBeInactive && (await catalogs.inactiveIds(catalog, tenant)).includes(agentId))
+        return { agent: describeInactive(catalog, agentId) };
+      return { agent: await describeAgent(catalog, agentId) };
     },
 
     async routeAgent({ sessionId, newSession, agentId, input, labels }, { tenant }) {

@@ -3,6 +3,9 @@ import { durationFromMs } from "@bufbuild/protobuf/wkt";
 import type { ConfiguredAgent } from "../../agent/catalog/agent.js";
 import { steersLoop } from "../../agent/catalog/builtins.js";
 import type { Catalog } from "../../agent/catalog/catalog.js";
+import { versionIn, warningsOf, whyInactive } from "../../agent/catalog/shortfalls.js";
+import { operatorRulesOf } from "../../agent/tools/layered-policy.js";
+import type { EffectiveRule } from "../../agent/tools/policy.js";
 import { type Entry, shownTool } from "../../agent/tools/toolbox.js";
 import {
   type Agent,
@@ -16,6 +19,9 @@ import { clip } from "../../base/text.js";
 import { agentNotFound } from "../../engine/session/commands/submission.js";
 import { toLimits } from "../../engine/session/state/budget.js";
 
+/** This leaves room for the tools' schemas in the 4 MiB that a gRPC client reads by default. */
+const shownInstructionBytes = 1024 * 1024;
+
 const approvalRules = { never: ApprovalRule.NEVER, required: ApprovalRule.REQUIRED, deny: ApprovalRule.DENY };
 
 export function findAgent(catalog: Catalog, agentId: string): ConfiguredAgent {
@@ -24,12 +30,25 @@ export function findAgent(catalog: Catalog, agentId: string): ConfiguredAgent {
   return agent;
 }
 
+/** Returns the little that can be said of an agent that has versions and cannot take turns. */
+export function describeInactive(catalog: Catalog, id: string): Agent {
+  return create(AgentSchema, {
+    id,
+    configured: Object.hasOwn(catalog.view.agents, id),
+    versionId: versionIn(catalog, id)?.id,
+    inactiveReason: whyInactive(catalog, id),
+  });
+}
+
 /** Returns an agent as clients see it, with its tools as its servers last listed them. */
 export async function describeAgent(catalog: Catalog, agentId: string): Promise<Agent> {
   const current = findAgent(catalog, agentId);
   const { id, description, revision, definition, models } = current;
   const agent = await catalog.agent({ agentId: id, agentRevision: revision });
   const tools = await agent?.toolbox.tools();
+  const entries = [...(tools?.byName.values() ?? [])];
+  const unreachableServers = [...(tools?.unreachable.keys() ?? [])];
+  const operatorRuleFor = operatorRulesOf(definition);
   return create(AgentSchema, {
     id,
     description,
@@ -39,8 +58,17 @@ export async function describeAgent(catalog: Catalog, agentId: string): Promise<
     provider: definition.remote ? "a2a" : models[0]?.provider,
     model: models[0]?.model,
     modelNames: models.map(({ name }) => name),
-    tools: withinLimit([...(tools?.byName.values() ?? [])].map(describeTool)),
-    unreachableServers: [...(tools?.unreachable.keys() ?? [])],
+    tools: withinLimit(entries.map((entry) => describeTool(entry, operatorRuleFor(entry.tool)))),
+    unreachableServers,
+    instructions: clip(definition.instructions, shownInstructionBytes),
+    configured: Object.hasOwn(catalog.view.agents, id),
+    planMode: definition.planMode,
+    warnings: warningsOf(
+      catalog,
+      current,
+      entries.map(({ tool }) => tool),
+      unreachableServers,
+    ),
     skills: definition.skills,
     delegates: definition.delegates,
     handoffs: definition.handoffs,
@@ -58,7 +86,7 @@ function withinLimit(tools: AgentTool[]): AgentTool[] {
   });
 }
 
-function describeTool(entry: Entry): AgentTool {
+function describeTool(entry: Entry, bound: EffectiveRule): AgentTool {
   const { tool, rule } = entry;
   const { askWhen, denyWhen, retrySafe, readOnly, expireAfterMs } = rule;
   return create(AgentToolSchema, {
@@ -77,6 +105,13 @@ function describeTool(entry: Entry): AgentTool {
     background: rule.background,
     approveWhen: rule.approveWhen,
     forbidsGrant: !rule.forSession,
+    operatorRule: {
+      approval: approvalRules[bound.approval],
+      askWhen: bound.askWhen,
+      denyWhen: bound.denyWhen,
+      approveWhen: bound.approveWhen,
+      forbidsGrant: !bound.forSession,
+    },
     timeout: durationFromMs(rule.timeoutMs),
     expireAfter: expireAfterMs === undefined ? undefined : durationFromMs(expireAfterMs),
   });

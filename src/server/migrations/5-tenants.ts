@@ -10,6 +10,8 @@ export const tenants: Migration = {
       agent_id text not null,
       note text not null,
       credential_id text not null,
+      author text not null,
+      base_version_id text,
       create_time bigint not null,
       publish_time bigint,
       published integer not null,

@@ -158,6 +158,7 @@ async function furnish(owner, operator) {
       versionId,
       agentVersionId: versionId,
       callsVersionId: versionId,
+      baseVersionId: versionId,
       sessionId,
       externalId: name,
       turnId: turn.id,
@@ -220,6 +221,7 @@ function* requestsFor(method, theirs, ownSessionId) {
     ...(method.name === "UpdateSchedule" && { updateMask: { paths: ["paused"] } }),
     ...(method.name === "SendSignal" && { name: "paid" }),
     ...(/^(GetAgent|PublishAgentVersion)$/.test(method.name) && { agentId: "support" }),
+    ...(method.name === "CreateAgentVersion" && { agentId: "support", definitionJson: "{}" }),
     ...(method.name === "ReplayEvaluation" && { bundle: { formatVersion: 1, input: say("hello") } }),
     ...(method.name === "Memorize" && { content: "hello", scopeId: ownSessionId }),
   };
