@@ -5,6 +5,7 @@ import "./ui/surfaces.css";
 import "./ui/content.css";
 import { createRoot } from "react-dom/client";
 import { Router } from "wouter";
+import { useSearch } from "wouter/use-browser-location";
 import { Gate } from "./access/gate.js";
 import { Returning } from "./access/oidc/returning.js";
 import { isReturning } from "./access/oidc/trips.js";
@@ -12,12 +13,15 @@ import { tenantBase } from "./api/tenant.js";
 import { applyTheme } from "./common/preferences.js";
 import { App } from "./shell/app.js";
 
+/** Wouter decodes the query before URLSearchParams does, which would turn the name `a%20b` into `a b`. This undoes that. */
+const useEscapedSearch = () => useSearch().replaceAll("%", "%25");
+
 applyTheme();
 createRoot(document.getElementById("root") ?? document.body).render(
   isReturning() ? (
     <Returning />
   ) : (
-    <Router base={tenantBase}>
+    <Router base={tenantBase} searchHook={useEscapedSearch}>
       <Gate>
         <App />
       </Gate>
