@@ -708,6 +708,7 @@ function decodeCheckpoint(from: Reader, end: number): Checkpoint {
     totalBytes: 0n,
     turnId: "",
     createTime: undefined,
+    writtenPaths: [],
   };
   while (from.at < end) {
     switch (from.tag()) {
@@ -718,6 +719,7 @@ function decodeCheckpoint(from: Reader, end: number): Checkpoint {
       case 40: message.totalBytes = from.int64(); break;
       case 50: message.turnId = from.string(); break;
       case 58: message.createTime = decodeTimestamp(from, from.end()); break;
+      case 66: message.writtenPaths.push(from.string()); break;
       default: return from.withLibrary(CheckpointSchema, start, end);
     }
   }

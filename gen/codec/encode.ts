@@ -515,6 +515,7 @@ function encodeCheckpoint(to: Writer, message: Init<typeof CheckpointSchema>): v
   if (message.totalBytes) to.int64(5, message.totalBytes);
   if (message.turnId) to.string(6, message.turnId);
   if (message.createTime != null) to.message(7, message.createTime, encodeTimestamp);
+  if (message.writtenPaths) for (const item of message.writtenPaths) to.string(8, item);
 }
 
 function encodeCheckpointCreated(to: Writer, message: Init<typeof CheckpointCreatedSchema>): void {

@@ -400,6 +400,7 @@ function makeCheckpoint(init: Init<typeof CheckpointSchema> = {}): Checkpoint {
     totalBytes: init.totalBytes ?? 0n,
     turnId: init.turnId ?? "",
     createTime: init.createTime ? makeTimestamp(init.createTime) : undefined,
+    writtenPaths: init.writtenPaths ?? [],
   };
 }
 

@@ -50,6 +50,9 @@ test("files are written from a pipe, listed, read as of a checkpoint, linked to 
     new RegExp(`\n${checkpointId} +\\d+ +1 +3 B`),
   );
   await printed(server, "artifacts", "delete", sessionId, "a.txt");
+  expect(await printed(server, "artifacts", "history", sessionId, "a.txt")).toMatch(
+    new RegExp(` 5 B .*\n${checkpointId} +3 B`),
+  );
   expect(await pathsOf(server, session)).toEqual(["b\u202e.txt"]);
 });
 

@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/artifact.proto.
  */
 export const file_rota_v1_artifact: GenFile = /*@__PURE__*/
-  fileDesc("ChZyb3RhL3YxL2FydGlmYWN0LnByb3RvEgdyb3RhLnYxIskCCghBcnRpZmFjdBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBHBhdGgYAyABKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZzaGEyNTYYBSABKAkSFAoMY29udGVudF90eXBlGAYgASgJEg8KB3R1cm5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIQCghzZXF1ZW5jZRgJIAEoAxIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKZXhlY3V0YWJsZRgLIAEoCBIkCgVza2lsbBgMIAEoCzIVLnJvdGEudjEuU2tpbGxTdW1tYXJ5EjAKD3JldGVudGlvbl9jbGFzcxgNIAEoDjIXLnJvdGEudjEuUmV0ZW50aW9uQ2xhc3MiMQoMU2tpbGxTdW1tYXJ5EgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkisQEKCkNoZWNrcG9pbnQSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIYChB0aHJvdWdoX3NlcXVlbmNlGAMgASgDEhIKCmZpbGVfY291bnQYBCABKAUSEwoLdG90YWxfYnl0ZXMYBSABKAMSDwoHdHVybl9pZBgGIAEoCRIvCgtjcmVhdGVfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAigAEKBUFzc2V0Eg4KBnNoYTI1NhgBIAEoCRISCgpzaXplX2J5dGVzGAIgASgDEgwKBG5hbWUYAyABKAkSFAoMY29udGVudF90eXBlGAQgASgJEi8KC2NyZWF0ZV90aW1lGAUgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCrkAgoOUmV0ZW50aW9uQ2xhc3MSHwobUkVURU5USU9OX0NMQVNTX1VOU1BFQ0lGSUVEEAASIAocUkVURU5USU9OX0NMQVNTX0NVUlJFTlRfRklMRRABEh4KGlJFVEVOVElPTl9DTEFTU19TVVBFUlNFREVEEAISGwoXUkVURU5USU9OX0NMQVNTX1BFTkRJTkcQAxIZChVSRVRFTlRJT05fQ0xBU1NfQVNTRVQQBBIiCh5SRVRFTlRJT05fQ0xBU1NfVVBMT0FEX1NUQUdJTkcQBRIgChxSRVRFTlRJT05fQ0xBU1NfU0VTU0lPTl9DT1JFEAYSFwoTUkVURU5USU9OX0NMQVNTX0xPRxAHEhoKFlJFVEVOVElPTl9DTEFTU19FVkVOVFMQCBIZChVSRVRFTlRJT05fQ0xBU1NfVVNBR0UQCRIhCh1SRVRFTlRJT05fQ0xBU1NfQURNSU5fQVJDSElWRRAKQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_timestamp]);
+  fileDesc("ChZyb3RhL3YxL2FydGlmYWN0LnByb3RvEgdyb3RhLnYxIskCCghBcnRpZmFjdBIKCgJpZBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEgwKBHBhdGgYAyABKAkSEgoKc2l6ZV9ieXRlcxgEIAEoAxIOCgZzaGEyNTYYBSABKAkSFAoMY29udGVudF90eXBlGAYgASgJEg8KB3R1cm5faWQYByABKAkSFQoNY2hlY2twb2ludF9pZBgIIAEoCRIQCghzZXF1ZW5jZRgJIAEoAxIvCgtjcmVhdGVfdGltZRgKIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASEgoKZXhlY3V0YWJsZRgLIAEoCBIkCgVza2lsbBgMIAEoCzIVLnJvdGEudjEuU2tpbGxTdW1tYXJ5EjAKD3JldGVudGlvbl9jbGFzcxgNIAEoDjIXLnJvdGEudjEuUmV0ZW50aW9uQ2xhc3MilgEKD0FydGlmYWN0VmVyc2lvbhIjCghhcnRpZmFjdBgBIAEoCzIRLnJvdGEudjEuQXJ0aWZhY3QSFQoNY2hlY2twb2ludF9pZBgCIAEoCRIvCgtkZWxldGVfdGltZRgDIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFgoOZGVsZXRlX3R1cm5faWQYBCABKAkiMQoMU2tpbGxTdW1tYXJ5EgwKBG5hbWUYASABKAkSEwoLZGVzY3JpcHRpb24YAiABKAkiyAEKCkNoZWNrcG9pbnQSCgoCaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIYChB0aHJvdWdoX3NlcXVlbmNlGAMgASgDEhIKCmZpbGVfY291bnQYBCABKAUSEwoLdG90YWxfYnl0ZXMYBSABKAMSDwoHdHVybl9pZBgGIAEoCRIvCgtjcmVhdGVfdGltZRgHIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASFQoNd3JpdHRlbl9wYXRocxgIIAMoCSKAAQoFQXNzZXQSDgoGc2hhMjU2GAEgASgJEhIKCnNpemVfYnl0ZXMYAiABKAMSDAoEbmFtZRgDIAEoCRIUCgxjb250ZW50X3R5cGUYBCABKAkSLwoLY3JlYXRlX3RpbWUYBSABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wKuQCCg5SZXRlbnRpb25DbGFzcxIfChtSRVRFTlRJT05fQ0xBU1NfVU5TUEVDSUZJRUQQABIgChxSRVRFTlRJT05fQ0xBU1NfQ1VSUkVOVF9GSUxFEAESHgoaUkVURU5USU9OX0NMQVNTX1NVUEVSU0VERUQQAhIbChdSRVRFTlRJT05fQ0xBU1NfUEVORElORxADEhkKFVJFVEVOVElPTl9DTEFTU19BU1NFVBAEEiIKHlJFVEVOVElPTl9DTEFTU19VUExPQURfU1RBR0lORxAFEiAKHFJFVEVOVElPTl9DTEFTU19TRVNTSU9OX0NPUkUQBhIXChNSRVRFTlRJT05fQ0xBU1NfTE9HEAcSGgoWUkVURU5USU9OX0NMQVNTX0VWRU5UUxAIEhkKFVJFVEVOVElPTl9DTEFTU19VU0FHRRAJEiEKHVJFVEVOVElPTl9DTEFTU19BRE1JTl9BUkNISVZFEApCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
 
 /**
  * One version of a file in a session.
@@ -120,6 +120,48 @@ export const ArtifactSchema: GenMessage<Artifact> = /*@__PURE__*/
   messageDesc(file_rota_v1_artifact, 0);
 
 /**
+ * One entry in a file's history.
+ *
+ * @generated from message rota.v1.ArtifactVersion
+ */
+export type ArtifactVersion = Message<"rota.v1.ArtifactVersion"> & {
+  /**
+   * The version, with the turn that wrote it.
+   *
+   * @generated from field: rota.v1.Artifact artifact = 1;
+   */
+  artifact?: Artifact | undefined;
+
+  /**
+   * The checkpoint to read it by: the earliest that has it and has not expired. Empty if there is none.
+   *
+   * @generated from field: string checkpoint_id = 2;
+   */
+  checkpointId: string;
+
+  /**
+   * When the file was removed, if that is how this version ended.
+   *
+   * @generated from field: google.protobuf.Timestamp delete_time = 3;
+   */
+  deleteTime?: Timestamp | undefined;
+
+  /**
+   * The turn that removed it, if one did.
+   *
+   * @generated from field: string delete_turn_id = 4;
+   */
+  deleteTurnId: string;
+};
+
+/**
+ * Describes the message rota.v1.ArtifactVersion.
+ * Use `create(ArtifactVersionSchema)` to create a new message.
+ */
+export const ArtifactVersionSchema: GenMessage<ArtifactVersion> = /*@__PURE__*/
+  messageDesc(file_rota_v1_artifact, 1);
+
+/**
  * What a model is told of a skill before it reads it.
  *
  * @generated from message rota.v1.SkillSummary
@@ -145,7 +187,7 @@ export type SkillSummary = Message<"rota.v1.SkillSummary"> & {
  * Use `create(SkillSummarySchema)` to create a new message.
  */
 export const SkillSummarySchema: GenMessage<SkillSummary> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact, 1);
+  messageDesc(file_rota_v1_artifact, 2);
 
 /**
  * A session's files as of one event. Every change to them makes one.
@@ -201,6 +243,13 @@ export type Checkpoint = Message<"rota.v1.Checkpoint"> & {
    * @generated from field: google.protobuf.Timestamp create_time = 7;
    */
   createTime?: Timestamp | undefined;
+
+  /**
+   * The paths that its last three changes wrote, to tell it from others. Only ListCheckpoints sets it, if asked to.
+   *
+   * @generated from field: repeated string written_paths = 8;
+   */
+  writtenPaths: string[];
 };
 
 /**
@@ -208,7 +257,7 @@ export type Checkpoint = Message<"rota.v1.Checkpoint"> & {
  * Use `create(CheckpointSchema)` to create a new message.
  */
 export const CheckpointSchema: GenMessage<Checkpoint> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact, 2);
+  messageDesc(file_rota_v1_artifact, 3);
 
 /**
  * Bytes that a tenant keeps for its sessions to start with.
@@ -257,7 +306,7 @@ export type Asset = Message<"rota.v1.Asset"> & {
  * Use `create(AssetSchema)` to create a new message.
  */
 export const AssetSchema: GenMessage<Asset> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact, 3);
+  messageDesc(file_rota_v1_artifact, 4);
 
 /**
  * Why something is stored. The operator sets how long each class is kept.

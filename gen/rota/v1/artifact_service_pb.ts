@@ -6,7 +6,7 @@ import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegen
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
-import type { Artifact, Asset, Checkpoint } from "./artifact_pb.js";
+import type { Artifact, ArtifactVersion, Asset, Checkpoint } from "./artifact_pb.js";
 import { file_rota_v1_artifact } from "./artifact_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -14,7 +14,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/artifact_service.proto.
  */
 export const file_rota_v1_artifact_service: GenFile = /*@__PURE__*/
-  fileDesc("Ch5yb3RhL3YxL2FydGlmYWN0X3NlcnZpY2UucHJvdG8SB3JvdGEudjEiyAEKElB1dEFydGlmYWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIMCgRwYXRoGAQgASgJEg8KB2NvbnRlbnQYBSABKAwSFAoMY29udGVudF90eXBlGAYgASgJEhwKD3JlcGxhY2VzX3NoYTI1NhgHIAEoCUgAiAEBEhIKCmV4ZWN1dGFibGUYCCABKAhCEgoQX3JlcGxhY2VzX3NoYTI1NiI6ChNQdXRBcnRpZmFjdFJlc3BvbnNlEiMKCGFydGlmYWN0GAEgASgLMhEucm90YS52MS5BcnRpZmFjdCKJAQoUTGlzdEFydGlmYWN0c1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIPCgd0dXJuX2lkGAIgASgJEhUKDWNoZWNrcG9pbnRfaWQYAyABKAkSDgoGZm9sZGVyGAQgASgJEhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJIlYKFUxpc3RBcnRpZmFjdHNSZXNwb25zZRIkCglhcnRpZmFjdHMYASADKAsyES5yb3RhLnYxLkFydGlmYWN0EhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSKOAQoTUmVhZEFydGlmYWN0UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg4KBHBhdGgYAiABKAlIABIVCgthcnRpZmFjdF9pZBgDIAEoCUgAEhUKDWNoZWNrcG9pbnRfaWQYBCABKAkSDgoGb2Zmc2V0GAUgASgDEg4KBmxlbmd0aBgGIAEoA0IFCgNrZXkiSgoUUmVhZEFydGlmYWN0UmVzcG9uc2USDQoFY2h1bmsYASABKAwSIwoIYXJ0aWZhY3QYAiABKAsyES5yb3RhLnYxLkFydGlmYWN0InIKFURlbGV0ZUFydGlmYWN0UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg4KBHBhdGgYAiABKAlIABIVCgthcnRpZmFjdF9pZBgDIAEoCUgAEhcKD3JlcGxhY2VzX3NoYTI1NhgEIAEoCUIFCgNrZXkiGAoWRGVsZXRlQXJ0aWZhY3RSZXNwb25zZSJTChZMaXN0Q2hlY2twb2ludHNSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiXAoXTGlzdENoZWNrcG9pbnRzUmVzcG9uc2USKAoLY2hlY2twb2ludHMYASADKAsyEy5yb3RhLnYxLkNoZWNrcG9pbnQSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIoEBChlDcmVhdGVBcnRpZmFjdExpbmtSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDAoEcGF0aBgCIAEoCRIVCg1jaGVja3BvaW50X2lkGAMgASgJEisKCGxpZmV0aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIn8KGkNyZWF0ZUFydGlmYWN0TGlua1Jlc3BvbnNlEgsKA3VybBgBIAEoCRIvCgtleHBpcmVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASIwoIYXJ0aWZhY3QYAyABKAsyES5yb3RhLnYxLkFydGlmYWN0IqwCChNDcmVhdGVVcGxvYWRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEgwKBHBhdGgYBCABKAkSFAoMY29udGVudF90eXBlGAUgASgJEhcKCnNpemVfYnl0ZXMYBiABKANIAIgBARIOCgZzaGEyNTYYByABKAkSHAoPcmVwbGFjZXNfc2hhMjU2GAggASgJSAGIAQESEgoKZXhlY3V0YWJsZRgJIAEoCBINCgVhc3NldBgKIAEoCBIrCghsaWZldGltZRgLIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkINCgtfc2l6ZV9ieXRlc0ISChBfcmVwbGFjZXNfc2hhMjU2ImcKFENyZWF0ZVVwbG9hZFJlc3BvbnNlEhEKCXVwbG9hZF9pZBgBIAEoCRILCgN1cmwYAiABKAkSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIioKFUNvbXBsZXRlVXBsb2FkUmVxdWVzdBIRCgl1cGxvYWRfaWQYASABKAkiXAoWQ29tcGxldGVVcGxvYWRSZXNwb25zZRIjCghhcnRpZmFjdBgBIAEoCzIRLnJvdGEudjEuQXJ0aWZhY3QSHQoFYXNzZXQYAiABKAsyDi5yb3RhLnYxLkFzc2V0MqIFCg9BcnRpZmFjdFNlcnZpY2USSAoLUHV0QXJ0aWZhY3QSGy5yb3RhLnYxLlB1dEFydGlmYWN0UmVxdWVzdBocLnJvdGEudjEuUHV0QXJ0aWZhY3RSZXNwb25zZRJOCg1MaXN0QXJ0aWZhY3RzEh0ucm90YS52MS5MaXN0QXJ0aWZhY3RzUmVxdWVzdBoeLnJvdGEudjEuTGlzdEFydGlmYWN0c1Jlc3BvbnNlEk0KDFJlYWRBcnRpZmFjdBIcLnJvdGEudjEuUmVhZEFydGlmYWN0UmVxdWVzdBodLnJvdGEudjEuUmVhZEFydGlmYWN0UmVzcG9uc2UwARJRCg5EZWxldGVBcnRpZmFjdBIeLnJvdGEudjEuRGVsZXRlQXJ0aWZhY3RSZXF1ZXN0Gh8ucm90YS52MS5EZWxldGVBcnRpZmFjdFJlc3BvbnNlElQKD0xpc3RDaGVja3BvaW50cxIfLnJvdGEudjEuTGlzdENoZWNrcG9pbnRzUmVxdWVzdBogLnJvdGEudjEuTGlzdENoZWNrcG9pbnRzUmVzcG9uc2USXQoSQ3JlYXRlQXJ0aWZhY3RMaW5rEiIucm90YS52MS5DcmVhdGVBcnRpZmFjdExpbmtSZXF1ZXN0GiMucm90YS52MS5DcmVhdGVBcnRpZmFjdExpbmtSZXNwb25zZRJLCgxDcmVhdGVVcGxvYWQSHC5yb3RhLnYxLkNyZWF0ZVVwbG9hZFJlcXVlc3QaHS5yb3RhLnYxLkNyZWF0ZVVwbG9hZFJlc3BvbnNlElEKDkNvbXBsZXRlVXBsb2FkEh4ucm90YS52MS5Db21wbGV0ZVVwbG9hZFJlcXVlc3QaHy5yb3RhLnYxLkNvbXBsZXRlVXBsb2FkUmVzcG9uc2VCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_artifact]);
+  fileDesc("Ch5yb3RhL3YxL2FydGlmYWN0X3NlcnZpY2UucHJvdG8SB3JvdGEudjEiyAEKElB1dEFydGlmYWN0UmVxdWVzdBISCgpyZXF1ZXN0X2lkGAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIMCgRwYXRoGAQgASgJEg8KB2NvbnRlbnQYBSABKAwSFAoMY29udGVudF90eXBlGAYgASgJEhwKD3JlcGxhY2VzX3NoYTI1NhgHIAEoCUgAiAEBEhIKCmV4ZWN1dGFibGUYCCABKAhCEgoQX3JlcGxhY2VzX3NoYTI1NiI6ChNQdXRBcnRpZmFjdFJlc3BvbnNlEiMKCGFydGlmYWN0GAEgASgLMhEucm90YS52MS5BcnRpZmFjdCKJAQoUTGlzdEFydGlmYWN0c1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIPCgd0dXJuX2lkGAIgASgJEhUKDWNoZWNrcG9pbnRfaWQYAyABKAkSDgoGZm9sZGVyGAQgASgJEhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJIlYKFUxpc3RBcnRpZmFjdHNSZXNwb25zZRIkCglhcnRpZmFjdHMYASADKAsyES5yb3RhLnYxLkFydGlmYWN0EhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSKOAQoTUmVhZEFydGlmYWN0UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg4KBHBhdGgYAiABKAlIABIVCgthcnRpZmFjdF9pZBgDIAEoCUgAEhUKDWNoZWNrcG9pbnRfaWQYBCABKAkSDgoGb2Zmc2V0GAUgASgDEg4KBmxlbmd0aBgGIAEoA0IFCgNrZXkiSgoUUmVhZEFydGlmYWN0UmVzcG9uc2USDQoFY2h1bmsYASABKAwSIwoIYXJ0aWZhY3QYAiABKAsyES5yb3RhLnYxLkFydGlmYWN0InIKFURlbGV0ZUFydGlmYWN0UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg4KBHBhdGgYAiABKAlIABIVCgthcnRpZmFjdF9pZBgDIAEoCUgAEhcKD3JlcGxhY2VzX3NoYTI1NhgEIAEoCUIFCgNrZXkiGAoWRGVsZXRlQXJ0aWZhY3RSZXNwb25zZSJmChtMaXN0QXJ0aWZhY3RWZXJzaW9uc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIMCgRwYXRoGAIgASgJEhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJImMKHExpc3RBcnRpZmFjdFZlcnNpb25zUmVzcG9uc2USKgoIdmVyc2lvbnMYASADKAsyGC5yb3RhLnYxLkFydGlmYWN0VmVyc2lvbhIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAkiZwoWTGlzdENoZWNrcG9pbnRzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhIKCndpdGhfcGF0aHMYAiABKAgSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiXAoXTGlzdENoZWNrcG9pbnRzUmVzcG9uc2USKAoLY2hlY2twb2ludHMYASADKAsyEy5yb3RhLnYxLkNoZWNrcG9pbnQSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJIoEBChlDcmVhdGVBcnRpZmFjdExpbmtSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSDAoEcGF0aBgCIAEoCRIVCg1jaGVja3BvaW50X2lkGAMgASgJEisKCGxpZmV0aW1lGAQgASgLMhkuZ29vZ2xlLnByb3RvYnVmLkR1cmF0aW9uIn8KGkNyZWF0ZUFydGlmYWN0TGlua1Jlc3BvbnNlEgsKA3VybBgBIAEoCRIvCgtleHBpcmVfdGltZRgCIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASIwoIYXJ0aWZhY3QYAyABKAsyES5yb3RhLnYxLkFydGlmYWN0IqwCChNDcmVhdGVVcGxvYWRSZXF1ZXN0EhIKCnJlcXVlc3RfaWQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRIPCgd0dXJuX2lkGAMgASgJEgwKBHBhdGgYBCABKAkSFAoMY29udGVudF90eXBlGAUgASgJEhcKCnNpemVfYnl0ZXMYBiABKANIAIgBARIOCgZzaGEyNTYYByABKAkSHAoPcmVwbGFjZXNfc2hhMjU2GAggASgJSAGIAQESEgoKZXhlY3V0YWJsZRgJIAEoCBINCgVhc3NldBgKIAEoCBIrCghsaWZldGltZRgLIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbkINCgtfc2l6ZV9ieXRlc0ISChBfcmVwbGFjZXNfc2hhMjU2ImcKFENyZWF0ZVVwbG9hZFJlc3BvbnNlEhEKCXVwbG9hZF9pZBgBIAEoCRILCgN1cmwYAiABKAkSLwoLZXhwaXJlX3RpbWUYAyABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIioKFUNvbXBsZXRlVXBsb2FkUmVxdWVzdBIRCgl1cGxvYWRfaWQYASABKAkiXAoWQ29tcGxldGVVcGxvYWRSZXNwb25zZRIjCghhcnRpZmFjdBgBIAEoCzIRLnJvdGEudjEuQXJ0aWZhY3QSHQoFYXNzZXQYAiABKAsyDi5yb3RhLnYxLkFzc2V0MocGCg9BcnRpZmFjdFNlcnZpY2USSAoLUHV0QXJ0aWZhY3QSGy5yb3RhLnYxLlB1dEFydGlmYWN0UmVxdWVzdBocLnJvdGEudjEuUHV0QXJ0aWZhY3RSZXNwb25zZRJOCg1MaXN0QXJ0aWZhY3RzEh0ucm90YS52MS5MaXN0QXJ0aWZhY3RzUmVxdWVzdBoeLnJvdGEudjEuTGlzdEFydGlmYWN0c1Jlc3BvbnNlEk0KDFJlYWRBcnRpZmFjdBIcLnJvdGEudjEuUmVhZEFydGlmYWN0UmVxdWVzdBodLnJvdGEudjEuUmVhZEFydGlmYWN0UmVzcG9uc2UwARJRCg5EZWxldGVBcnRpZmFjdBIeLnJvdGEudjEuRGVsZXRlQXJ0aWZhY3RSZXF1ZXN0Gh8ucm90YS52MS5EZWxldGVBcnRpZmFjdFJlc3BvbnNlEmMKFExpc3RBcnRpZmFjdFZlcnNpb25zEiQucm90YS52MS5MaXN0QXJ0aWZhY3RWZXJzaW9uc1JlcXVlc3QaJS5yb3RhLnYxLkxpc3RBcnRpZmFjdFZlcnNpb25zUmVzcG9uc2USVAoPTGlzdENoZWNrcG9pbnRzEh8ucm90YS52MS5MaXN0Q2hlY2twb2ludHNSZXF1ZXN0GiAucm90YS52MS5MaXN0Q2hlY2twb2ludHNSZXNwb25zZRJdChJDcmVhdGVBcnRpZmFjdExpbmsSIi5yb3RhLnYxLkNyZWF0ZUFydGlmYWN0TGlua1JlcXVlc3QaIy5yb3RhLnYxLkNyZWF0ZUFydGlmYWN0TGlua1Jlc3BvbnNlEksKDENyZWF0ZVVwbG9hZBIcLnJvdGEudjEuQ3JlYXRlVXBsb2FkUmVxdWVzdBodLnJvdGEudjEuQ3JlYXRlVXBsb2FkUmVzcG9uc2USUQoOQ29tcGxldGVVcGxvYWQSHi5yb3RhLnYxLkNvbXBsZXRlVXBsb2FkUmVxdWVzdBofLnJvdGEudjEuQ29tcGxldGVVcGxvYWRSZXNwb25zZUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_artifact]);
 
 /**
  * The file to write.
@@ -351,6 +351,76 @@ export const DeleteArtifactResponseSchema: GenMessage<DeleteArtifactResponse> = 
   messageDesc(file_rota_v1_artifact_service, 7);
 
 /**
+ * Whose history to list.
+ *
+ * @generated from message rota.v1.ListArtifactVersionsRequest
+ */
+export type ListArtifactVersionsRequest = Message<"rota.v1.ListArtifactVersionsRequest"> & {
+  /**
+   * The session.
+   *
+   * @generated from field: string session_id = 1;
+   */
+  sessionId: string;
+
+  /**
+   * The file's path. It may have been removed.
+   *
+   * @generated from field: string path = 2;
+   */
+  path: string;
+
+  /**
+   * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
+   *
+   * @generated from field: int32 page_size = 14;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the previous page.
+   *
+   * @generated from field: string page_token = 15;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message rota.v1.ListArtifactVersionsRequest.
+ * Use `create(ListArtifactVersionsRequestSchema)` to create a new message.
+ */
+export const ListArtifactVersionsRequestSchema: GenMessage<ListArtifactVersionsRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_artifact_service, 8);
+
+/**
+ * A page of a file's history.
+ *
+ * @generated from message rota.v1.ListArtifactVersionsResponse
+ */
+export type ListArtifactVersionsResponse = Message<"rota.v1.ListArtifactVersionsResponse"> & {
+  /**
+   * Newest first.
+   *
+   * @generated from field: repeated rota.v1.ArtifactVersion versions = 1;
+   */
+  versions: ArtifactVersion[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 15;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message rota.v1.ListArtifactVersionsResponse.
+ * Use `create(ListArtifactVersionsResponseSchema)` to create a new message.
+ */
+export const ListArtifactVersionsResponseSchema: GenMessage<ListArtifactVersionsResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_artifact_service, 9);
+
+/**
  * Whose checkpoints to list.
  *
  * @generated from message rota.v1.ListCheckpointsRequest
@@ -362,6 +432,13 @@ export type ListCheckpointsRequest = Message<"rota.v1.ListCheckpointsRequest"> &
    * @generated from field: string session_id = 1;
    */
   sessionId: string;
+
+  /**
+   * Set each one's `written_paths`. A page then has at most 150.
+   *
+   * @generated from field: bool with_paths = 2;
+   */
+  withPaths: boolean;
 
   /**
    * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
@@ -383,7 +460,7 @@ export type ListCheckpointsRequest = Message<"rota.v1.ListCheckpointsRequest"> &
  * Use `create(ListCheckpointsRequestSchema)` to create a new message.
  */
 export const ListCheckpointsRequestSchema: GenMessage<ListCheckpointsRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 8);
+  messageDesc(file_rota_v1_artifact_service, 10);
 
 /**
  * A page of checkpoints.
@@ -411,7 +488,7 @@ export type ListCheckpointsResponse = Message<"rota.v1.ListCheckpointsResponse">
  * Use `create(ListCheckpointsResponseSchema)` to create a new message.
  */
 export const ListCheckpointsResponseSchema: GenMessage<ListCheckpointsResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 9);
+  messageDesc(file_rota_v1_artifact_service, 11);
 
 /**
  * What to link to.
@@ -453,7 +530,7 @@ export type CreateArtifactLinkRequest = Message<"rota.v1.CreateArtifactLinkReque
  * Use `create(CreateArtifactLinkRequestSchema)` to create a new message.
  */
 export const CreateArtifactLinkRequestSchema: GenMessage<CreateArtifactLinkRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 10);
+  messageDesc(file_rota_v1_artifact_service, 12);
 
 /**
  * A link.
@@ -488,7 +565,7 @@ export type CreateArtifactLinkResponse = Message<"rota.v1.CreateArtifactLinkResp
  * Use `create(CreateArtifactLinkResponseSchema)` to create a new message.
  */
 export const CreateArtifactLinkResponseSchema: GenMessage<CreateArtifactLinkResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 11);
+  messageDesc(file_rota_v1_artifact_service, 13);
 
 /**
  * What will be uploaded: a session's file or, with `asset`, an asset.
@@ -579,7 +656,7 @@ export type CreateUploadRequest = Message<"rota.v1.CreateUploadRequest"> & {
  * Use `create(CreateUploadRequestSchema)` to create a new message.
  */
 export const CreateUploadRequestSchema: GenMessage<CreateUploadRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 12);
+  messageDesc(file_rota_v1_artifact_service, 14);
 
 /**
  * Where to send it.
@@ -615,7 +692,7 @@ export type CreateUploadResponse = Message<"rota.v1.CreateUploadResponse"> & {
  * Use `create(CreateUploadResponseSchema)` to create a new message.
  */
 export const CreateUploadResponseSchema: GenMessage<CreateUploadResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 13);
+  messageDesc(file_rota_v1_artifact_service, 15);
 
 /**
  * Which upload to complete.
@@ -636,7 +713,7 @@ export type CompleteUploadRequest = Message<"rota.v1.CompleteUploadRequest"> & {
  * Use `create(CompleteUploadRequestSchema)` to create a new message.
  */
 export const CompleteUploadRequestSchema: GenMessage<CompleteUploadRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 14);
+  messageDesc(file_rota_v1_artifact_service, 16);
 
 /**
  * What the upload became.
@@ -664,7 +741,7 @@ export type CompleteUploadResponse = Message<"rota.v1.CompleteUploadResponse"> &
  * Use `create(CompleteUploadResponseSchema)` to create a new message.
  */
 export const CompleteUploadResponseSchema: GenMessage<CompleteUploadResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_artifact_service, 15);
+  messageDesc(file_rota_v1_artifact_service, 17);
 
 /**
  * A session's files, and their earlier versions.
@@ -711,6 +788,16 @@ export const ArtifactService: GenService<{
     methodKind: "unary";
     input: typeof DeleteArtifactRequestSchema;
     output: typeof DeleteArtifactResponseSchema;
+  },
+  /**
+   * Lists one file's versions, newest first, as far as retention has kept them.
+   *
+   * @generated from rpc rota.v1.ArtifactService.ListArtifactVersions
+   */
+  listArtifactVersions: {
+    methodKind: "unary";
+    input: typeof ListArtifactVersionsRequestSchema;
+    output: typeof ListArtifactVersionsResponseSchema;
   },
   /**
    * Lists a session's checkpoints, newest first.

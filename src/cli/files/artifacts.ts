@@ -4,6 +4,7 @@ import { type Command, Option } from "commander";
 import { limits } from "../../base/limits.js";
 import {
   ArtifactSchema,
+  ArtifactVersionSchema,
   CheckpointSchema,
   CreateArtifactLinkResponseSchema,
   download,
@@ -40,6 +41,18 @@ const artifactView: View<typeof ArtifactSchema> = {
 const writtenView: View<typeof ArtifactSchema> = {
   ...artifactView,
   row: (artifact) => ({ checkpoint: artifact.checkpointId, ...artifactView.row(artifact) }),
+};
+
+const versionView: Omit<View<typeof ArtifactVersionSchema>, "fields"> = {
+  schema: ArtifactVersionSchema,
+  plural: "versions",
+  row: ({ artifact, checkpointId, deleteTime }) => ({
+    checkpoint: checkpointId,
+    size: describeSize(artifact?.sizeBytes ?? 0n),
+    written: timeOf(artifact?.createTime),
+    turn: artifact?.turnId ?? "",
+    removed: timeOf(deleteTime),
+  }),
 };
 
 const checkpointView: Omit<View<typeof CheckpointSchema>, "fields"> = {
@@ -119,6 +132,12 @@ export function addArtifacts(program: Command): void {
     .action(link);
 
   artifacts
+    .command("history <session> <path>")
+    .description("list a file's versions, newest first")
+    .addOption(limitOption())
+    .action(history);
+
+  artifacts
     .command("checkpoints <session>")
     .description("list a session's checkpoints, newest first")
     .addOption(limitOption())
@@ -146,6 +165,21 @@ async function list(
     limit,
   );
   printList(turn ? writtenView : artifactView, found, json);
+}
+
+async function history(
+  sessionId: string,
+  path: string,
+  { limit }: { limit?: number },
+  command: Command,
+): Promise<void> {
+  const { rota, json } = connect(command);
+  const found = await collect(
+    "versions",
+    (page) => rota.artifacts.listArtifactVersions({ sessionId, path, ...page }, deadline),
+    limit,
+  );
+  printList(versionView, found, json);
 }
 
 async function get(

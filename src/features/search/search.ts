@@ -86,7 +86,8 @@ export class Search implements Narrowing {
     for await (const { sessionId, message } of this.#messagesOf(inMessages)) {
       const session = byId.get(sessionId);
       const found = snippetOf(passageAt(saidIn(message), latest.get(sessionId)?.start ?? 0), this.#words);
-      const place = { field: MatchField.MESSAGE, messageId: message.id, role: message.role };
+      const { id: messageId, role, turnId } = message;
+      const place = { field: MatchField.MESSAGE, messageId, role, turnId };
       if (session) session.match = create(SessionMatchSchema, { ...place, ...found });
       await pace();
     }

@@ -109,7 +109,8 @@ function listRequests({ sessionId, turnId, checkpointId, webhookId, scheduleId }
       { folder: "rare" },
       { folder: "common" },
     ),
-    "artifacts.listCheckpoints": inSession(),
+    "artifacts.listArtifactVersions": [{ sessionId, path: "rare/a" }],
+    "artifacts.listCheckpoints": inSession({ withPaths: true }),
     "library.listAssets": [{}],
     "library.listSkills": [{}],
     "memory.listMemories": [

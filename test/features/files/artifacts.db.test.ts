@@ -22,7 +22,7 @@ import { plainGrpc } from "../../support/plain-grpc.js";
 import { startRota } from "../../support/rota.js";
 import { openShop } from "../../support/shop.js";
 import { inStore, objectsIn } from "../../support/storage.js";
-import { ask, collect, kinds, logOf, refusal } from "../../support/turns.js";
+import { all, ask, collect, kinds, logOf, refusal } from "../../support/turns.js";
 
 async function open() {
   const rota = await startRota();
@@ -254,4 +254,29 @@ test("a session holds as many files as the limit, and no more", async () => {
   );
   await put(rota, session, "a", "2");
   expect((await refusal(put(rota, session, "b", "1"))).code).toBe(Code.ResourceExhausted);
+});
+
+test("a file's history has each version with its writer and its removal, and checkpoints name what they wrote", async () => {
+  const { rota } = await openWriter();
+  const session = await newSession(rota);
+  await put(rota, session, "é", "uploaded");
+  const turn = await ask(rota, "é=written other=1", session);
+  await remove(rota, session, "é");
+  await put(rota, session, "é", "again");
+  await put(rota, await newSession(rota), "é", "another session's");
+
+  const request = { ...session, path: "e\u0301", pageSize: 1 };
+  const versions = await all(rota.artifacts.listArtifactVersions, "versions", request);
+  const told = versions.map(async ({ artifact, checkpointId, deleteTime }) => [
+    await readText(rota, session, "é", { checkpointId }),
+    artifact.turnId,
+    deleteTime !== undefined,
+  ]);
+  expect(await Promise.all(told)).toEqual([
+    ["again", "", false],
+    ["written", turn.id, true],
+    ["uploaded", "", false],
+  ]);
+  const { checkpoints } = await rota.artifacts.listCheckpoints({ ...session, withPaths: true });
+  expect(checkpoints.map(({ writtenPaths }) => writtenPaths)).toEqual([["é"], [], ["other"], ["é"], ["é"]]);
 });

@@ -140,6 +140,19 @@ test("a checkpoint expires whole with its superseded files, and cannot be forked
   ]);
 });
 
+test("a file's history names a checkpoint that can still be read, when its first has expired", async () => {
+  const rota = await startRota(keeping({ superseded: "7d" }));
+  const session = await newSession(rota);
+  await put(rota, session, "a", "old");
+  await put(rota, session, "kept", "kept");
+  const { checkpointId } = await put(rota, session, "a", "new");
+  await sweepAfter(rota, 7 * day);
+  for (const path of ["a", "kept"]) {
+    const { versions } = await rota.artifacts.listArtifactVersions({ ...session, path });
+    expect(versions).toMatchObject([{ checkpointId }]);
+  }
+});
+
 test("an idle session expires, leaving an archive of its events; one that waits for a person does not", async () => {
   const { rota } = await openShop(
     ({ input, step }) => (input === "refund" && step === 0 ? [call("shop__refund", { order: 1 })] : ["done"]),

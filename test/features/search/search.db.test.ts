@@ -64,6 +64,7 @@ test("titles, ids, turns, imports and forks are searched, and a query is only te
     field: MatchField.MESSAGE,
     role: Role.ASSISTANT,
     messageId: answer.id,
+    turnId: answer.turnId,
     words: ["kettle", "ships"],
   };
   expect(await listed(rota, { query: "shipped kettles" })).toMatchObject([{ id, match: said }]);

@@ -61,7 +61,7 @@ const words = (text) => text.trim().split(/\s+/);
 const viewer =
   words(`GetSession ListSessions ListMessages ReadBlob GetTurn WaitTurn ListTurns ListApprovals GetApproval
   ListGrants StreamEvents ListEvents WatchSessions WatchActivity ListAgents GetAgent RouteAgent ListArtifacts ReadArtifact
-  ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage GetTenant
+  ListArtifactVersions ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage GetTenant
   Recall ListMemories ListFormations GetCaller ExportTurn ExportSession ExportEvaluation WaitReplay ListSignIns
   GetAgentVersion ListAgentVersions ListModels GetSchedule ListSchedules ListScheduleRuns
   GetModelRequest ListRatings GetRatingTotals WatchEvents`);
@@ -138,6 +138,7 @@ async function furnish(owner, operator) {
       });
     }
     await put(owner, turn, "other", "x");
+    await put(owner, turn, "file", "earlier");
     const artifact = await put(owner, turn, "file", "x");
     await owner.library.putAsset({ content: name === "a" ? Buffer.from("a") : picture });
     await owner.library.putSkill({ zip: zipOf({ "SKILL.md": skillMd(name) }) });
@@ -303,9 +304,10 @@ test("no RPC gives or changes anything by another tenant's ids or page tokens, o
       input.field.pageToken && !/Agents|Models|Usage|Tenants|Formations|SignIns/.test(input.name),
   )) {
     const isOperators = permissions[nameOf(method)].needs === "operate";
-    const needsSession = /Messages|Events|Grants|Artifacts|Checkpoints/.test(method.name);
+    const needsSession = /Messages|Events|Grants|Artifact|Checkpoints/.test(method.name);
     const request = {
       pageSize: 1,
+      path: "file",
       scheduleId: theirs.scheduleId,
       ...(needsSession && { sessionId: theirs.sessionId }),
     };

@@ -4,6 +4,8 @@ import {
   type Artifact,
   ArtifactService,
   ErrorReason,
+  type ListArtifactVersionsRequest,
+  type ListCheckpointsRequest,
   PutArtifactRequestSchema,
   type ReadArtifactRequest,
   SessionService,
@@ -25,6 +27,7 @@ import type { Blobs } from "../blobs/blobs.js";
 import { blobNotFound, isHeld } from "../blobs/queries.js";
 import { listCheckpoints, sequenceOfCheckpoint } from "../tree/checkpoints.js";
 import type { Files } from "../tree/files.js";
+import { addWrittenPaths, listVersions } from "../tree/history.js";
 import { findFile, listFiles, versionId } from "../tree/queries.js";
 import { checkHash, checkPath, sessionOf } from "./file-fields.js";
 import { expiryOf, type SignedUrls } from "./signed-urls.js";
@@ -34,11 +37,15 @@ import { commitFile } from "./uploads.js";
 /** A page token: the sequence that the list is as of, and the last path and version returned. */
 const treePosition = z.tuple([z.int(), z.string().regex(/^[^\0]*$/), z.int()]);
 
+/** So many checkpoints fit a page even if all their paths are of the greatest length. */
+const checkpointsWithPaths = 150;
+
 const access = {
   putArtifact: { needs: "run", tokens: "any" },
   listArtifacts: { needs: "read", tokens: "any" },
   readArtifact: { needs: "read", tokens: "any" },
   deleteArtifact: { needs: "run", tokens: "any" },
+  listArtifactVersions: { needs: "read", tokens: "any" },
   listCheckpoints: { needs: "read", tokens: "any" },
   createArtifactLink: { needs: "read", tokens: "any" },
 } as const;
@@ -117,15 +124,8 @@ export function artifactHandlers({ queries, committer, files, links }: Dependenc
       return {};
     },
 
-    async listCheckpoints(request, { tenant }) {
-      const page = paging(tenant, request, z.int());
-      const { items, next } = await listCheckpoints(
-        queries,
-        (await sessionOf(queries, tenant, request)).id,
-        page,
-      );
-      return { checkpoints: items, nextPageToken: page.tokenFor(next) };
-    },
+    listArtifactVersions: (request, call) => versionsPage(queries, request, call),
+    listCheckpoints: (request, call) => checkpointsPage(queries, request, call),
 
     async createArtifactLink(request, call) {
       const expireMs = expiryOf(request.lifetime);
@@ -136,6 +136,26 @@ export function artifactHandlers({ queries, committer, files, links }: Dependenc
       return { artifact, ...links.make(call, "download", versionId(artifact), expireMs) };
     },
   });
+}
+
+async function versionsPage(queries: Queries, request: ListArtifactVersionsRequest, call: Call) {
+  const { tenant } = call;
+  const path = checkPath("path", request.path);
+  const page = paging(tenant, request, z.int());
+  const session = await sessionOf(queries, tenant, request);
+  await checkTokenUse(queries, call, session, path, "read");
+  const { items, next } = await listVersions(queries, session.id, path, page);
+  return { versions: items, nextPageToken: page.tokenFor(next) };
+}
+
+async function checkpointsPage(queries: Queries, request: ListCheckpointsRequest, { tenant, caller }: Call) {
+  const { withPaths, ...plain } = request;
+  const page = paging(tenant, plain, z.int());
+  const session = await sessionOf(queries, tenant, request);
+  const size = withPaths ? Math.min(page.size, checkpointsWithPaths) : page.size;
+  const { items, next } = await listCheckpoints(queries, session.id, { ...page, size });
+  if (withPaths && !hidesContent(caller.grant, session)) await addWrittenPaths(queries, items);
+  return { checkpoints: items, nextPageToken: page.tokenFor(next) };
 }
 
 async function throughOf(

@@ -136,7 +136,7 @@ function asOf(through: number | undefined): Expression<SqlBool> {
   return sql`from_sequence <= ${through} and (to_sequence is null or to_sequence > ${through})`;
 }
 
-function fileFromRow(row: FileRow): Artifact {
+export function fileFromRow(row: FileRow): Artifact {
   return create(ArtifactSchema, {
     id: row.artifact_id,
     sessionId: row.session_id,
