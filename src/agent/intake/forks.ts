@@ -5,18 +5,24 @@ import {
   ErrorReason,
   ForkSessionRequestSchema,
   OriginKind,
+  Role,
   type Session,
   SessionSchema,
 } from "../../base/contract.js";
 import { limits } from "../../base/limits.js";
 import { notFound } from "../../base/not-found.js";
 import { Refusal } from "../../base/refusal.js";
-import { checkId } from "../../base/validate.js";
+import { checkId, invalid } from "../../base/validate.js";
 import type { Queries } from "../../engine/db/database.js";
 import { findRepeat } from "../../engine/log/idempotency.js";
-import { type ContextEntry, outlineContext, type SequenceRange } from "../../engine/log/queries/events.js";
+import {
+  type ContextEntry,
+  outlineContext,
+  readContext,
+  type SequenceRange,
+} from "../../engine/log/queries/events.js";
 import { getSession } from "../../engine/log/queries/sessions.js";
-import { getTurn } from "../../engine/log/queries/turns.js";
+import { firstTurn, getTurn } from "../../engine/log/queries/turns.js";
 import { requestRecord } from "../../engine/log/request-id.js";
 import { hasEnded } from "../../engine/session/state/views.js";
 import type { SessionCopier } from "./session-copy.js";
@@ -41,7 +47,9 @@ export class Forks {
     if (earlier) return sessionOf(earlier);
 
     const source = await sessionOf(checkId("session", request.sessionId));
-    const { entries, through } = await historyToCopy(queries, tenant, source, request.throughTurnId);
+    const { entries, through } = request.beforeSequence
+      ? await historyBefore(queries, source, request)
+      : await historyToCopy(queries, tenant, source, request.throughTurnId);
     const turnId = request.throughTurnId || entries.at(-1)?.turnId;
     const fork = derivedSession(source, source.agentId, OriginKind.FORK, turnId);
     const tree = { tenant, sessionId: source.id, through };
@@ -111,6 +119,29 @@ async function historyToCopy(
   if (isWhole) return { entries, through: range.through };
   const begun = entries.find(({ turnId, isMessage }) => turnId === latestId && isMessage);
   return { entries: entries.filter(({ turnId }) => turnId !== latestId), through: begun?.sequence ?? 0 };
+}
+
+/** Like `historyToCopy`, for a cut before a user's message. Every earlier turn had ended when that was stored. */
+async function historyBefore(
+  queries: Queries,
+  source: Session,
+  { beforeSequence, throughTurnId }: ForkSessionRequest,
+): Promise<{ entries: ContextEntry[]; through: number }> {
+  if (throughTurnId) throw invalid("before_sequence", "cannot be given with through_turn_id");
+  const sessionId = source.id;
+  const through = Number(beforeSequence) - 1;
+  const isInLog = beforeSequence > 0n && beforeSequence <= source.lastSequence;
+  const [cut] = isInLog
+    ? await readContext(queries, { sessionId, after: through, through: through + 1 })
+    : [];
+  const message = cut?.payload.case === "messageCompleted" ? cut.payload.value.message : undefined;
+  if (message?.role !== Role.USER || message.steers)
+    throw invalid("before_sequence", "must be the sequence of a user's message that is not a steer");
+  const entries = await outline(queries, { sessionId, after: 0, through });
+  // A fork's files are stored after all of its copied messages.
+  const first = await firstTurn(queries, sessionId);
+  const startedAt = first ? Number(first.firstSequence) - 1 : Number(source.lastSequence);
+  return { entries, through: Math.max(through, startedAt) };
 }
 
 async function outline(queries: Queries, range: SequenceRange): Promise<ContextEntry[]> {
