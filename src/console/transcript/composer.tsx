@@ -1,74 +1,84 @@
+import { useIsMutating } from "@tanstack/react-query";
 import { ArrowUp, Paperclip, Square, X } from "lucide-react";
-import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from "react";
-import { BusyPolicy, type Part, type Turn } from "rota/client";
+import { type KeyboardEvent, type ReactNode, useLayoutEffect, useRef } from "react";
+import {
+  type Approval,
+  BusyPolicy,
+  type Part,
+  type SubmitTurnRequest,
+  sendDecision,
+  textOf,
+} from "rota/client";
 import { useChange } from "../api/calls.js";
+import { actorGroups, actorName } from "../common/preferences.js";
 import { FilePicker, maxUploadBytes } from "../files/file-picker.js";
 import { Button } from "../ui/button.js";
 import { size } from "../ui/format.js";
 import { Segments } from "../ui/segments.js";
 import { ErrorNotice, Notice } from "../ui/states.js";
-import { emptyUnsent, partsOf, useUnsent } from "./unsent.js";
+import { type Situation, useMode } from "./composer-mode.js";
+import { partsOf, type Unsent, useUnsent } from "./unsent.js";
 
-interface Props {
-  /** Empty if the first message creates the session, with the settings that `describe` returns. */
+type Settings = Partial<Pick<SubmitTurnRequest, "agentId" | "agentVersionId">> & {
+  newSession?: { title: string; labels?: Record<string, string> };
+};
+
+interface Props extends Situation {
+  /** Empty if the first message creates the session. */
   sessionId: string;
-  describe?(input: Part[]): { agentId: string; newSession: { title: string } };
-  activeTurnId?: string;
-  /** True if the active turn is asleep, so that a message wakes it. */
-  wakes?: boolean;
-  onlySteers?: boolean;
-  onSent(turn: Turn): void;
+  describe(input: Part[]): Settings;
+  takesFocus?: boolean;
+  onSent(sessionId: string): void;
   children?: ReactNode;
 }
 
-const modes = [
-  ["queue", "Queue"],
-  ["steer", "Steer"],
-] as const;
+interface Sending extends Unsent {
+  sessionId: string;
+  steers: boolean;
+  answers?: Approval;
+}
 
-const hints = {
-  queue: "Write what should follow this turn",
-  wake: "Write a message, which wakes the agent",
-  steer: "Tell the agent something at its next step",
-};
-
-export function Composer({ sessionId, describe, activeTurnId, wakes, onlySteers, onSent, children }: Props) {
-  const [unsent, setUnsent] = useUnsent(sessionId);
+export function Composer({ sessionId, describe, takesFocus, onSent, children, ...situation }: Props) {
+  const unsent = useUnsent(sessionId);
   const { text, files } = unsent;
-  const [mode, setMode] = useState<"queue" | "steer">(onlySteers ? "steer" : "queue");
-  const steers = Boolean(activeTurnId) && mode === "steer";
+  const { mode, options, hint, choose } = useMode(situation, unsent);
   const field = useRef<HTMLTextAreaElement>(null);
-  useEffect(() => {
-    if (matchMedia("(hover: hover)").matches && !sessionId) field.current?.focus();
-  }, [sessionId]);
+  // This runs before the next key is handled, which would otherwise be taken for a shortcut.
+  useLayoutEffect(() => {
+    if (!takesFocus || !field.current) return;
+    field.current.focus();
+    field.current.selectionStart = field.current.value.length;
+  }, [takesFocus]);
 
-  const send = useChange(
-    async (rota, _, requestId, call) => {
-      const input = await partsOf(unsent);
-      const ifBusy = steers ? BusyPolicy.STEER : BusyPolicy.ENQUEUE;
-      return rota.turns.submitTurn({ requestId, sessionId, input, ifBusy, ...describe?.(input) }, call);
-    },
-    ({ turn }) => {
-      setUnsent(emptyUnsent);
-      if (turn) onSent(turn);
-    },
+  const { send, isSending } = useSend(sessionId, describe, unsent.remove);
+  const stop = useChange(
+    (rota, turnId: string, _, call) => rota.turns.cancelTurn({ turnId }, call),
+    // A message whose turn never began does not join the transcript, so it comes back here.
+    ({ turn }) => turn && !turn.startTime && !turn.cause && unsent.giveBack(textOf(turn.input)),
   );
-  const stop = useChange((rota, turnId: string, _, call) => rota.turns.cancelTurn({ turnId }, call));
-
   const isTooLarge = files.reduce((total, file) => total + file.size, 0) > maxUploadBytes;
-  const isReady = (text.trim() !== "" || files.length > 0) && !isTooLarge && !send.isPending;
-  const attach = (more: Iterable<File>) => send.isPending || setUnsent({ text, files: [...files, ...more] });
+  const isReady = (text.trim() !== "" || files.length > 0) && !isTooLarge && !isSending;
+  const attach = (more: Iterable<File>) => unsent.setFiles([...files, ...more]);
+  const submit = () => {
+    const answers = mode === "answer" ? situation.question : undefined;
+    send.mutate({ sessionId, text, files, steers: mode === "steer", answers }, { onSuccess: onSent });
+    field.current?.focus();
+  };
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key !== "Enter" || event.shiftKey || event.nativeEvent.isComposing) return;
     event.preventDefault();
-    if (isReady) send.mutate();
+    if (isReady) submit();
   };
+  const { activeTurnId } = situation;
 
   return (
     <>
       <ErrorNotice error={send.error ?? stop.error} />
       {isTooLarge && (
         <Notice tone="warn">A message takes {size(maxUploadBytes)} of files. Remove some.</Notice>
+      )}
+      {unsent.lostFiles && (
+        <Notice tone="warn">A reload keeps no files. Attach again: {unsent.lostFiles}</Notice>
       )}
       <fieldset
         className="composer"
@@ -79,22 +89,15 @@ export function Composer({ sessionId, describe, activeTurnId, wakes, onlySteers,
           attach(event.dataTransfer.files);
         }}
       >
-        {files.length > 0 && (
-          <Chips
-            files={files}
-            disabled={send.isPending}
-            onChange={(kept) => setUnsent({ text, files: kept })}
-          />
-        )}
+        {files.length > 0 && <Chips files={files} disabled={isSending} onChange={unsent.setFiles} />}
         <textarea
           ref={field}
           rows={1}
           aria-label="Message to the agent"
-          placeholder={activeTurnId ? hints[wakes ? "wake" : mode] : "Write a message"}
+          placeholder={hint}
           data-keys="/"
-          readOnly={send.isPending}
           value={text}
-          onChange={({ target }) => setUnsent({ text: target.value, files })}
+          onChange={({ target }) => unsent.setText(target.value)}
           onKeyDown={onKeyDown}
           onPaste={({ clipboardData }) =>
             clipboardData.types.includes("text/plain") || attach(clipboardData.files)
@@ -103,22 +106,27 @@ export function Composer({ sessionId, describe, activeTurnId, wakes, onlySteers,
         <div className="actions">
           <FilePicker look="quiet" icon={Paperclip} label="Attach a file" onPick={attach} />
           {children}
-          {activeTurnId && !onlySteers && (
-            <Segments label="While the turn runs" value={mode} options={modes} onChange={setMode} />
+          {options.length > 1 && (
+            <Segments label="While the turn runs" value={mode} options={options} onChange={choose} />
           )}
           <span className="spacer" />
           {activeTurnId && (
-            <Button icon={Square} busy={stop.isPending} onClick={() => stop.mutate(activeTurnId)}>
-              Stop
+            <Button
+              icon={Square}
+              aria-label="Stop"
+              busy={stop.isPending}
+              onClick={() => stop.mutate(activeTurnId)}
+            >
+              <span className="desktop">Stop</span>
             </Button>
           )}
           <Button
             look="primary"
             icon={ArrowUp}
             label="Send"
-            busy={send.isPending}
+            busy={isSending}
             disabled={!isReady}
-            onClick={() => send.mutate()}
+            onClick={submit}
           />
         </div>
       </fieldset>
@@ -126,12 +134,48 @@ export function Composer({ sessionId, describe, activeTurnId, wakes, onlySteers,
   );
 }
 
+/** Sends a message or an answer, and returns the id of the session that now has it. */
+function useSend(sessionId: string, describe: Props["describe"], remove: (sent: Unsent, to: string) => void) {
+  const send = useChange(
+    async (rota, sending: Sending, requestId, call) => {
+      const { text, steers, answers } = sending;
+      if (answers) {
+        const decision = { case: "answer", value: { text } } as const;
+        await sendDecision(
+          rota,
+          answers,
+          { requestId, actor: actorName(), groups: actorGroups(), decision },
+          call,
+        );
+        return sessionId;
+      }
+      const input = await partsOf(sending);
+      const ifBusy = steers ? BusyPolicy.STEER : BusyPolicy.ENQUEUE;
+      const { turn } = await rota.turns.submitTurn(
+        { requestId, sessionId, input, ifBusy, ...describe(input) },
+        call,
+      );
+      return turn?.sessionId ?? sessionId;
+    },
+    (takenBy, sent) => remove(sent, takenBy),
+  );
+  // A message may still be under way from before the reader left this page and came back.
+  const underWay = useIsMutating({
+    predicate: ({ state: { variables } }) =>
+      variables instanceof Object &&
+      "steers" in variables &&
+      "sessionId" in variables &&
+      variables.sessionId === sessionId,
+  });
+  return { send, isSending: send.isPending || underWay > 0 };
+}
+
 function Chips({
   files,
   disabled,
   onChange,
 }: {
-  files: File[];
+  files: readonly File[];
   disabled: boolean;
   onChange(kept: File[]): void;
 }) {

@@ -4,6 +4,7 @@ import {
   describeProgress,
   describeSleep,
   describeWait,
+  type EffectList,
   type Event,
   FailureReason,
   Role,
@@ -13,6 +14,7 @@ import { summaryOf, verdictOf } from "../approvals/wording.js";
 import { waits } from "../common/status-badges.js";
 import type { Tone } from "../ui/badge.js";
 import { dotted, duration, humanize, lengthMs, plural, usageText } from "../ui/format.js";
+import { argumentsPreview } from "../ui/json.js";
 import { fullTime } from "../ui/time.js";
 
 /** Describes an event. A turn's log shows every note, and the transcript only those that have an `aside`. */
@@ -21,10 +23,30 @@ export interface Note {
   aside?: Tone;
   /** Details, collapsed under the text. */
   more?: string[];
+  /** Of notes that follow each other with the same series, the transcript shows the latest text and all the details. */
+  series?: string;
 }
 
 type Payload = Exclude<Event["payload"], { case: undefined }>;
 type Values = { [Each in Payload as Each["case"]]: Each["value"] };
+
+/** The server's reason for stopping a turn may name the turn that took its place, by an id that tells a reader nothing. */
+const withoutTurnId = (reason: string) => reason.replace(/ by turn [\da-f-]{36}\.$/, " by a later message");
+
+/** Describes what a turn did in the session that an edit has left. One that only read is not worth a place in the transcript. */
+function leftBehind({ effects, omittedCount }: EffectList): Note {
+  const lines = effects.map((effect) =>
+    dotted(effect.name, argumentsPreview(effect.arguments), humanize(ToolOutcome[effect.outcome])),
+  );
+  const more = omittedCount > 0n ? [plural(omittedCount, "earlier call"), ...lines] : lines;
+  if (more.length === 0) return { text: "Left behind a turn that had changed nothing" };
+  return {
+    text: "What tools did after this point in the other session is not undone",
+    aside: "plain",
+    more,
+    series: "left",
+  };
+}
 
 /** A new type of event does not compile until it has a row here. */
 const notes: { [Type in keyof Values]: (value: Values[Type]) => Note | undefined } = {
@@ -42,17 +64,17 @@ const notes: { [Type in keyof Values]: (value: Values[Type]) => Note | undefined
     recovered
       ? { text: "Picked up again after its server stopped", aside: "plain" }
       : { text: "Got a slot again" },
-  turnCancelling: ({ reason, failure }) => ({ text: dotted("Told to stop", failure?.message ?? reason) }),
+  turnCancelling: ({ reason, failure }) => ({
+    text: dotted("Told to stop", failure?.message ?? withoutTurnId(reason)),
+  }),
   turnCompleted: ({ usage }) => ({ text: dotted("Completed", usageText(usage)) }),
   turnFailed: ({ failure }) => ({
     text: `${humanize(FailureReason[failure?.reason ?? 0])}: ${failure?.message}`,
     aside: "bad",
   }),
-  turnCancelled: ({ reason }) => ({ text: dotted("Stopped", reason), aside: "plain" }),
-  turnExcluded: () => ({
-    text: "The turn before is replaced, and the model no longer sees it",
-    aside: "plain",
-  }),
+  turnCancelled: ({ reason }) => ({ text: dotted("Stopped", withoutTurnId(reason)), aside: "plain" }),
+  turnExcluded: ({ effects }) =>
+    effects ? leftBehind(effects) : { text: "The turn before is replaced, and the model no longer sees it" },
   turnSteered: () => ({ text: "Steered with new input" }),
   turnPaused: () => ({ text: "Paused", aside: "plain" }),
   turnUnpaused: () => ({ text: "Resumed", aside: "plain" }),
@@ -66,11 +88,13 @@ const notes: { [Type in keyof Values]: (value: Values[Type]) => Note | undefined
   messageWithdrawn: () => ({ text: "An unfinished reply was withdrawn" }),
   modelRetrying: ({ model, error, delay }) => ({
     text: `The model ${model} failed, and is tried again after ${duration(lengthMs(delay))}`,
+    series: "failures",
     aside: "warn",
     more: [error],
   }),
   modelFellBack: ({ fromModel, toModel, error }) => ({
     text: `The model ${fromModel} failed, so ${toModel} takes over`,
+    series: "failures",
     aside: "warn",
     more: [error],
   }),

@@ -1,6 +1,6 @@
 import { ChevronRight, FileText } from "lucide-react";
 import type { ReactNode } from "react";
-import { type Artifact, type Part, type Session, textOf } from "rota/client";
+import { type Artifact, type Part, textOf } from "rota/client";
 import { Link } from "wouter";
 import { fileUrl } from "../files/file-url.js";
 import { size } from "../ui/format.js";
@@ -9,18 +9,22 @@ import { Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 import { Attachments } from "./attachments.js";
 import { CallView } from "./call-view.js";
+import { CopiedCall } from "./copied.js";
 import type { Note } from "./event-notes.js";
+import { EditButton } from "./resend.js";
+import type { RowContext } from "./row-context.js";
 import type { Row } from "./rows.js";
 import { TurnEnd } from "./turn-end.js";
 
-export function RowView({ row, session, isLatest }: { row: Row; session: Session; isLatest: boolean }) {
-  const sessionId = session.id;
+export function RowView({ row, ...context }: RowContext & { row: Row }) {
+  const sessionId = context.session.id;
   switch (row.is) {
     case "input":
       return (
         <Input sessionId={sessionId} parts={row.message.parts}>
           {row.message.steers && "Steered · "}
           <Time at={row.message.createTime} />
+          {row.opening && <EditButton opening={row.opening} {...context} />}
         </Input>
       );
     case "reply": {
@@ -38,13 +42,19 @@ export function RowView({ row, session, isLatest }: { row: Row; session: Session
       );
     }
     case "call":
-      return <CallView sessionId={sessionId} record={row.record} />;
+      return row.isCopied ? (
+        <CopiedCall sessionId={sessionId} turnId={row.turnId} record={row.record} />
+      ) : (
+        <CallView sessionId={sessionId} record={row.record} />
+      );
+    case "boundary":
+      return <p className="boundary">{row.text}</p>;
     case "files":
       return <Written sessionId={sessionId} written={[...row.written.values()]} />;
     case "note":
       return <Aside note={row.note} />;
     case "end":
-      return <TurnEnd row={row} session={session} isLatest={isLatest} />;
+      return <TurnEnd row={row} {...context} />;
   }
 }
 

@@ -2,14 +2,17 @@ import { ArrowDown } from "lucide-react";
 import {
   type ReactElement,
   type ReactNode,
+  type RefObject,
   useCallback,
   useEffect,
   useLayoutEffect,
   useRef,
   useState,
 } from "react";
-import { Virtualizer } from "virtua";
+import { Virtualizer, type VirtualizerHandle } from "virtua";
 import { Button } from "../ui/button.js";
+import { CardHold } from "./card-hold.js";
+import type { Place } from "./place.js";
 import type { Row } from "./rows.js";
 
 interface Props {
@@ -17,6 +20,10 @@ interface Props {
   draw(row: Row): ReactElement;
   /** Set while there are older rows to load. */
   loadOlder?(): void;
+  /** Where it opens, if not at the end. */
+  start?: Place;
+  /** Is told where the reader is, or undefined at the end. */
+  onMove(place: Place | undefined): void;
   /** Each change of this scrolls to the end. */
   sentCount: number;
   /** Shown after the rows and never unmounted, so that a half-written decision survives scrolling. */
@@ -28,45 +35,36 @@ const nearTopPx = 1200;
 const nearEndPx = 32;
 
 /** Renders only the visible rows. It sticks to the end until the reader scrolls away, and then keeps their place. */
-export function Scroller({ rows, draw, loadOlder, sentCount, children }: Props) {
+export function Scroller({ rows, draw, loadOlder, start, onMove, sentCount, children }: Props) {
   const viewport = useRef<HTMLDivElement>(null);
-  const position = useRef({ isPinned: true, top: 0, height: 0, firstKey: rows[0]?.key });
-  const [isAway, setIsAway] = useState(false);
-  const hasGrownAbove = position.current.firstKey !== undefined && position.current.firstKey !== rows[0]?.key;
+  const list = useRef<VirtualizerHandle>(null);
+  const [opening] = useState(() => ({ index: rows.findIndex(({ key }) => key === start?.rowKey), start }));
+  const { isAway, toEnd, unpin, follow } = usePin(viewport, opening.index < 0);
+  const firstKey = useRef(rows[0]?.key);
+  const hasGrownAbove = firstKey.current !== undefined && firstKey.current !== rows[0]?.key;
   useLayoutEffect(() => {
-    position.current.firstKey = rows[0]?.key;
+    firstKey.current = rows[0]?.key;
   });
-
-  useLayoutEffect(() => {
-    const element = viewport.current;
-    if (!element?.firstElementChild) return;
-    const observer = new ResizeObserver(() => {
-      if (position.current.isPinned) element.scrollTop = element.scrollHeight;
-      else setIsAway(element.scrollHeight - element.scrollTop - element.clientHeight > nearEndPx);
-      position.current.height = element.scrollHeight;
-    });
-    observer.observe(element);
-    observer.observe(element.firstElementChild);
-    return () => observer.disconnect();
-  }, []);
-
-  const toEnd = useCallback(() => {
-    position.current.isPinned = true;
-    viewport.current?.scrollTo({ top: viewport.current.scrollHeight });
-  }, []);
+  useEffect(() => {
+    if (opening.index >= 0) list.current?.scrollToIndex(opening.index, { offset: opening.start?.offsetPx });
+  }, [opening]);
   useEffect(() => {
     if (sentCount > 0) toEnd();
   }, [sentCount, toEnd]);
 
-  const onScroll = ({ scrollTop: top, scrollHeight: height, clientHeight }: HTMLElement) => {
-    const was = position.current;
-    // Measuring rows moves the scroll offset too, but only together with the height.
-    const hasLeft = top < was.top && was.top - top > Math.abs(height - was.height);
-    const belowPx = height - top - clientHeight;
-    const isPinned = hasLeft ? belowPx < 2 : was.isPinned || belowPx < nearEndPx;
-    position.current = { ...was, isPinned, top, height };
-    setIsAway(!isPinned);
-    if (top < nearTopPx && !isPinned) loadOlder?.();
+  const onScroll = (element: HTMLElement) => {
+    if (follow(element) || !list.current) return onMove(undefined);
+    const top = element.scrollTop;
+    const index = list.current.findItemIndex(top);
+    const row = rows[index];
+    onMove(
+      row && {
+        rowKey: row.key,
+        sequence: row.sequence,
+        offsetPx: top - topPx - list.current.getItemOffset(index),
+      },
+    );
+    if (top < nearTopPx) loadOlder?.();
   };
 
   return (
@@ -80,8 +78,7 @@ export function Scroller({ rows, draw, loadOlder, sentCount, children }: Props) 
         onScroll={({ currentTarget }) => onScroll(currentTarget)}
         // Unpin, so that a section that the reader expands opens downwards and does not push itself out of sight.
         onClickCapture={({ target }) => {
-          if (target instanceof Element && target.closest("details:not([open]) > summary"))
-            position.current.isPinned = false;
+          if (target instanceof Element && target.closest("details:not([open]) > summary")) unpin();
         }}
       >
         <div className="column">
@@ -93,6 +90,7 @@ export function Scroller({ rows, draw, loadOlder, sentCount, children }: Props) 
             )}
           </div>
           <Virtualizer
+            ref={list}
             data={rows}
             scrollRef={viewport}
             startMargin={topPx}
@@ -108,3 +106,55 @@ export function Scroller({ rows, draw, loadOlder, sentCount, children }: Props) 
     </div>
   );
 }
+
+/** Keeps the end in sight as the content grows, while the reader is at the end and is not on an approval's card. */
+function usePin(viewport: RefObject<HTMLElement | null>, startsPinned: boolean) {
+  const position = useRef({ isPinned: startsPinned, top: 0, height: 0 });
+  const hold = useRef<CardHold>(null);
+  const [isAway, setIsAway] = useState(false);
+
+  useLayoutEffect(() => {
+    const element = viewport.current;
+    const column = element?.firstElementChild;
+    if (!element || !(column instanceof HTMLElement)) return;
+    const cardHold = new CardHold(element, column);
+    hold.current = cardHold;
+    const observer = new ResizeObserver(() => {
+      cardHold.keepStill(() => {
+        if (position.current.isPinned) element.scrollTop = element.scrollHeight;
+      });
+      if (cardHold.isHolding()) position.current.top = element.scrollTop;
+      position.current.height = element.scrollHeight;
+      setIsAway(belowPx(element) > nearEndPx);
+    });
+    observer.observe(element);
+    observer.observe(column);
+    return () => {
+      observer.disconnect();
+      cardHold.end();
+    };
+  }, [viewport]);
+
+  const toEnd = useCallback(() => {
+    position.current.isPinned = true;
+    viewport.current?.scrollTo({ top: viewport.current.scrollHeight });
+  }, [viewport]);
+  const unpin = () => {
+    position.current.isPinned = false;
+  };
+  /** Takes note of a scroll, and returns whether the end is still followed. */
+  const follow = (element: HTMLElement) => {
+    const { scrollTop: top, scrollHeight: height } = element;
+    const was = position.current;
+    // Measuring rows moves the scroll offset too, but only together with the height.
+    const hasLeft = top < was.top && was.top - top > Math.abs(height - was.height);
+    const isPinned = hasLeft ? belowPx(element) < 2 : was.isPinned || belowPx(element) < nearEndPx;
+    position.current = { isPinned, top, height };
+    setIsAway(!isPinned || (hold.current?.isHolding() === true && belowPx(element) > nearEndPx));
+    return isPinned;
+  };
+  return { isAway, toEnd, unpin, follow };
+}
+
+const belowPx = ({ scrollHeight, scrollTop, clientHeight }: HTMLElement) =>
+  scrollHeight - scrollTop - clientHeight;

@@ -3,7 +3,8 @@
  * gaps, so older pages are found by subtraction, and a reloaded page is drawn from the same events as a live one. The
  * cursor moves only past events that are held, so no outage can repeat or lose text.
  */
-import { type Event, persist, Role, type Rota } from "rota/client";
+import { create } from "@bufbuild/protobuf";
+import { type Event, persist, Role, type Rota, type ToolCall, ToolCallSchema } from "rota/client";
 import type { Activity } from "../api/activity.js";
 import { throttle } from "../api/throttle.js";
 
@@ -12,6 +13,8 @@ export interface Draft {
   id: string;
   text: string;
   reasoning: string;
+  /** The calls that it is making, with their arguments so far. */
+  calls?: readonly ToolCall[];
 }
 
 interface LogView {
@@ -51,6 +54,8 @@ export class SessionLog {
   constructor(
     private readonly rota: Rota,
     private readonly sessionId: string,
+    /** Picks out an event that the first read must go back to, however old it is. */
+    private readonly isWanted?: (event: Event) => boolean,
   ) {}
 
   readonly view = (): LogView => this.#view;
@@ -91,7 +96,7 @@ export class SessionLog {
         { signal: this.#signal },
       );
       this.#floor = resumeSequence;
-      await this.#readOlder();
+      await this.#readOlder(this.isWanted);
       this.#cursor = resumeSequence;
     }
     for (let hasMore = true; hasMore; ) {
@@ -109,14 +114,16 @@ export class SessionLog {
     }
   }
 
-  async #readOlder(): Promise<void> {
+  async #readOlder(isWanted?: (event: Event) => boolean): Promise<void> {
     if (this.#isReadingOlder) return;
     this.#isReadingOlder = true;
     try {
       let floor = this.#floor;
       let older: Event[] = [];
+      // A screenful is read above the wanted event too, so that its turn is whole and nothing has to load above it.
+      const isEnough = () => fillsScreen(isWanted ? older.slice(0, older.findIndex(isWanted) + 1) : older);
       // Most of a log can be deltas, so each step back is longer than the last.
-      for (let step = 250n; floor > 0n && !fillsScreen(older); step *= 2n) {
+      for (let step = 250n; floor > 0n && !isEnough(); step *= 2n) {
         const from = floor > step ? floor - step : 0n;
         older = [...(await this.#between(from, floor)), ...older];
         floor = from;
@@ -157,13 +164,22 @@ export class SessionLog {
 
 function draftsAfter(drafts: readonly Draft[], { payload }: Event): readonly Draft[] {
   const without = (id?: string) => drafts.filter((draft) => draft.id !== id);
+  const draftOf = (id: string) => drafts.find((each) => each.id === id) ?? { id, text: "", reasoning: "" };
   switch (payload.case) {
     case "textDelta":
     case "reasoningDelta": {
       const { messageId: id, text } = payload.value;
-      const draft = drafts.find((each) => each.id === id) ?? { id, text: "", reasoning: "" };
+      const draft = draftOf(id);
       const field = payload.case === "textDelta" ? "text" : "reasoning";
       return [...without(id), { ...draft, [field]: draft[field] + text }];
+    }
+    case "toolCallDelta": {
+      const { messageId, toolCallId: id, name, text } = payload.value;
+      const draft = draftOf(messageId);
+      const calls = new Map(draft.calls?.map((call) => [call.id, call]));
+      const argumentsJson = (calls.get(id)?.argumentsJson ?? "") + text;
+      calls.set(id, create(ToolCallSchema, { id, name, argumentsJson }));
+      return [...without(messageId), { ...draft, calls: [...calls.values()] }];
     }
     case "messageCompleted":
       return without(payload.value.message?.id);

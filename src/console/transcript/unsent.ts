@@ -1,24 +1,43 @@
 import { create } from "@bufbuild/protobuf";
-import { useState } from "react";
+import { useSyncExternalStore } from "react";
 import { type Part, PartSchema, textPart } from "rota/client";
+import { subscribeToDrafts, useDraft, useDrafts } from "../common/drafts.js";
 
-interface Unsent {
+export interface Unsent {
   text: string;
-  files: File[];
+  files: readonly File[];
 }
 
-export const emptyUnsent: Unsent = { text: "", files: [] };
-
-const bySession = new Map<string, Unsent>();
-
-/** Holds the text and files that are not yet sent to a session. They survive navigation to another page. */
+/** Holds the text and files that are not yet sent to a session. A reload keeps the text, and the files' names. */
 export function useUnsent(sessionId: string) {
-  const [unsent, setUnsent] = useState(bySession.get(sessionId) ?? emptyUnsent);
-  const keep = (next: Unsent) => {
-    bySession.set(sessionId, next);
-    setUnsent(next);
+  const draftOf = useDrafts();
+  const [text, setText] = useDraft(`message/${sessionId}`);
+  const [fileNames] = useDraft(`files/${sessionId}`);
+  const draft = draftOf(`message/${sessionId}`);
+  const files = useSyncExternalStore(subscribeToDrafts, draft.files);
+  const keepFiles = (id: string, kept: readonly File[]) => {
+    draftOf(`message/${id}`).setFiles(kept);
+    draftOf(`files/${id}`).setText(kept.map(({ name }) => name).join(", "));
   };
-  return [unsent, keep] as const;
+  return {
+    text,
+    files,
+    /** The names of the files that were attached before a reload. */
+    lostFiles: files.length === 0 ? fileNames : "",
+    setText,
+    setFiles: (kept: readonly File[]) => keepFiles(sessionId, kept),
+    giveBack: (earlier: string) => setText([earlier, draft.text()].filter(Boolean).join("\n\n")),
+    /** Removes what was sent. Whatever was added while it was under way is kept, for the session that took it. */
+    remove(sent: Unsent, toSessionId: string) {
+      const typed = draft.text();
+      const added = draft.files().filter((file) => !sent.files.includes(file));
+      setText("");
+      keepFiles(sessionId, []);
+      const rest = typed.startsWith(sent.text) ? typed.slice(sent.text.length) : typed;
+      draftOf(`message/${toSessionId}`).setText(rest);
+      keepFiles(toSessionId, added);
+    },
+  };
 }
 
 export async function partsOf({ text, files }: Unsent): Promise<Part[]> {

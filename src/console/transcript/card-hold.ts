@@ -1,0 +1,75 @@
+/**
+ * Holds an approval's card at its place on the screen while the pointer or the focus is on it, whatever grows or shrinks
+ * around it, so that a click cannot land on another card's button. It scrolls by as much as the card has moved. Where
+ * there is too little content to scroll that far, it pads the column.
+ */
+export class CardHold {
+  readonly #listening = new AbortController();
+  /** It stays set in the gaps between cards, so that nothing jumps on the way from one to the next. */
+  #pointedAt: Element | undefined;
+  #held: { card: Element; top: number; scrollTop: number } | undefined;
+
+  constructor(
+    private readonly port: HTMLElement,
+    private readonly column: HTMLElement,
+  ) {
+    const on = (type: string, listener: (event: Event) => void) =>
+      port.addEventListener(type, listener, { signal: this.#listening.signal });
+    const point = (target: EventTarget | null) => {
+      const isInTail = target instanceof Element && target.closest(".tail");
+      this.#pointedAt = isInTail ? (target.closest(".approval") ?? this.#pointedAt) : undefined;
+      if (this.#card() !== this.#held?.card) this.#measure();
+    };
+    on("pointerover", ({ target }) => point(target));
+    on("pointerleave", () => point(null));
+    on("focusin", () => this.#measure());
+    on("scroll", () => port.scrollTop === this.#held?.scrollTop || this.#measure());
+  }
+
+  isHolding(): boolean {
+    return this.#held !== undefined;
+  }
+
+  /** Undoes any movement of the card that is held, or calls `otherwise` if none is. */
+  keepStill(otherwise: () => void): void {
+    const { port, column } = this;
+    const held = this.#held;
+    const isStillHeld = held && held.card === this.#card();
+    column.style.paddingBlock = "";
+    if (!isStillHeld) {
+      otherwise();
+      return this.#measure();
+    }
+    const wanted = port.scrollTop + held.card.getBoundingClientRect().top - held.top;
+    const lacking = wanted + port.clientHeight - column.getBoundingClientRect().height;
+    column.style.paddingBlock = `${Math.max(0, -wanted)}px ${wanted > 0 ? Math.max(0, Math.ceil(lacking)) : 0}px`;
+    port.scrollTop = wanted;
+    held.scrollTop = port.scrollTop;
+  }
+
+  end(): void {
+    this.#listening.abort();
+  }
+
+  #card(): Element | undefined {
+    if (this.#pointedAt?.isConnected) return this.#pointedAt;
+    const focused = this.port.querySelector(".approval :is(a, button, input, select, textarea):focus");
+    return focused?.closest(".approval") ?? this.#withinReach();
+  }
+
+  /** A finger gives no warning, so on a touch screen a card is held for as long as any in sight can be decided. */
+  #withinReach(): Element | undefined {
+    if (!matchMedia("(hover: none)").matches) return undefined;
+    const view = this.port.getBoundingClientRect();
+    const open = [...this.port.querySelectorAll(".approval:has(footer button)")].find((card) => {
+      const { top, bottom } = card.getBoundingClientRect();
+      return top < view.bottom && bottom > view.top;
+    });
+    return open && (this.#held?.card.isConnected ? this.#held.card : open);
+  }
+
+  #measure(): void {
+    const card = this.#card();
+    this.#held = card && { card, top: card.getBoundingClientRect().top, scrollTop: this.port.scrollTop };
+  }
+}
