@@ -1,4 +1,4 @@
-// Writes docs/reference.md from the comments in proto/.
+// Writes docs/reference/api.md from the comments in proto/.
 import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
@@ -10,8 +10,8 @@ const root = new URL("..", import.meta.url);
 
 const introduction = `# API reference
 
-\`npm run generate\` makes this page from the comments in [proto/rota/v1](../proto/rota/v1), so make changes there.
-[Using the API](api.md) says how the calls fit together. An RPC's path is \`/rota.v1.<Service>/<Method>\`. Of the
+\`npm run generate\` makes this page from the comments in [proto/rota/v1](../../proto/rota/v1), so make changes there.
+[Run a turn](../guides/run-a-turn.md) says how the calls fit together. An RPC's path is \`/rota.v1.<Service>/<Method>\`. Of the
 fields that share a \`oneof\`, at most one is set.`;
 
 /** The generated code has no comments in its descriptors, so the sources are compiled again. */
@@ -127,5 +127,5 @@ export function renderReference() {
 }
 
 if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  writeFileSync(new URL("docs/reference.md", root), renderReference());
+  writeFileSync(new URL("docs/reference/api.md", root), renderReference());
 }

@@ -14,8 +14,8 @@ const guide = read("docs/api.md");
 const firstCells = (text: string) => [...text.matchAll(/^\| `(\w+)` /gm)].map(([, name]) => name);
 
 test("the reference is what the protos give", () => {
-  const isCurrent = read("docs/reference.md") === renderReference();
-  expect(isCurrent, "docs/reference.md is out of date: run npm run generate").toBe(true);
+  const isCurrent = read("docs/reference/api.md") === renderReference();
+  expect(isCurrent, "docs/reference/api.md is out of date: run npm run generate").toBe(true);
 });
 
 test("the guide has every error reason, under the code that it is sent with", () => {
