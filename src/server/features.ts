@@ -38,6 +38,7 @@ import { skillExpiry } from "../features/skills/queries.js";
 import { configuredSkills, skillsHook } from "../features/skills/session-skills.js";
 import { SpendingCaps } from "../features/usage/spending.js";
 import { spendingExpiries } from "../features/usage/totals.js";
+import { userDaysExpiry } from "../features/usage/users.js";
 import { Webhooks } from "../features/webhooks/webhooks.js";
 import { oldJobsHook } from "./migrations/old-jobs.js";
 import type { OnClose, Resources } from "./resources.js";
@@ -114,6 +115,7 @@ export async function openFeatures(
     erasureExpiry(lifetimes.requestId),
     ...recordExpiries(lifetimes),
     ...spendingExpiries,
+    userDaysExpiry(lifetimes.usage),
   ];
   return {
     signer,

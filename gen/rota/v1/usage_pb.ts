@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/usage.proto.
  */
 export const file_rota_v1_usage: GenFile = /*@__PURE__*/
-  fileDesc("ChNyb3RhL3YxL3VzYWdlLnByb3RvEgdyb3RhLnYxIokBCgpEYWlseVVzYWdlEgsKA2RheRgBIAEoCRIOCgZ0ZW5hbnQYAiABKAkSEAoIYWdlbnRfaWQYAyABKAkSEwoLbW9kZWxfY2FsbHMYBCABKAMSHQoFdXNhZ2UYBSABKAsyDi5yb3RhLnYxLlVzYWdlEhgKEGFnZW50X3ZlcnNpb25faWQYBiABKAkizgEKEExpc3RVc2FnZVJlcXVlc3QSDgoGdGVuYW50GAEgASgJEhAKCGFnZW50X2lkGAIgASgJEhEKCWZpcnN0X2RheRgDIAEoCRIQCghsYXN0X2RheRgEIAEoCRIdChBhZ2VudF92ZXJzaW9uX2lkGAUgASgJSACIAQESGAoQYnlfYWdlbnRfdmVyc2lvbhgGIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCUITChFfYWdlbnRfdmVyc2lvbl9pZCJPChFMaXN0VXNhZ2VSZXNwb25zZRIhCgRkYXlzGAEgAygLMhMucm90YS52MS5EYWlseVVzYWdlEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_rota_v1_message]);
+  fileDesc("ChNyb3RhL3YxL3VzYWdlLnByb3RvEgdyb3RhLnYxIqEBCgpEYWlseVVzYWdlEgsKA2RheRgBIAEoCRIOCgZ0ZW5hbnQYAiABKAkSEAoIYWdlbnRfaWQYAyABKAkSEwoLbW9kZWxfY2FsbHMYBCABKAMSHQoFdXNhZ2UYBSABKAsyDi5yb3RhLnYxLlVzYWdlEhgKEGFnZW50X3ZlcnNpb25faWQYBiABKAkSFgoOdW5wcmljZWRfY2FsbHMYByABKAMizgEKEExpc3RVc2FnZVJlcXVlc3QSDgoGdGVuYW50GAEgASgJEhAKCGFnZW50X2lkGAIgASgJEhEKCWZpcnN0X2RheRgDIAEoCRIQCghsYXN0X2RheRgEIAEoCRIdChBhZ2VudF92ZXJzaW9uX2lkGAUgASgJSACIAQESGAoQYnlfYWdlbnRfdmVyc2lvbhgGIAEoCBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCUITChFfYWdlbnRfdmVyc2lvbl9pZCJPChFMaXN0VXNhZ2VSZXNwb25zZRIhCgRkYXlzGAEgAygLMhMucm90YS52MS5EYWlseVVzYWdlEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCSJ/CglVc2VyVXNhZ2USDwoHdXNlcl9pZBgBIAEoCRITCgttb2RlbF9jYWxscxgCIAEoAxIdCgV1c2FnZRgDIAEoCzIOLnJvdGEudjEuVXNhZ2USFgoOdW5wcmljZWRfY2FsbHMYBCABKAMSFQoNbGFzdF9kYXlfY29zdBgFIAEoASJyChRMaXN0VXNlclVzYWdlUmVxdWVzdBIOCgZ0ZW5hbnQYASABKAkSEQoJZmlyc3RfZGF5GAIgASgJEhAKCGxhc3RfZGF5GAMgASgJEhEKCXBhZ2Vfc2l6ZRgOIAEoBRISCgpwYWdlX3Rva2VuGA8gASgJIlMKFUxpc3RVc2VyVXNhZ2VSZXNwb25zZRIhCgV1c2VycxgBIAMoCzISLnJvdGEudjEuVXNlclVzYWdlEhcKD25leHRfcGFnZV90b2tlbhgPIAEoCUIlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_rota_v1_message]);
 
 /**
  * What one agent spent for one tenant on one day. A child's calls count for the child's agent alone.
@@ -61,6 +61,13 @@ export type DailyUsage = Message<"rota.v1.DailyUsage"> & {
    * @generated from field: string agent_version_id = 6;
    */
   agentVersionId: string;
+
+  /**
+   * The calls that used tokens and added nothing to the cost, because their model has no prices, or prices of 0.
+   *
+   * @generated from field: int64 unpriced_calls = 7;
+   */
+  unpricedCalls: bigint;
 };
 
 /**
@@ -168,4 +175,131 @@ export type ListUsageResponse = Message<"rota.v1.ListUsageResponse"> & {
  */
 export const ListUsageResponseSchema: GenMessage<ListUsageResponse> = /*@__PURE__*/
   messageDesc(file_rota_v1_usage, 2);
+
+/**
+ * What one user spent over some days. A child's calls count for its root's user.
+ *
+ * @generated from message rota.v1.UserUsage
+ */
+export type UserUsage = Message<"rota.v1.UserUsage"> & {
+  /**
+   * The user. It is empty for the rest of the tenant's usage: calls with no user, those of a user who has been erased,
+   * and those that are past the lifetime of usage or that 0.1.0 swept.
+   *
+   * @generated from field: string user_id = 1;
+   */
+  userId: string;
+
+  /**
+   * As in DailyUsage.
+   *
+   * @generated from field: int64 model_calls = 2;
+   */
+  modelCalls: bigint;
+
+  /**
+   * Their sum, which is `estimated` if any of them was.
+   *
+   * @generated from field: rota.v1.Usage usage = 3;
+   */
+  usage?: Usage | undefined;
+
+  /**
+   * As in DailyUsage.
+   *
+   * @generated from field: int64 unpriced_calls = 4;
+   */
+  unpricedCalls: bigint;
+
+  /**
+   * The part of the cost that fell on the last of the days, to set against the daily cap.
+   *
+   * @generated from field: double last_day_cost = 5;
+   */
+  lastDayCost: number;
+};
+
+/**
+ * Describes the message rota.v1.UserUsage.
+ * Use `create(UserUsageSchema)` to create a new message.
+ */
+export const UserUsageSchema: GenMessage<UserUsage> = /*@__PURE__*/
+  messageDesc(file_rota_v1_usage, 3);
+
+/**
+ * Whose users, and which days.
+ *
+ * @generated from message rota.v1.ListUserUsageRequest
+ */
+export type ListUserUsageRequest = Message<"rota.v1.ListUserUsageRequest"> & {
+  /**
+   * The tenant. When empty, the one that the call acts for. Only an operator may name another.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * From this day on, as YYYY-MM-DD in UTC.
+   *
+   * @generated from field: string first_day = 2;
+   */
+  firstDay: string;
+
+  /**
+   * Up to and including this day; today when empty.
+   *
+   * @generated from field: string last_day = 3;
+   */
+  lastDay: string;
+
+  /**
+   * At most this many; 50 when 0, and never more than 1,000.
+   *
+   * @generated from field: int32 page_size = 14;
+   */
+  pageSize: number;
+
+  /**
+   * The `next_page_token` of the previous page.
+   *
+   * @generated from field: string page_token = 15;
+   */
+  pageToken: string;
+};
+
+/**
+ * Describes the message rota.v1.ListUserUsageRequest.
+ * Use `create(ListUserUsageRequestSchema)` to create a new message.
+ */
+export const ListUserUsageRequestSchema: GenMessage<ListUserUsageRequest> = /*@__PURE__*/
+  messageDesc(file_rota_v1_usage, 4);
+
+/**
+ * A page of users. All the pages add up to what ListUsage gives for the same days.
+ *
+ * @generated from message rota.v1.ListUserUsageResponse
+ */
+export type ListUserUsageResponse = Message<"rota.v1.ListUserUsageResponse"> & {
+  /**
+   * The highest cost first, and then by id. A user who spends while the pages are read can move to one that has been read.
+   *
+   * @generated from field: repeated rota.v1.UserUsage users = 1;
+   */
+  users: UserUsage[];
+
+  /**
+   * Empty on the last page.
+   *
+   * @generated from field: string next_page_token = 15;
+   */
+  nextPageToken: string;
+};
+
+/**
+ * Describes the message rota.v1.ListUserUsageResponse.
+ * Use `create(ListUserUsageResponseSchema)` to create a new message.
+ */
+export const ListUserUsageResponseSchema: GenMessage<ListUserUsageResponse> = /*@__PURE__*/
+  messageDesc(file_rota_v1_usage, 5);
 

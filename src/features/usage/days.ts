@@ -22,18 +22,19 @@ interface UsageFilter {
   readonly lastDay: string;
 }
 
-const figures = ["calls", "estimated_calls", ...counts] satisfies (keyof UsageDayRow)[];
-const eachFigure = (write: (name: string) => string) => sql.raw(figures.map(write).join(", "));
+const figures = ["calls", "estimated_calls", "unpriced_calls", ...counts] satisfies (keyof UsageDayRow)[];
+export const eachFigure = (write: (name: string) => string) => sql.raw(figures.map(write).join(", "));
 
 const agentKey = sql`day, tenant, agent_id`;
 const versionKey = sql`${agentKey}, agent_version_id`;
-const names = eachFigure((name) => name);
-const sums = eachFigure(
+export const names = eachFigure((name) => name);
+export const sums = eachFigure(
   (name) => `cast(sum(${name}) as ${name === "cost" ? "double precision" : "bigint"}) as ${name}`,
 );
 /** Selects each call in the outbox in the shape of a day's row. */
-const calls = sql`select substr(call_time, 1, 10) as day, tenant, coalesce(agent_id, '') as agent_id,
-  coalesce(agent_version_id, '') as agent_version_id, 1 as calls, estimated as estimated_calls,
+export const calls = sql`select substr(call_time, 1, 10) as day, tenant, coalesce(agent_id, '') as agent_id,
+  coalesce(agent_version_id, '') as agent_version_id, coalesce(user_id, '') as user_id, 1 as calls,
+  estimated as estimated_calls, case when cost = 0 and input_tokens + output_tokens > 0 then 1 else 0 end as unpriced_calls,
   ${sql.raw(counts.join(", "))} from usage_outbox`;
 
 /** Adds these outbox calls to their days' totals, in key order so that two sweepers cannot deadlock. */
@@ -41,6 +42,7 @@ export async function addToDays(queries: Queries, ids: readonly string[]): Promi
   for (const { table, key, wanted } of [
     { table: "usage_days", key: agentKey, wanted: sql`` },
     { table: "usage_version_days", key: versionKey, wanted: sql`and agent_version_id is not null` },
+    { table: "usage_user_days", key: sql`tenant, day, user_id`, wanted: sql`and user_id <> ''` },
   ]) {
     await sql`insert into ${sql.table(table)} (${key}, ${names})
       select ${key}, ${sums} from (${calls} where id in (${sql.join(ids)}) ${wanted}) as taken
@@ -105,7 +107,14 @@ function dayFromRow(row: DayRow): DailyUsage {
     tenant: row.tenant,
     agentId: row.agent_id,
     agentVersionId: row.agent_version_id,
+    ...figuresFromRow(row),
+  });
+}
+
+export function figuresFromRow(row: Pick<UsageDayRow, (typeof figures)[number]>) {
+  return {
     modelCalls: BigInt(row.calls),
+    unpricedCalls: BigInt(Math.max(0, row.unpriced_calls)),
     usage: {
       inputTokens: BigInt(row.input_tokens),
       outputTokens: BigInt(row.output_tokens),
@@ -116,5 +125,5 @@ function dayFromRow(row: DayRow): DailyUsage {
       cost: Math.max(0, row.cost),
       estimated: row.estimated_calls > 0,
     },
-  });
+  };
 }

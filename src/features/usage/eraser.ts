@@ -25,7 +25,7 @@ export const eraseFromOutbox: Eraser = async (erasure) => {
     });
   }
   await erasure.commit(async ({ queries }) => {
-    for (const table of ["spending_totals", "spending_alerts"] as const)
+    for (const table of ["spending_totals", "spending_alerts", "usage_user_days"] as const)
       await queries.deleteFrom(table).where("tenant", "=", tenant).where("user_id", "=", userId).execute();
   });
 };

@@ -3,6 +3,7 @@ declare module "../../engine/db/tables.js" {
     usage_outbox: UsageRow;
     usage_days: UsageDayRow;
     usage_version_days: UsageVersionDayRow;
+    usage_user_days: UsageUserDayRow;
     spending_caps: CapsRow;
     spending_totals: TotalRow;
     spending_alerts: AlertRow;
@@ -50,11 +51,18 @@ export interface UsageDayRow extends Counts {
   agent_id: string;
   calls: number;
   estimated_calls: number;
+  /** The calls that used tokens and cost nothing. */
+  unpriced_calls: number;
 }
 
 /** The part of a day's total that one stored version of the agent spent. The rest is the agent's as rota.yaml has it. */
 export interface UsageVersionDayRow extends UsageDayRow {
   agent_version_id: string;
+}
+
+/** The part of a tenant's day that one user spent. */
+export interface UsageUserDayRow extends Omit<UsageDayRow, "agent_id"> {
+  user_id: string;
 }
 
 /** The caps of a tenant that has any. 0 means that it lacks that one. */

@@ -10,6 +10,7 @@ import { rotation } from "./8-rotation.js";
 import { erasures } from "./9-erasures.js";
 import { ratings } from "./10-ratings.js";
 import { search } from "./11-search.js";
+import { userUsage } from "./12-user-usage.js";
 
 /** Schema version n is the nth entry. Each table's row type, beside its queries, says what its columns hold. */
 export const migrations: readonly Migration[] = [
@@ -24,4 +25,5 @@ export const migrations: readonly Migration[] = [
   erasures,
   ratings,
   search,
+  userUsage,
 ];

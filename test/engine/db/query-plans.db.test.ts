@@ -130,6 +130,7 @@ function listRequests({ sessionId, turnId, checkpointId, webhookId, scheduleId }
       { agentVersionId: "rare" },
       { agentVersionId: "" },
     ],
+    "operator.listUserUsage": [{}, { tenant }, { firstDay: "2106-01-01" }, { lastDay: "2001-01-01" }],
     "schedules.listSchedules": [{}, { sessionId }, { userId: "rare" }],
     "schedules.listScheduleRuns": [{ scheduleId }],
     "operator.listTenants": [{}],
@@ -159,6 +160,8 @@ const exceptions = [
   [/^listArtifacts .*turnId/, "files"],
   // A row for each of a tenant's agents and days.
   [/^listUsage {agentId:rare}/, "usage_days"],
+  // Users are ranked by their sums, so all of the tenant's days in the range are read.
+  [/^listUserUsage {(tenant.*|firstDay.*)?}/, "usage_days", "usage_user_days"],
   // Memories have an index for a scope's id and for a turn, and none for these.
   [/^listMemories {(scope:\d}|statuses|kind|tags)/, "memories"],
 ];

@@ -15,7 +15,7 @@ const tables = {
     toolset_uses revisions files checkpoints holds pending_sign_ins deliveries
     search_entries search_terms search_sessions search_backlog`,
   "has an eraser": `credentials schedules schedule_runs sign_ins memories memory_terms memory_jobs formations jobs records ratings
-    usage_outbox spending_totals spending_alerts uploads requests blobs garbage`,
+    usage_outbox usage_user_days spending_totals spending_alerts uploads requests blobs garbage`,
   "is the erasure's own, and forgets the user at its end": "erasures erased_ids",
   "has only totals, or ids that Rota or a remote agent made": `usage_days usage_version_days schedule_counts remote_cancels
     commit_marks`,

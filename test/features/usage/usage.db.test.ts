@@ -115,3 +115,56 @@ test("usage is grouped and filtered by agent version, swept or not, and is other
     await rota.operator.sweep({});
   }
 });
+
+test("users are ranked by cost and add up to the days, swept or not, and unpriced calls are counted", async () => {
+  const model = await startModelDouble(() => ["done"]);
+  const rota = await openTeam({
+    models: { main: { ...model.config, prices: { input: 10_000, output: 0 } }, local: model.config },
+    agents: { lead: { model: "main" }, local: { model: "local" } },
+    retention: { lifetimes: { usage: "3650d" } },
+  });
+  const askAs = async (userId, agentId = "lead", clients = rota) => {
+    const { session } = await clients.sessions.createSession({ userId, agentId });
+    await ask(clients, "hi", { sessionId: session.id });
+  };
+  const usersOf = async (request = {}, clients = rota) =>
+    (await all(clients.operator.listUserUsage, "users", { pageSize: 1, ...request })).map(
+      ({ userId, modelCalls, unpricedCalls, usage, lastDayCost }) =>
+        `${userId}: ${modelCalls} calls, ${unpricedCalls} unpriced, ${usage.cost}, ${lastDayCost} last`,
+    );
+  await askAs("expired");
+  await backdate(rota, "2001-01-01");
+  await rota.operator.sweep({});
+  await Promise.all([askAs("Zoë"), askAs("ann"), askAs("ann", "local")]);
+  await backdate(rota, "2030-01-01");
+  await rota.operator.sweep({});
+  await Promise.all([
+    askAs("Zoë"),
+    askAs("bob", "local"),
+    askAs(""),
+    askAs("eve", "lead", actingFor(rota, "acme")),
+  ]);
+  await backdate(rota, "2030-01-02");
+
+  const range = { firstDay: "2030-01-01", lastDay: "2030-01-02" };
+  const ranked = [
+    "Zoë: 2 calls, 0 unpriced, 2, 1 last",
+    ": 1 calls, 0 unpriced, 1, 1 last",
+    "ann: 2 calls, 1 unpriced, 1, 0 last",
+    "bob: 1 calls, 1 unpriced, 0, 0 last",
+  ];
+  expect(await usersOf(range)).toEqual(ranked);
+  await rota.operator.sweep({});
+  expect(await usersOf(range)).toEqual(ranked);
+  expect(await usersOf({ lastDay: "2001-01-01" })).toEqual([": 1 calls, 0 unpriced, 1, 1 last"]);
+  const { days } = await rota.operator.listUsage({ ...range, tenant: "default" });
+  expect(days.map(({ unpricedCalls }) => unpricedCalls)).toEqual([0n, 1n, 0n, 1n]);
+
+  await rota.operator.eraseUser({ userId: "Zoë" });
+  expect(await usersOf(range)).toEqual([": 3 calls, 0 unpriced, 3, 2 last", ...ranked.slice(2)]);
+
+  const viewer = await (await lock(rota)).as("viewer");
+  expect(await usersOf(range, viewer)).toEqual(["eve: 1 calls, 0 unpriced, 1, 1 last"]);
+  await expect(usersOf({ tenant: "default" }, viewer)).rejects.toMatchObject({ code: Code.PermissionDenied });
+  await expect(usersOf({ firstDay: "May" }, viewer)).rejects.toMatchObject({ code: Code.InvalidArgument });
+});

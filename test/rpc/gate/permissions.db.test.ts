@@ -61,7 +61,7 @@ const words = (text) => text.trim().split(/\s+/);
 const viewer =
   words(`GetSession ListSessions ListMessages ReadBlob GetTurn WaitTurn ListTurns ListApprovals GetApproval
   ListGrants StreamEvents ListEvents WatchSessions WatchActivity ListAgents GetAgent RouteAgent ListArtifacts ReadArtifact
-  ListArtifactVersions ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage GetTenant
+  ListArtifactVersions ListCheckpoints CreateArtifactLink GetAsset ListAssets ReadAsset GetSkill ListSkills GetOverview ListUsage ListUserUsage GetTenant
   Recall ListMemories ListFormations GetCaller ExportTurn ExportSession ExportEvaluation WaitReplay ListSignIns
   GetAgentVersion ListAgentVersions ListModels GetSchedule ListSchedules ListScheduleRuns
   GetModelRequest ListRatings GetRatingTotals WatchEvents`);
@@ -80,7 +80,7 @@ const admin = runner.concat(
   words("TestRules CreateAgentVersion PublishAgentVersion ArchiveAgent SetModelKey DeleteModelKey EraseUser"),
 );
 const keysOnly =
-  /Asset|Skill|Token|Export|Replay|Memor|Recall|Formations|AgentVersion|Model|Schedule|^(GetRatingTotals|WatchEvents|RouteAgent|TestRules|GetOverview|ListUsage|GetTenant|SetMcpHeaders|SendSignal|PutSignIn|EraseUserSignIns)$/;
+  /Asset|Skill|Token|Export|Replay|Memor|Recall|Formations|AgentVersion|Model|Schedule|^(GetRatingTotals|WatchEvents|RouteAgent|TestRules|GetOverview|ListUsage|ListUserUsage|GetTenant|SetMcpHeaders|SendSignal|PutSignIn|EraseUserSignIns)$/;
 
 test("every RPC has a row in the table, and every row an RPC", () => {
   expect(Object.keys(permissions).sort()).toEqual(methods.map(nameOf).sort());
