@@ -1,0 +1,23 @@
+import { Code, ConnectError } from "rota/client";
+import { Link } from "wouter";
+import { useRead } from "../api/calls.js";
+import { titleOf } from "../api/sessions.js";
+
+export const turnPath = (sessionId: string, turnId = "") =>
+  `/sessions/${sessionId}${turnId && `?turn=${turnId}`}`;
+
+/** Links to a session, or to one of its turns, by the session's title. */
+export function SessionLink({ sessionId, turnId }: { sessionId: string; turnId?: string }) {
+  const { data, error } = useRead(
+    ["linked session", sessionId],
+    (rota, call) => rota.sessions.getSession({ key: { case: "sessionId", value: sessionId } }, call),
+    { staleTime: 60_000 },
+  );
+  if (error && ConnectError.from(error).code === Code.NotFound)
+    return <span className="muted">A deleted session</span>;
+  return (
+    <Link href={turnPath(sessionId, turnId)} className="link">
+      {data?.session ? titleOf(data.session) : "A session"}
+    </Link>
+  );
+}
