@@ -294,7 +294,7 @@ export const ruleTestLimits = {
   damagedSessions: 100,
 } as const;
 
-/** With its answer or its question, a task fits the 4 MiB that unconfigured clients take. docs/a2a.md lists these. */
+/** With its answer or its question, a task fits the 4 MiB that unconfigured clients take. docs/reference/limits.md lists these. */
 export const a2aLimits = {
   toolResultBytes: 64 * KiB,
   /** What a task keeps of its tool results and files: the newest. */
@@ -319,7 +319,7 @@ export const a2aLimits = {
   cardMaxAgeSeconds: 60,
 } as const;
 
-/** For AG-UI and the AI SDK. docs/chat-front-ends.md lists these. */
+/** For AG-UI and the AI SDK. docs/reference/limits.md lists these. */
 export const chatLimits = {
   /** How much of a transcript is read, from its end, in pages of 1 MiB or 1,000 messages. */
   historyPages: 64,

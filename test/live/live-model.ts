@@ -8,5 +8,5 @@ export function liveModel(): RemoteModelConfig {
   const keys = { provider, model, baseUrl: ROTA_LIVE_BASE_URL, apiKeyEnv: ROTA_LIVE_API_KEY_ENV };
   const config = model && check(modelConfig, keys, "ROTA_LIVE_MODEL");
   if (config && config.provider !== "scripted") return config;
-  throw new Error("Set ROTA_LIVE_MODEL to <provider>/<name> of a real model. See docs/models.md.");
+  throw new Error("Set ROTA_LIVE_MODEL to a real <provider>/<name>. See docs/integrations/models.md.");
 }

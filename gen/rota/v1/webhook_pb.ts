@@ -293,7 +293,7 @@ export type WebhookData = Message<"rota.v1.WebhookData"> & {
   root?: WebhookRoot | undefined;
 
   /**
-   * The event.
+   * The event, without a call's `resume_state`. The events that a fork copies are not sent again.
    *
    * @generated from field: rota.v1.Event event = 6;
    */
@@ -372,6 +372,8 @@ export const WebhookRootSchema: GenMessage<WebhookRoot> = /*@__PURE__*/
 
 /**
  * The webhook to make. It gets the events that are stored after the call has returned.
+ * On PostgreSQL the call takes half a second, so that every node learns of the webhook. A transaction that was already
+ * open, and stalls for over 250 ms before it commits, can miss it.
  *
  * @generated from message rota.v1.CreateWebhookRequest
  */
@@ -391,7 +393,7 @@ export type CreateWebhookRequest = Message<"rota.v1.CreateWebhookRequest"> & {
   url: string;
 
   /**
-   * From docs/webhooks.md. With none: `approval.requested`, `approval.resolved` and `turn.ended`.
+   * From docs/integrations/webhooks.md. With none: `approval.requested`, `approval.resolved` and `turn.ended`.
    *
    * @generated from field: repeated string event_types = 3;
    */

@@ -1,4 +1,4 @@
-/** Serves OpenAI's API under /v1, with each agent as a model. docs/openai-api.md describes what a client sees. */
+/** Serves OpenAI's API under /v1, with each agent as a model. See docs/integrations/openai-api.md. */
 
 import type { Model } from "openai/resources/models";
 import type { Agent } from "../../client/index.js";
