@@ -1,6 +1,16 @@
-import { Brain, CalendarClock, ChartColumn, Gauge, KeyRound, type LucideIcon, Webhook } from "lucide-react";
+import {
+  Bot,
+  Brain,
+  CalendarClock,
+  ChartColumn,
+  Gauge,
+  KeyRound,
+  type LucideIcon,
+  Webhook,
+} from "lucide-react";
 import type { ComponentType } from "react";
 import type { GetCallerResponse } from "rota/client";
+import { Agents } from "../agents/agents.js";
 import { canManage, hasRole } from "../api/connection.js";
 import { Keys } from "../keys/keys.js";
 import { Memories } from "../memories/memories.js";
@@ -22,6 +32,7 @@ export interface Place {
 
 const places: Place[] = [
   { path: "/overview", name: "Overview", icon: Gauge, keys: "g o", page: Overview, isOpenTo: hasRole },
+  { path: "/agents", name: "Agents", icon: Bot, keys: "g e", page: Agents, isOpenTo: hasRole },
   {
     path: "/schedules",
     name: "Schedules",

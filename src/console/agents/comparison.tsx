@@ -1,0 +1,104 @@
+import type { Agent, AgentTool } from "rota/client";
+import { useSearchParams } from "wouter";
+import { Loaded } from "../ui/states.js";
+import { fullTime } from "../ui/time.js";
+import { asYaml } from "./definition.js";
+import { Diff } from "./diff.js";
+import { limitsText } from "./profile.js";
+import { useVersion, useVersions, versionName, versionsPerPage } from "./queries.js";
+import { Rule } from "./tool-rules.js";
+import { clausesOf, conductOf, verdictOf } from "./wording.js";
+
+/** Compares a definition with the published version's, or with the one that the address names. */
+export function Comparison({ agent, json }: { agent: Agent; json: string }) {
+  const [params, setParams] = useSearchParams();
+  const chosen = params.get("against") ?? "";
+  const against = useVersion(agent.id, chosen || agent.versionId);
+  const { versions = [], nextPageToken } = useVersions(agent.id).data ?? {};
+  const linked = chosen && !versions.some(({ id }) => id === chosen) ? against.data?.version : undefined;
+  const unpublished = agent.configured ? "the operator's agent alone" : "nothing, as none is published";
+  return (
+    <section className="agent-section" aria-label="Differences">
+      <header>
+        <h2 className="spacer">Differences</h2>
+        <label className="check">
+          Against
+          <select
+            value={chosen}
+            onChange={({ target }) =>
+              setParams({ ...Object.fromEntries(params), against: target.value }, { replace: true })
+            }
+          >
+            <option value="">{agent.versionId ? "the published version" : unpublished}</option>
+            {[...versions, ...(linked ? [linked] : [])].map((version) => (
+              <option key={version.id} value={version.id}>
+                {versionName(version).slice(0, 60)} · {fullTime(version.createTime)}
+              </option>
+            ))}
+            {nextPageToken && (
+              <option disabled>
+                Only the newest {versionsPerPage} are listed; open an older one to compare from it
+              </option>
+            )}
+          </select>
+        </label>
+      </header>
+      <Loaded query={against}>
+        {({ version }) => <Diff before={asYaml(version?.definitionJson)} after={asYaml(json)} />}
+      </Loaded>
+    </section>
+  );
+}
+
+const facets: Record<string, (agent: Agent) => unknown> = {
+  instructions: (agent) => agent.instructions,
+  models: (agent) => agent.modelNames,
+  limits: (agent) => limitsText(agent.limits),
+  skills: (agent) => agent.skills,
+  "plan mode": (agent) => agent.planMode,
+};
+
+/**
+ * Says how an agent would act differently. A definition's diff cannot show that, because a key that it leaves out falls
+ * back to the operator's.
+ */
+export function Effects({ now, next }: { now: Agent; next: Agent }) {
+  const differ = (a: unknown, b: unknown) => JSON.stringify(a) !== JSON.stringify(b);
+  const toolOf = ({ tools }: Agent, name: string) => tools.find((tool) => tool.name === name);
+  const wordsOf = (tool?: AgentTool) => tool && [clausesOf(tool), conductOf(tool)];
+  const names = [...new Set([...next.tools, ...now.tools].map(({ name }) => name))];
+  const tools = names.filter((name) => differ(wordsOf(toolOf(now, name)), wordsOf(toolOf(next, name))));
+  const changed = Object.entries(facets).flatMap(([name, of]) => (differ(of(now), of(next)) ? name : []));
+  return (
+    <>
+      <p>
+        {now.inactiveReason
+          ? "The agent starts taking turns."
+          : changed.length > 0 && `It changes the agent's ${new Intl.ListFormat("en").format(changed)}.`}
+        {tools.length === 0 && " The tools and their rules stay as they are."}
+      </p>
+      {tools.length > 0 && (
+        <ul className="card tool-rules" aria-label="Tools that change">
+          {tools.map((name) => {
+            const before = toolOf(now, name);
+            const after = toolOf(next, name);
+            return (
+              <li key={name}>
+                <div className="two-lines">
+                  <strong className="mono">{name}</strong>
+                  <small>
+                    {before ? `Until now: ${verdictOf(before).name.toLowerCase()}` : "A new tool"}
+                  </small>
+                  {before && after && differ(conductOf(before), conductOf(after)) && (
+                    <small>From now on: {conductOf(after).join(" ")}</small>
+                  )}
+                </div>
+                {after ? <Rule tool={after} /> : <p>The agent no longer has it.</p>}
+              </li>
+            );
+          })}
+        </ul>
+      )}
+    </>
+  );
+}

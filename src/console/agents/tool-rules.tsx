@@ -1,0 +1,99 @@
+import { ChevronRight, Lock, Search } from "lucide-react";
+import type { Agent, AgentTool } from "rota/client";
+import { useSearchParams } from "wouter";
+import { Badge } from "../ui/badge.js";
+import { escapeInvisible } from "../ui/json.js";
+import { Notice } from "../ui/states.js";
+import { clausesOf, conductOf, inWords, verdictOf } from "./wording.js";
+
+/** With more tools than this, there is a filter. */
+const fewTools = 8;
+
+export function ToolRules({ agent: { tools, planMode } }: { agent: Agent }) {
+  const [params, setParams] = useSearchParams();
+  const filter = params.get("tool") ?? "";
+  const wanted = filter.trim().toLowerCase();
+  const shown = tools.filter((tool) => `${tool.name} ${verdictOf(tool).name}`.toLowerCase().includes(wanted));
+  return (
+    <section className="agent-section" aria-label="Tools and rules">
+      <header>
+        <h2 className="spacer">Tools and rules</h2>
+        {(tools.length > fewTools || filter) && (
+          <label className="search">
+            <Search />
+            <input
+              aria-label="Filter tools"
+              placeholder="A name, or “asks”"
+              data-keys="/"
+              value={filter}
+              onChange={({ target }) =>
+                setParams({ ...Object.fromEntries(params), tool: target.value }, { replace: true })
+              }
+            />
+          </label>
+        )}
+      </header>
+      {planMode && (
+        <Notice>Until a person has approved its plan, it may use only the tools that only read.</Notice>
+      )}
+      {shown.length === 0 ? (
+        <p className="muted">{tools.length > 0 ? "No tool matches." : "It has no tools."}</p>
+      ) : (
+        <>
+          <ul className="card tool-rules">
+            {shown.map((tool) => (
+              <li key={tool.name} aria-label={tool.name}>
+                <div>
+                  <strong className="mono">{tool.name}</strong>
+                  <details className="fold">
+                    <summary>
+                      <ChevronRight className="twist" /> About
+                    </summary>
+                    {tool.description && <p className="as-written">{tool.description}</p>}
+                    <p>{conductOf(tool).join(" ")}</p>
+                  </details>
+                </div>
+                <Rule tool={tool} />
+              </li>
+            ))}
+          </ul>
+          <small>
+            <Lock /> marks what the operator has set, which no version can loosen. If a condition cannot be
+            worked out for a call, a person is asked. When another agent delegates to this one, that agent's
+            rules apply as well.
+          </small>
+        </>
+      )}
+    </section>
+  );
+}
+
+/** Says what happens to one tool's calls. */
+export function Rule({ tool }: { tool: AgentTool }) {
+  const { name, tone } = verdictOf(tool);
+  return (
+    <div className="rule">
+      <Badge tone={tone}>{name}</Badge>
+      <div>
+        {clausesOf(tool).map(({ text, condition, isOperators }) => {
+          const words = condition && inWords(condition);
+          return (
+            <p key={`${text} ${condition}`}>
+              {text}{" "}
+              {words ? (
+                <span title={condition}>{words}.</span>
+              ) : (
+                condition && <code>{escapeInvisible(condition)}</code>
+              )}{" "}
+              {isOperators && (
+                <span className="operators">
+                  <Lock /> Operator
+                </span>
+              )}
+            </p>
+          );
+        })}
+      </div>
+    </div>
+  );
+}
