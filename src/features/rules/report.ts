@@ -86,7 +86,10 @@ export class Tally {
       examples: this.#examples.toSorted((a, b) => a.kind - b.kind),
       untestedRules: [...this.drafts].flatMap(([agentId, rules]) => {
         const called = [...(this.#called.get(agentId)?.values() ?? [])];
-        return new Policy(rules).unmatched(called, []).map((pattern) => ({ agentId, pattern }));
+        // A version over a configured agent has its own rules in `overlay`, and the operator's are not the draft's.
+        return new Policy(rules.overlay ?? rules)
+          .unmatched(called, [])
+          .map((pattern) => ({ agentId, pattern }));
       }),
       damagedSessionIds: this.#damaged,
     });

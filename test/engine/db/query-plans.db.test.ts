@@ -101,7 +101,7 @@ function listRequests({ sessionId, turnId, checkpointId, webhookId, scheduleId }
     ],
     "approvals.listGrants": inSession(),
     "events.listEvents": inSession({ turnId }, { afterSequence: 2n }),
-    "agents.listAgents": [{}],
+    "agents.listAgents": [{}, { includeInactive: true }],
     "agents.listAgentVersions": [{ agentId: "rare" }, { agentId: "rare", published: true }],
     "artifacts.listArtifacts": inSession(
       { turnId },
