@@ -2,12 +2,11 @@ import { expect, test } from "vitest";
 import { KeyRole } from "../../src/base/contract.js";
 import { holding, lock } from "../support/keys.js";
 import { call } from "../support/model-double.js";
-import { spawnRota } from "../support/process.js";
 import { openShop } from "../support/shop.js";
 import { ask, ended, resolve } from "../support/turns.js";
 import { publish, save } from "../support/versions.js";
 import { inspect } from "./inspect.js";
-import { button, refusedCalls, shown, signIn, visit } from "./visit.js";
+import { button, refusedCalls, replies, send, shown, signIn, visit } from "./visit.js";
 
 const refunds = ({ input, step }) =>
   step === 0 && Number(input) ? [call("shop__refund", { order: Number(input) })] : ["done"];
@@ -25,8 +24,7 @@ const agent = {
     shop__wipe: { approval: "deny" },
   },
 };
-const open = (options) =>
-  openShop(refunds, { agent, tools: { wipe: { run: () => "wiped" } }, start: spawnRota, ...options });
+const open = () => openShop(refunds, { agent, tools: { wipe: { run: () => "wiped" } } });
 
 const link = (page, name) => page.getByRole("link", { name, exact: true });
 const definition = (page) => page.getByLabel("Definition, in YAML");
@@ -72,6 +70,12 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   ).toBe("    approval: never");
   await page.reload();
   expect(await definition(page).inputValue()).toBe(loosening);
+  await button(page, "Discard").click();
+  await confirm(page, "Discard");
+  await button(page, "Copy in its instructions").click();
+  expect(await definition(page).inputValue()).toBe(
+    "instructions: |-\n  You help Acme's customers.\n  <b>Never</b> promise a delivery date.\n",
+  );
 
   await saveDraft(
     page,
@@ -93,6 +97,7 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
     .getByRole("region", { name: "Would need approval" })
     .getByRole("link", { name: /order: 50/ });
   expect(await example.getAttribute("href")).toBe(`/sessions/${unasked.sessionId}?turn=${unasked.id}`);
+  await shown(page, "No call matches the rules for shop__refnud, so");
   await inspect(page, "agent-past-calls");
 
   await button(page, "Publish").click();
@@ -230,6 +235,12 @@ test("a new agent is saved once through a restart, and says why it cannot run wh
   expect((await rota.agents.listAgentVersions({ agentId: "new" })).versions).toHaveLength(1);
   await button(page, "Past calls").click();
   await shown(page, "It made no calls in this time");
+  await link(page, "Try in a chat").click();
+  await send(page, "Hello");
+  await replies(page).getByText("done").waitFor();
+  const [version] = (await rota.agents.listAgentVersions({ agentId: "new" })).versions;
+  expect((await rota.turns.listTurns({})).turns).toMatchObject([{ agentVersionId: version.id }]);
+  await page.goto(`${rota.url}/agents/new/versions/${version.id}`);
   await button(page, "Publish").click();
   await confirm(page, "Publish");
   await shown(page, "Published “First try”");

@@ -69,14 +69,15 @@ export function Effects({ now, next }: { now: Agent; next: Agent }) {
   const names = [...new Set([...next.tools, ...now.tools].map(({ name }) => name))];
   const tools = names.filter((name) => differ(wordsOf(toolOf(now, name)), wordsOf(toolOf(next, name))));
   const changed = Object.entries(facets).flatMap(([name, of]) => (differ(of(now), of(next)) ? name : []));
+  const summary = now.inactiveReason
+    ? ["The agent starts taking turns."]
+    : [
+        changed.length > 0 && `It changes the agent's ${new Intl.ListFormat("en").format(changed)}.`,
+        tools.length === 0 && "The tools and their rules stay as they are.",
+      ].filter(Boolean);
   return (
     <>
-      <p>
-        {now.inactiveReason
-          ? "The agent starts taking turns."
-          : changed.length > 0 && `It changes the agent's ${new Intl.ListFormat("en").format(changed)}.`}
-        {tools.length === 0 && " The tools and their rules stay as they are."}
-      </p>
+      {summary.length > 0 && <p>{summary.join(" ")}</p>}
       {tools.length > 0 && (
         <ul className="card tool-rules" aria-label="Tools that change">
           {tools.map((name) => {

@@ -1,5 +1,5 @@
 import { ChevronRight } from "lucide-react";
-import { type ReactNode, useDeferredValue, useMemo, useRef, useState } from "react";
+import { type ReactNode, useDeferredValue, useEffect, useMemo, useRef, useState } from "react";
 import { type Agent, errorDetail } from "rota/client";
 import { useLocation } from "wouter";
 import { useChange, useRead } from "../api/calls.js";
@@ -40,7 +40,6 @@ interface Props {
 export function Editor({ handle: { draft, isEdited, edit, forget }, agent, children, notices }: Props) {
   const [, navigate] = useLocation();
   const field = useRef<HTMLTextAreaElement>(null);
-  const [isDiscarding, setIsDiscarding] = useState(false);
   const settled = useDeferredValue(draft.text);
   const read = useMemo(() => readDefinition(settled), [settled]);
   const save = useChange(
@@ -51,6 +50,10 @@ export function Editor({ handle: { draft, isEdited, edit, forget }, agent, child
       ),
     forget,
   );
+  const verdict = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    if (save.error) verdict.current?.scrollIntoView({ block: "nearest" });
+  }, [save.error]);
   const goTo = (line = 1) => {
     const lines = draft.text.split("\n");
     const end = lines.slice(0, line).join("\n").length;
@@ -71,9 +74,10 @@ export function Editor({ handle: { draft, isEdited, edit, forget }, agent, child
     "mistake" in read ? [read.mistake] : isRefused ? locate(messageOf(save.error), settled) : [];
 
   return (
-    <div className="column wide">
+    <div className="column wide editor">
       <form
-        className="agent-section editor"
+        id="definition"
+        className="agent-section"
         onSubmit={(event) => {
           event.preventDefault();
           if (!save.isPending) submit();
@@ -96,52 +100,67 @@ export function Editor({ handle: { draft, isEdited, edit, forget }, agent, child
             onChange={({ target }) => edit({ text: target.value })}
           />
         </label>
+      </form>
+      <div className="agent-section">
         <div className="save-row">
           <label className="field spacer">
             What changed
             <input
+              form="definition"
               maxLength={1024}
               readOnly={save.isPending}
               value={draft.note}
               onChange={({ target }) => edit({ note: target.value })}
             />
           </label>
-          <Button disabled={!isEdited || save.isPending} onClick={() => setIsDiscarding(true)}>
-            Discard
-          </Button>
-          <Button type="submit" look="primary" busy={save.isPending}>
+          <Discard
+            disabled={!isEdited || save.isPending}
+            discard={() => {
+              forget();
+              save.reset();
+            }}
+          />
+          <Button type="submit" form="definition" look="primary" busy={save.isPending}>
             Save draft
           </Button>
         </div>
         <small>
           Saving publishes nothing: you can then try the draft, and test its rules. Comments are not saved.
         </small>
-        <Mistakes mistakes={mistakes} wasRefused={"json" in read} goTo={goTo} />
-        {!isRefused && <ErrorNotice error={save.error} />}
+        <div ref={verdict}>
+          <Mistakes mistakes={mistakes} wasRefused={"json" in read} goTo={goTo} />
+          {!isRefused && <ErrorNotice error={save.error} />}
+        </div>
         {notices}
         <Help />
-      </form>
+      </div>
       {agent && "json" in read && <Comparison agent={agent} json={read.json} />}
-      {isDiscarding && (
-        <Confirm
-          title="Discard what you typed?"
-          verb="Discard"
-          look="danger"
-          change={{
-            isPending: false,
-            error: null,
-            mutate() {
-              forget();
-              save.reset();
-              setIsDiscarding(false);
-            },
-          }}
-          onClose={() => setIsDiscarding(false)}
-        >
+    </div>
+  );
+}
+
+function Discard({ disabled, discard }: { disabled: boolean; discard(): void }) {
+  const [isAsking, setIsAsking] = useState(false);
+  const close = () => setIsAsking(false);
+  const change = {
+    isPending: false,
+    error: null,
+    mutate() {
+      discard();
+      close();
+    },
+  };
+  return (
+    <>
+      <Button disabled={disabled} onClick={() => setIsAsking(true)}>
+        Discard
+      </Button>
+      {isAsking && (
+        <Confirm title="Discard what you typed?" verb="Discard" look="danger" change={change} onClose={close}>
           <p>It has not been saved, and cannot be brought back.</p>
         </Confirm>
       )}
-    </div>
+    </>
   );
 }
 

@@ -1,6 +1,7 @@
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import type { Agent, Limits } from "rota/client";
 import { Link } from "wouter";
+import { Button } from "../ui/button.js";
 import { cost, dotted, lengthMs, plural } from "../ui/format.js";
 import { escapeInvisible } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
@@ -67,18 +68,26 @@ export function Profile({ agent }: { agent: Agent }) {
             ),
         )}
       </dl>
+      <Instructions text={agent.instructions} />
       <ToolRules agent={agent} />
-      <section className="agent-section" aria-label="Instructions">
-        <h2>Instructions</h2>
-        {agent.instructions ? (
-          <p className="card instructions as-written">
-            {escapeInvisible(agent.instructions.replaceAll("\r\n", "\n"))}
-          </p>
-        ) : (
-          <p className="muted">It has none.</p>
-        )}
-      </section>
     </>
+  );
+}
+
+/** Long instructions are folded, so that the rules below them stay within reach. */
+function Instructions({ text }: { text: string }) {
+  const [isOpen, setIsOpen] = useState(false);
+  const isLong = text.length > 1200 || text.split("\n").length > 12;
+  return (
+    <section className="agent-section" aria-label="Instructions">
+      <header>
+        <h2 className="spacer">Instructions</h2>
+        {isLong && <Button onClick={() => setIsOpen(!isOpen)}>{isOpen ? "Show less" : "Show all"}</Button>}
+      </header>
+      <p className={text ? "card instructions as-written" : "muted"} data-folded={isLong && !isOpen}>
+        {escapeInvisible(text.replaceAll("\r\n", "\n")) || "It has none."}
+      </p>
+    </section>
   );
 }
 

@@ -9,11 +9,16 @@ import { clausesOf, conductOf, inWords, verdictOf } from "./wording.js";
 /** With more tools than this, there is a filter. */
 const fewTools = 8;
 
+/** The tools that people must decide on come first, and those that always run come last. */
+const rank = (tool: AgentTool) => ["warn", "bad", "good"].indexOf(verdictOf(tool).tone);
+
 export function ToolRules({ agent: { tools, planMode } }: { agent: Agent }) {
   const [params, setParams] = useSearchParams();
   const filter = params.get("tool") ?? "";
   const wanted = filter.trim().toLowerCase();
-  const shown = tools.filter((tool) => `${tool.name} ${verdictOf(tool).name}`.toLowerCase().includes(wanted));
+  const shown = tools
+    .filter((tool) => `${tool.name} ${verdictOf(tool).name}`.toLowerCase().includes(wanted))
+    .sort((a, b) => rank(a) - rank(b));
   return (
     <section className="agent-section" aria-label="Tools and rules">
       <header>
@@ -43,16 +48,13 @@ export function ToolRules({ agent: { tools, planMode } }: { agent: Agent }) {
           <ul className="card tool-rules">
             {shown.map((tool) => (
               <li key={tool.name} aria-label={tool.name}>
-                <div>
-                  <strong className="mono">{tool.name}</strong>
-                  <details className="fold">
-                    <summary>
-                      <ChevronRight className="twist" /> About
-                    </summary>
-                    {tool.description && <p className="as-written">{tool.description}</p>}
-                    <p>{conductOf(tool).join(" ")}</p>
-                  </details>
-                </div>
+                <details>
+                  <summary>
+                    <ChevronRight className="twist" /> <strong className="mono">{tool.name}</strong>
+                  </summary>
+                  {tool.description && <p className="as-written">{tool.description}</p>}
+                  <p>{conductOf(tool).join(" ")}</p>
+                </details>
                 <Rule tool={tool} />
               </li>
             ))}
