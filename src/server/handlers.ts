@@ -50,6 +50,7 @@ import { releaseHandlers } from "../rpc/services/release-handler.js";
 import { sessionHandlers } from "../rpc/services/session-service.js";
 import { turnHandlers } from "../rpc/services/turn-service.js";
 import type { openFeatures } from "./features.js";
+import { knownTenants } from "./known-tenants.js";
 import { eraseOldJobs } from "./migrations/old-jobs.js";
 import { type FileReloader, reloadHandlers } from "./reload/handlers.js";
 import type { Resources } from "./resources.js";
@@ -113,6 +114,7 @@ export function allHandlers(
   const replays = new Replays(catalogs, queries, turns, files);
   const history = { queries, catalogs, fileTools: allFileTools(files) };
   const onDeleted = () => sweeper.makeRoom();
+  const tenants = knownTenants(database, () => Object.keys(catalogs.house.config.tenants));
   const unpricedModels = async (tenant: string) => [
     ...[...(await catalogs.of(tenant)).models.values()].flatMap(({ name, prices }) => (prices ? [] : name)),
     ...(memories.vectors && memories.vectors.embedder.config.price === undefined ? ["memory.embedding"] : []),
@@ -151,7 +153,7 @@ export function allHandlers(
     ...signInHandlers(database, jobs, committer, signIns),
     ...healthHandlers({ database, feed, monitor, heartbeatMs }),
     ...usageHandlers(queries),
-    ...tenantHandlers(queries, spending, unpricedModels),
+    ...tenantHandlers(queries, spending, unpricedModels, tenants),
     ...webhookHandlers({ database, committer, sealer, webhooks }),
     ...recordHandlers(queries, files, records),
     ...erasureHandlers(database, jobs, feed),

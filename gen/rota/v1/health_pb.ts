@@ -6,13 +6,15 @@ import type { GenEnum, GenFile, GenMessage } from "@bufbuild/protobuf/codegenv2"
 import { enumDesc, fileDesc, messageDesc } from "@bufbuild/protobuf/codegenv2";
 import type { Duration, Timestamp } from "@bufbuild/protobuf/wkt";
 import { file_google_protobuf_duration, file_google_protobuf_timestamp } from "@bufbuild/protobuf/wkt";
+import type { ModelWait } from "./turn_pb.js";
+import { file_rota_v1_turn } from "./turn_pb.js";
 import type { Message } from "@bufbuild/protobuf";
 
 /**
  * Describes the file rota/v1/health.proto.
  */
 export const file_rota_v1_health: GenFile = /*@__PURE__*/
-  fileDesc("ChRyb3RhL3YxL2hlYWx0aC5wcm90bxIHcm90YS52MSKTAQoGSGVhbHRoEiUKBnN0YXR1cxgBIAEoDjIVLnJvdGEudjEuSGVhbHRoU3RhdHVzEiQKBmNoZWNrcxgCIAMoCzIULnJvdGEudjEuSGVhbHRoQ2hlY2sSDAoEbm9kZRgDIAEoCRIuCgpjaGVja190aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCLSAQoLSGVhbHRoQ2hlY2sSDAoEbmFtZRgBIAEoCRIlCgZzdGF0dXMYAiABKA4yFS5yb3RhLnYxLkhlYWx0aFN0YXR1cxIPCgdtZXNzYWdlGAMgASgJEioKB2xhdGVuY3kYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SKAoLbW9kZWxfY2FsbHMYBSABKAsyEy5yb3RhLnYxLk1vZGVsQ2FsbHMSJwoLc3R1Y2tfdHVybnMYBiADKAsyEi5yb3RhLnYxLlN0dWNrVHVybiKcAgoKTW9kZWxDYWxscxINCgVjYWxscxgBIAEoBRIOCgZlcnJvcnMYAiABKAUSMQoObWVkaWFuX2xhdGVuY3kYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLgoLcDk1X2xhdGVuY3kYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEQoJaW5fZmxpZ2h0GAUgASgFEjIKD2xvbmdlc3Rfc2lsZW5jZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIUCgxjaXJjdWl0X29wZW4YByABKAgSFAoMb3V0YWdlX3R1cm5zGAggASgFEhkKEWNvbmN1cnJlbmN5X3R1cm5zGAkgASgFIoMBCglTdHVja1R1cm4SDgoGdGVuYW50GAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIMCgRub2RlGAQgASgJEjMKD2xhc3RfZXZlbnRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiwgEKBE5vZGUSDAoEbmFtZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhcKD2NvbmZpZ19yZXZpc2lvbhgDIAEoCRINCgVzbG90cxgEIAEoBRIUCgxzbG90c19pbl91c2UYBSABKAUSLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJc2Vlbl90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCKDAQoIV29ya2xvYWQSFAoMcXVldWVkX3R1cm5zGAEgASgDEhUKDXJ1bm5pbmdfdHVybnMYAiABKAMSFQoNd2FpdGluZ190dXJucxgDIAEoAxIYChBjYW5jZWxsaW5nX3R1cm5zGAQgASgDEhkKEXBlbmRpbmdfYXBwcm92YWxzGAUgASgDImAKB0NsdXN0ZXISHAoFbm9kZXMYASADKAsyDS5yb3RhLnYxLk5vZGUSEgoKbm9kZV9jb3VudBgCIAEoBRINCgVzbG90cxgDIAEoAxIUCgxzbG90c19pbl91c2UYBCABKAMiEgoQR2V0SGVhbHRoUmVxdWVzdCI0ChFHZXRIZWFsdGhSZXNwb25zZRIfCgZoZWFsdGgYASABKAsyDy5yb3RhLnYxLkhlYWx0aCIUChJXYXRjaEhlYWx0aFJlcXVlc3QiNgoTV2F0Y2hIZWFsdGhSZXNwb25zZRIfCgZoZWFsdGgYASABKAsyDy5yb3RhLnYxLkhlYWx0aCI3ChJHZXRPdmVydmlld1JlcXVlc3QSDgoGdGVuYW50GAEgASgJEhEKCW1heF9ub2RlcxgCIAEoBSKOAQoTR2V0T3ZlcnZpZXdSZXNwb25zZRIOCgZ0ZW5hbnQYASABKAkSIwoId29ya2xvYWQYAiABKAsyES5yb3RhLnYxLldvcmtsb2FkEh8KBmhlYWx0aBgDIAEoCzIPLnJvdGEudjEuSGVhbHRoEiEKB2NsdXN0ZXIYBCABKAsyEC5yb3RhLnYxLkNsdXN0ZXIqegoMSGVhbHRoU3RhdHVzEh0KGUhFQUxUSF9TVEFUVVNfVU5TUEVDSUZJRUQQABIUChBIRUFMVEhfU1RBVFVTX09LEAESGgoWSEVBTFRIX1NUQVRVU19ERUdSQURFRBACEhkKFUhFQUxUSF9TVEFUVVNfRkFJTElORxADQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_duration, file_google_protobuf_timestamp]);
+  fileDesc("ChRyb3RhL3YxL2hlYWx0aC5wcm90bxIHcm90YS52MSKTAQoGSGVhbHRoEiUKBnN0YXR1cxgBIAEoDjIVLnJvdGEudjEuSGVhbHRoU3RhdHVzEiQKBmNoZWNrcxgCIAMoCzIULnJvdGEudjEuSGVhbHRoQ2hlY2sSDAoEbm9kZRgDIAEoCRIuCgpjaGVja190aW1lGAQgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCLSAQoLSGVhbHRoQ2hlY2sSDAoEbmFtZRgBIAEoCRIlCgZzdGF0dXMYAiABKA4yFS5yb3RhLnYxLkhlYWx0aFN0YXR1cxIPCgdtZXNzYWdlGAMgASgJEioKB2xhdGVuY3kYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SKAoLbW9kZWxfY2FsbHMYBSABKAsyEy5yb3RhLnYxLk1vZGVsQ2FsbHMSJwoLc3R1Y2tfdHVybnMYBiADKAsyEi5yb3RhLnYxLlN0dWNrVHVybiKcAgoKTW9kZWxDYWxscxINCgVjYWxscxgBIAEoBRIOCgZlcnJvcnMYAiABKAUSMQoObWVkaWFuX2xhdGVuY3kYAyABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SLgoLcDk1X2xhdGVuY3kYBCABKAsyGS5nb29nbGUucHJvdG9idWYuRHVyYXRpb24SEQoJaW5fZmxpZ2h0GAUgASgFEjIKD2xvbmdlc3Rfc2lsZW5jZRgGIAEoCzIZLmdvb2dsZS5wcm90b2J1Zi5EdXJhdGlvbhIUCgxjaXJjdWl0X29wZW4YByABKAgSFAoMb3V0YWdlX3R1cm5zGAggASgFEhkKEWNvbmN1cnJlbmN5X3R1cm5zGAkgASgFIoMBCglTdHVja1R1cm4SDgoGdGVuYW50GAEgASgJEhIKCnNlc3Npb25faWQYAiABKAkSDwoHdHVybl9pZBgDIAEoCRIMCgRub2RlGAQgASgJEjMKD2xhc3RfZXZlbnRfdGltZRgFIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXAiwgEKBE5vZGUSDAoEbmFtZRgBIAEoCRIPCgd2ZXJzaW9uGAIgASgJEhcKD2NvbmZpZ19yZXZpc2lvbhgDIAEoCRINCgVzbG90cxgEIAEoBRIUCgxzbG90c19pbl91c2UYBSABKAUSLgoKc3RhcnRfdGltZRgGIAEoCzIaLmdvb2dsZS5wcm90b2J1Zi5UaW1lc3RhbXASLQoJc2Vlbl90aW1lGAcgASgLMhouZ29vZ2xlLnByb3RvYnVmLlRpbWVzdGFtcCK0AQoIV29ya2xvYWQSFAoMcXVldWVkX3R1cm5zGAEgASgDEhUKDXJ1bm5pbmdfdHVybnMYAiABKAMSFQoNd2FpdGluZ190dXJucxgDIAEoAxIYChBjYW5jZWxsaW5nX3R1cm5zGAQgASgDEhkKEXBlbmRpbmdfYXBwcm92YWxzGAUgASgDEhQKDG91dGFnZV90dXJucxgGIAEoAxIZChFjb25jdXJyZW5jeV90dXJucxgHIAEoAyKCAQoMQXdhaXRpbmdUdXJuEg4KBnRlbmFudBgBIAEoCRISCgpzZXNzaW9uX2lkGAIgASgJEhUKDXNlc3Npb25fdGl0bGUYAyABKAkSDwoHdHVybl9pZBgEIAEoCRImCgptb2RlbF93YWl0GAUgASgLMhIucm90YS52MS5Nb2RlbFdhaXQiYAoHQ2x1c3RlchIcCgVub2RlcxgBIAMoCzINLnJvdGEudjEuTm9kZRISCgpub2RlX2NvdW50GAIgASgFEg0KBXNsb3RzGAMgASgDEhQKDHNsb3RzX2luX3VzZRgEIAEoAyISChBHZXRIZWFsdGhSZXF1ZXN0IjQKEUdldEhlYWx0aFJlc3BvbnNlEh8KBmhlYWx0aBgBIAEoCzIPLnJvdGEudjEuSGVhbHRoIhQKEldhdGNoSGVhbHRoUmVxdWVzdCI2ChNXYXRjaEhlYWx0aFJlc3BvbnNlEh8KBmhlYWx0aBgBIAEoCzIPLnJvdGEudjEuSGVhbHRoIjcKEkdldE92ZXJ2aWV3UmVxdWVzdBIOCgZ0ZW5hbnQYASABKAkSEQoJbWF4X25vZGVzGAIgASgFIr0BChNHZXRPdmVydmlld1Jlc3BvbnNlEg4KBnRlbmFudBgBIAEoCRIjCgh3b3JrbG9hZBgCIAEoCzIRLnJvdGEudjEuV29ya2xvYWQSHwoGaGVhbHRoGAMgASgLMg8ucm90YS52MS5IZWFsdGgSIQoHY2x1c3RlchgEIAEoCzIQLnJvdGEudjEuQ2x1c3RlchItCg5hd2FpdGluZ190dXJucxgFIAMoCzIVLnJvdGEudjEuQXdhaXRpbmdUdXJuKnoKDEhlYWx0aFN0YXR1cxIdChlIRUFMVEhfU1RBVFVTX1VOU1BFQ0lGSUVEEAASFAoQSEVBTFRIX1NUQVRVU19PSxABEhoKFkhFQUxUSF9TVEFUVVNfREVHUkFERUQQAhIZChVIRUFMVEhfU1RBVFVTX0ZBSUxJTkcQA0IlCgdyb3RhLnYxUAFaDnJvdGEvdjE7cm90YXYxqgIHUm90YS5WMWIGcHJvdG8z", [file_google_protobuf_duration, file_google_protobuf_timestamp, file_rota_v1_turn]);
 
 /**
  * One node's view of itself and of what it stands on.
@@ -342,6 +344,20 @@ export type Workload = Message<"rota.v1.Workload"> & {
    * @generated from field: int64 pending_approvals = 5;
    */
   pendingApprovals: bigint;
+
+  /**
+   * The part of `queued_turns` that waits for a model to come back.
+   *
+   * @generated from field: int64 outage_turns = 6;
+   */
+  outageTurns: bigint;
+
+  /**
+   * The part of `queued_turns` that waits because a model is at its `concurrency`.
+   *
+   * @generated from field: int64 concurrency_turns = 7;
+   */
+  concurrencyTurns: bigint;
 };
 
 /**
@@ -350,6 +366,55 @@ export type Workload = Message<"rota.v1.Workload"> & {
  */
 export const WorkloadSchema: GenMessage<Workload> = /*@__PURE__*/
   messageDesc(file_rota_v1_health, 5);
+
+/**
+ * A turn that waits for a model.
+ *
+ * @generated from message rota.v1.AwaitingTurn
+ */
+export type AwaitingTurn = Message<"rota.v1.AwaitingTurn"> & {
+  /**
+   * Its tenant.
+   *
+   * @generated from field: string tenant = 1;
+   */
+  tenant: string;
+
+  /**
+   * Its session.
+   *
+   * @generated from field: string session_id = 2;
+   */
+  sessionId: string;
+
+  /**
+   * That session's title, if it has one.
+   *
+   * @generated from field: string session_title = 3;
+   */
+  sessionTitle: string;
+
+  /**
+   * The turn.
+   *
+   * @generated from field: string turn_id = 4;
+   */
+  turnId: string;
+
+  /**
+   * What it waits for, and since when.
+   *
+   * @generated from field: rota.v1.ModelWait model_wait = 5;
+   */
+  modelWait?: ModelWait | undefined;
+};
+
+/**
+ * Describes the message rota.v1.AwaitingTurn.
+ * Use `create(AwaitingTurnSchema)` to create a new message.
+ */
+export const AwaitingTurnSchema: GenMessage<AwaitingTurn> = /*@__PURE__*/
+  messageDesc(file_rota_v1_health, 6);
 
 /**
  * The nodes that are alive.
@@ -391,7 +456,7 @@ export type Cluster = Message<"rota.v1.Cluster"> & {
  * Use `create(ClusterSchema)` to create a new message.
  */
 export const ClusterSchema: GenMessage<Cluster> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 6);
+  messageDesc(file_rota_v1_health, 7);
 
 /**
  * A health check takes no settings.
@@ -406,7 +471,7 @@ export type GetHealthRequest = Message<"rota.v1.GetHealthRequest"> & {
  * Use `create(GetHealthRequestSchema)` to create a new message.
  */
 export const GetHealthRequestSchema: GenMessage<GetHealthRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 7);
+  messageDesc(file_rota_v1_health, 8);
 
 /**
  * Sent within `health.timeout`, whatever is down.
@@ -427,7 +492,7 @@ export type GetHealthResponse = Message<"rota.v1.GetHealthResponse"> & {
  * Use `create(GetHealthResponseSchema)` to create a new message.
  */
 export const GetHealthResponseSchema: GenMessage<GetHealthResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 8);
+  messageDesc(file_rota_v1_health, 9);
 
 /**
  * Watching takes no settings.
@@ -442,7 +507,7 @@ export type WatchHealthRequest = Message<"rota.v1.WatchHealthRequest"> & {
  * Use `create(WatchHealthRequestSchema)` to create a new message.
  */
 export const WatchHealthRequestSchema: GenMessage<WatchHealthRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 9);
+  messageDesc(file_rota_v1_health, 10);
 
 /**
  * A reader that falls behind gets the latest, and not each change between.
@@ -463,7 +528,7 @@ export type WatchHealthResponse = Message<"rota.v1.WatchHealthResponse"> & {
  * Use `create(WatchHealthResponseSchema)` to create a new message.
  */
 export const WatchHealthResponseSchema: GenMessage<WatchHealthResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 10);
+  messageDesc(file_rota_v1_health, 11);
 
 /**
  * What to give an overview of.
@@ -492,7 +557,7 @@ export type GetOverviewRequest = Message<"rota.v1.GetOverviewRequest"> & {
  * Use `create(GetOverviewRequestSchema)` to create a new message.
  */
 export const GetOverviewRequestSchema: GenMessage<GetOverviewRequest> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 11);
+  messageDesc(file_rota_v1_health, 12);
 
 /**
  * While the database is failing, an operator gets `health` alone.
@@ -527,6 +592,13 @@ export type GetOverviewResponse = Message<"rota.v1.GetOverviewResponse"> & {
    * @generated from field: rota.v1.Cluster cluster = 4;
    */
   cluster?: Cluster | undefined;
+
+  /**
+   * Up to 10 of the turns that wait for a model: those in an outage and then the others, each oldest first.
+   *
+   * @generated from field: repeated rota.v1.AwaitingTurn awaiting_turns = 5;
+   */
+  awaitingTurns: AwaitingTurn[];
 };
 
 /**
@@ -534,7 +606,7 @@ export type GetOverviewResponse = Message<"rota.v1.GetOverviewResponse"> & {
  * Use `create(GetOverviewResponseSchema)` to create a new message.
  */
 export const GetOverviewResponseSchema: GenMessage<GetOverviewResponse> = /*@__PURE__*/
-  messageDesc(file_rota_v1_health, 12);
+  messageDesc(file_rota_v1_health, 13);
 
 /**
  * How a node, or one thing that it stands on, is doing.

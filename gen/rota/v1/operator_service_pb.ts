@@ -613,7 +613,7 @@ export const OperatorService: GenService<{
     output: typeof GetTenantResponseSchema;
   },
   /**
-   * Lists the tenants that have a spending cap. It needs an operator's key.
+   * Lists the tenants that have a spending cap, or all that are in use. It needs an operator's key.
    *
    * @generated from rpc rota.v1.OperatorService.ListTenants
    */

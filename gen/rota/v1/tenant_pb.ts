@@ -12,7 +12,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file rota/v1/tenant.proto.
  */
 export const file_rota_v1_tenant: GenFile = /*@__PURE__*/
-  fileDesc("ChRyb3RhL3YxL3RlbmFudC5wcm90bxIHcm90YS52MSJzCgZUZW5hbnQSDAoEbmFtZRgBIAEoCRIaChJtb250aGx5X2Nvc3RfbGltaXQYAiABKAESHQoVdXNlcl9kYWlseV9jb3N0X2xpbWl0GAMgASgBEiAKBW1vbnRoGAQgASgLMhEucm90YS52MS5TcGVuZGluZyKJAQoIU3BlbmRpbmcSDgoGcGVyaW9kGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSDAoEY29zdBgDIAEoARINCgVsaW1pdBgEIAEoARIPCgdyZWFjaGVkGAUgASgIEi4KCnJlc2V0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpsBChNVcGRhdGVUZW5hbnRSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIfChJtb250aGx5X2Nvc3RfbGltaXQYAiABKAFIAIgBARIiChV1c2VyX2RhaWx5X2Nvc3RfbGltaXQYAyABKAFIAYgBAUIVChNfbW9udGhseV9jb3N0X2xpbWl0QhgKFl91c2VyX2RhaWx5X2Nvc3RfbGltaXQiUAoUVXBkYXRlVGVuYW50UmVzcG9uc2USHwoGdGVuYW50GAEgASgLMg8ucm90YS52MS5UZW5hbnQSFwoPdW5wcmljZWRfbW9kZWxzGAIgAygJIjMKEEdldFRlbmFudFJlcXVlc3QSDgoGdGVuYW50GAEgASgJEg8KB3VzZXJfaWQYAiABKAkiWQoRR2V0VGVuYW50UmVzcG9uc2USHwoGdGVuYW50GAEgASgLMg8ucm90YS52MS5UZW5hbnQSIwoIdXNlcl9kYXkYAiABKAsyES5yb3RhLnYxLlNwZW5kaW5nIjsKEkxpc3RUZW5hbnRzUmVxdWVzdBIRCglwYWdlX3NpemUYDiABKAUSEgoKcGFnZV90b2tlbhgPIAEoCSJQChNMaXN0VGVuYW50c1Jlc3BvbnNlEiAKB3RlbmFudHMYASADKAsyDy5yb3RhLnYxLlRlbmFudBIXCg9uZXh0X3BhZ2VfdG9rZW4YDyABKAlCJQoHcm90YS52MVABWg5yb3RhL3YxO3JvdGF2MaoCB1JvdGEuVjFiBnByb3RvMw", [file_google_protobuf_timestamp]);
+  fileDesc("ChRyb3RhL3YxL3RlbmFudC5wcm90bxIHcm90YS52MSJzCgZUZW5hbnQSDAoEbmFtZRgBIAEoCRIaChJtb250aGx5X2Nvc3RfbGltaXQYAiABKAESHQoVdXNlcl9kYWlseV9jb3N0X2xpbWl0GAMgASgBEiAKBW1vbnRoGAQgASgLMhEucm90YS52MS5TcGVuZGluZyKJAQoIU3BlbmRpbmcSDgoGcGVyaW9kGAEgASgJEg8KB3VzZXJfaWQYAiABKAkSDAoEY29zdBgDIAEoARINCgVsaW1pdBgEIAEoARIPCgdyZWFjaGVkGAUgASgIEi4KCnJlc2V0X3RpbWUYBiABKAsyGi5nb29nbGUucHJvdG9idWYuVGltZXN0YW1wIpsBChNVcGRhdGVUZW5hbnRSZXF1ZXN0Eg4KBnRlbmFudBgBIAEoCRIfChJtb250aGx5X2Nvc3RfbGltaXQYAiABKAFIAIgBARIiChV1c2VyX2RhaWx5X2Nvc3RfbGltaXQYAyABKAFIAYgBAUIVChNfbW9udGhseV9jb3N0X2xpbWl0QhgKFl91c2VyX2RhaWx5X2Nvc3RfbGltaXQiUAoUVXBkYXRlVGVuYW50UmVzcG9uc2USHwoGdGVuYW50GAEgASgLMg8ucm90YS52MS5UZW5hbnQSFwoPdW5wcmljZWRfbW9kZWxzGAIgAygJIjMKEEdldFRlbmFudFJlcXVlc3QSDgoGdGVuYW50GAEgASgJEg8KB3VzZXJfaWQYAiABKAkiaAoRR2V0VGVuYW50UmVzcG9uc2USHwoGdGVuYW50GAEgASgLMg8ucm90YS52MS5UZW5hbnQSIwoIdXNlcl9kYXkYAiABKAsyES5yb3RhLnYxLlNwZW5kaW5nEg0KBWtub3duGAMgASgIIkgKEkxpc3RUZW5hbnRzUmVxdWVzdBILCgNhbGwYASABKAgSEQoJcGFnZV9zaXplGA4gASgFEhIKCnBhZ2VfdG9rZW4YDyABKAkiUAoTTGlzdFRlbmFudHNSZXNwb25zZRIgCgd0ZW5hbnRzGAEgAygLMg8ucm90YS52MS5UZW5hbnQSFwoPbmV4dF9wYWdlX3Rva2VuGA8gASgJQiUKB3JvdGEudjFQAVoOcm90YS92MTtyb3RhdjGqAgdSb3RhLlYxYgZwcm90bzM", [file_google_protobuf_timestamp]);
 
 /**
  * A tenant's spending caps, in the unit of `Usage.cost`. Any name is a tenant, which has no caps until they are set.
@@ -223,6 +223,13 @@ export type GetTenantResponse = Message<"rota.v1.GetTenantResponse"> & {
    * @generated from field: rota.v1.Spending user_day = 2;
    */
   userDay?: Spending | undefined;
+
+  /**
+   * Whether ListTenants gives it with `all`. Any name is a tenant, so one that is not known may be a mistake.
+   *
+   * @generated from field: bool known = 3;
+   */
+  known: boolean;
 };
 
 /**
@@ -233,11 +240,18 @@ export const GetTenantResponseSchema: GenMessage<GetTenantResponse> = /*@__PURE_
   messageDesc(file_rota_v1_tenant, 5);
 
 /**
- * Which page of the tenants that have a cap.
+ * Which tenants to list. By default, those that have a cap.
  *
  * @generated from message rota.v1.ListTenantsRequest
  */
 export type ListTenantsRequest = Message<"rota.v1.ListTenantsRequest"> & {
+  /**
+   * Also those that have a session, a key, a schedule, a version of an agent or limits in the configuration, and `default`.
+   *
+   * @generated from field: bool all = 1;
+   */
+  all: boolean;
+
   /**
    * At most this many; 50 when 0, and never more than 1,000. A page may be shorter and not be the last.
    *
@@ -261,7 +275,7 @@ export const ListTenantsRequestSchema: GenMessage<ListTenantsRequest> = /*@__PUR
   messageDesc(file_rota_v1_tenant, 6);
 
 /**
- * A page of the tenants that have a cap.
+ * A page of tenants.
  *
  * @generated from message rota.v1.ListTenantsResponse
  */

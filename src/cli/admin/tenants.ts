@@ -41,14 +41,16 @@ const withUser: Pick<View<typeof GetTenantResponseSchema>, "schema" | "fields"> 
 export function addTenants(program: Command): void {
   const tenants = clientCommand(program, "tenants", "set and read tenants' spending caps");
 
-  listCommand(tenants, "list the tenants that have a cap").action(async ({ limit }: { limit?: number }) => {
-    const { rota, json } = connect(tenants);
-    printList(
-      view,
-      await collect("tenants", (page) => rota.operator.listTenants(page, deadline), limit),
-      json,
-    );
-  });
+  listCommand(tenants, "list the tenants that have a cap")
+    .option("--all", "and every other that is in use")
+    .action(async ({ limit, all }: { limit?: number; all?: boolean }) => {
+      const { rota, json } = connect(tenants);
+      printList(
+        view,
+        await collect("tenants", (page) => rota.operator.listTenants({ ...page, all }, deadline), limit),
+        json,
+      );
+    });
 
   tenants
     .command("get")

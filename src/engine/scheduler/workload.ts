@@ -2,19 +2,26 @@
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { type RawBuilder, sql } from "kysely";
+import { decode } from "../../base/codec/decode.js";
 import {
   ApprovalState,
+  type AwaitingTurn,
+  AwaitingTurnSchema,
+  ModelWaitReason,
   type StuckTurn,
   StuckTurnSchema,
+  TurnSchema,
   TurnState,
   type Workload,
   WorkloadSchema,
 } from "../../base/contract.js";
 import type { Queries } from "../db/database.js";
+import { modelHoldRange } from "../session/state/holds.js";
 
 /** How many of the oldest ready turns are looked at, to find the longest wait. */
 const waitsSampled = 1000;
 const stuckTurnsShown = 10;
+const awaitingTurnsShown = 10;
 
 /** Counts a tenant's open turns and approvals, or every tenant's if `tenant` is empty. */
 export async function readWorkload(queries: Queries, tenant: string): Promise<Workload> {
@@ -25,6 +32,7 @@ export async function readWorkload(queries: Queries, tenant: string): Promise<Wo
   const leased = (state: TurnState) =>
     sql<number>`(select count(*) from runnable where owner is not null
       and (select state from turns where turns.id = runnable.turn_id ${own}) = ${sql.lit(state)})`;
+  const held = (reason: ModelWaitReason) => sql<number>`(select count(*) ${heldForModel(reason, tenant)})`;
   const row = await queries
     .selectNoFrom([
       inState("turns", TurnState.QUEUED).as("queued"),
@@ -32,6 +40,8 @@ export async function readWorkload(queries: Queries, tenant: string): Promise<Wo
       inState("turns", TurnState.WAITING).as("waiting"),
       leased(TurnState.CANCELLING).as("cancelling"),
       inState("approvals", ApprovalState.PENDING).as("pending"),
+      held(ModelWaitReason.OUTAGE).as("outage"),
+      held(ModelWaitReason.CONCURRENCY).as("concurrency"),
     ])
     .executeTakeFirstOrThrow();
   return create(WorkloadSchema, {
@@ -40,7 +50,47 @@ export async function readWorkload(queries: Queries, tenant: string): Promise<Wo
     waitingTurns: BigInt(row.waiting),
     cancellingTurns: BigInt(row.cancelling),
     pendingApprovals: BigInt(row.pending),
+    outageTurns: BigInt(row.outage),
+    concurrencyTurns: BigInt(row.concurrency),
   });
+}
+
+interface AwaitingRow {
+  id: string;
+  turn_id: string;
+  tenant: string;
+  title: string;
+  status: Uint8Array;
+}
+
+/** Lists the first few of a tenant's turns that wait for a model, or of every tenant's if `tenant` is empty. */
+export async function readAwaitingTurns(queries: Queries, tenant: string): Promise<AwaitingTurn[]> {
+  const found: AwaitingRow[] = [];
+  for (const reason of [ModelWaitReason.OUTAGE, ModelWaitReason.CONCURRENCY]) {
+    const { rows } = await sql<AwaitingRow>`select held.id, held.turn_id, turns.tenant, turns.status,
+        (select title from sessions where sessions.id = held.id) as title
+      from (
+        select id, turn_id ${heldForModel(reason, tenant)} order by turn_id limit ${awaitingTurnsShown - found.length}
+      ) as held join turns on turns.id = held.turn_id order by held.turn_id`.execute(queries);
+    found.push(...rows);
+  }
+  return found.map((row) =>
+    create(AwaitingTurnSchema, {
+      tenant: row.tenant,
+      sessionId: row.id,
+      sessionTitle: row.title,
+      turnId: row.turn_id,
+      modelWait: decode(TurnSchema, row.status).modelWait,
+    }),
+  );
+}
+
+function heldForModel(reason: ModelWaitReason, tenant: string): RawBuilder<unknown> {
+  const [from, before] = modelHoldRange(reason);
+  const own = tenant
+    ? sql`and (select tenant from sessions where sessions.id = runnable.id) = ${tenant}`
+    : sql``;
+  return sql`from runnable where hold is not null and hold >= ${from} and hold < ${before} ${own}`;
 }
 
 export interface Backlog {

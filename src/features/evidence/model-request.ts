@@ -10,6 +10,7 @@ import type { SessionFiles } from "../../agent/session-files.js";
 import { make } from "../../base/codec/make.js";
 import {
   EventSchema,
+  type GetModelRequestRequest,
   type GetModelRequestResponse,
   type Memory,
   MessageSchema,
@@ -32,10 +33,15 @@ interface PastCall {
   /** Absent if a release that kept none made the call. */
   readonly sent?: SentRequest;
   readonly pin: { readonly agentId: string; readonly agentRevision: string; readonly isHandedOver?: true };
+  readonly step: number;
+  /** The sequence of the event that ended it. */
+  readonly sequence: bigint;
   readonly throughSequence: number;
   readonly recallSequence: number;
   readonly reply?: { readonly model: string; readonly toolsetRevision: string };
 }
+
+type Asked = Pick<GetModelRequestRequest, "step" | "sequence">;
 
 const caveats = {
   earlierRelease:
@@ -55,18 +61,8 @@ export class ModelRequests {
     private readonly describeMemories: (memories: readonly Memory[]) => string,
   ) {}
 
-  async rebuild(tenant: string, turn: Turn, asked: number): Promise<Plain<GetModelRequestResponse>> {
-    const calls = await callsOf(this.queries, turn);
-    const step = asked || calls.length;
-    const call = calls[step - 1];
-    if (!call)
-      throw invalid(
-        "step",
-        calls.length > 0
-          ? `must be from 1 to ${calls.length}`
-          : "cannot be given: the turn has not called a model",
-      );
-
+  async rebuild(tenant: string, turn: Turn, asked: Asked): Promise<Plain<GetModelRequestResponse>> {
+    const call = pick(await callsOf(this.queries, turn), asked);
     const stored = call.sent && (await findRevision(this.queries, call.sent.setupRevision));
     const setup: StoredSetup = stored ? JSON.parse(stored) : await this.#likelySetup(tenant, turn, call);
     const toolset = new Map(
@@ -77,7 +73,7 @@ export class ModelRequests {
       sessionId: turn.sessionId,
       turnId: turn.id,
     });
-    const about = { step, model: setup.name };
+    const about = { step: call.step, model: setup.name };
     if (!setup.wire)
       return {
         ...about,
@@ -144,15 +140,30 @@ export class ModelRequests {
   }
 }
 
-/** Returns the call of each step, followed by the last call since then that had no reply. */
+/** Finds a call by its event, or else the last call of a step, which is the one that was answered if any was. */
+function pick(calls: readonly PastCall[], { step, sequence }: Asked): PastCall {
+  if (sequence) {
+    if (step) throw invalid("sequence", "cannot be given with step");
+    const call = calls.find((each) => each.sequence === sequence);
+    if (!call)
+      throw invalid("sequence", "is not that of a reply, or of an event with a request, in this turn");
+    return call;
+  }
+  const steps = calls.at(-1)?.step;
+  if (!steps) throw invalid("step", "cannot be given: the turn has not called a model");
+  const call = calls.findLast((each) => each.step === (step || steps));
+  if (!call) throw invalid("step", `must be from 1 to ${steps}`);
+  return call;
+}
+
+/** Returns the turn's calls in order, with those that had no reply. */
 async function callsOf(queries: Queries, turn: Turn): Promise<PastCall[]> {
-  const steps: PastCall[] = [];
-  let unanswered: PastCall | undefined;
+  const calls: PastCall[] = [];
+  let step = 1;
   let pin: PastCall["pin"] = turn;
   let recallSequence = 0;
-  const recorded = (sent: SentRequest): PastCall => ({
+  const recorded = (sent: SentRequest) => ({
     sent,
-    pin,
     throughSequence: Number(sent.throughSequence),
     recallSequence: Number(sent.recallSequence),
   });
@@ -164,20 +175,22 @@ async function callsOf(queries: Queries, turn: Turn): Promise<PastCall[]> {
       recallSequence = 0;
     }
     if (kind === "memoriesRecalled") recallSequence = Number(sequence);
-    if (value && "request" in value && value.request) unanswered = recorded(value.request);
+    if (value && "request" in value && value.request)
+      calls.push({ step, sequence, pin, ...recorded(value.request) });
     // A reply that a stop cut short has no usage, and a turn that is one tool call asks no model.
     const reply = kind === "messageCompleted" ? value.message : undefined;
     if (reply?.role !== Role.ASSISTANT || !reply.usage) continue;
-    steps.push({
+    calls.push({
+      step: step++,
+      sequence,
       pin,
       throughSequence: Number(sequence) - 1,
       recallSequence,
       ...(reply.request && recorded(reply.request)),
       reply,
     });
-    unanswered = undefined;
   }
-  return unanswered ? [...steps, unanswered] : steps;
+  return calls;
 }
 
 function inOwnTerms({ model, instructions, tools, messages }: ModelRequest): string {

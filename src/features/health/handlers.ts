@@ -3,7 +3,7 @@ import { limits } from "../../base/limits.js";
 import { invalid } from "../../base/validate.js";
 import type { Database } from "../../engine/db/database.js";
 import { readCluster } from "../../engine/scheduler/nodes.js";
-import { readWorkload } from "../../engine/scheduler/workload.js";
+import { readAwaitingTurns, readWorkload } from "../../engine/scheduler/workload.js";
 import type { Feed } from "../../engine/streams/feed.js";
 import { type Call, statsTenant } from "../../rpc/call.js";
 import { CommitWaiter } from "../../rpc/commit-waiter.js";
@@ -25,6 +25,11 @@ interface Dependencies {
 
 export function healthHandlers({ database, feed, monitor, heartbeatMs }: Dependencies): Handler[] {
   const { queries } = database;
+  const readWork = async (tenant: string) => {
+    const workload = await readWorkload(queries, tenant);
+    const isAnyAwaiting = workload.outageTurns + workload.concurrencyTurns > 0;
+    return { workload, awaitingTurns: isAnyAwaiting ? await readAwaitingTurns(queries, tenant) : [] };
+  };
   return serve(OperatorService, access, {
     getHealth: async () => ({ health: await monitor.check() }),
 
@@ -33,15 +38,14 @@ export function healthHandlers({ database, feed, monitor, heartbeatMs }: Depende
     async getOverview(request, call) {
       const tenant = statsTenant(request.tenant, call);
       if (request.maxNodes < 0) throw invalid("max_nodes", "must not be negative");
-      if (!call.caller.permissions.has("operate"))
-        return { tenant, workload: await readWorkload(queries, tenant) };
+      if (!call.caller.permissions.has("operate")) return { tenant, ...(await readWork(tenant)) };
 
       const health = await monitor.check();
       if (health.checks.some(({ name, status }) => name === "database" && status === HealthStatus.FAILING))
         return { tenant, health };
       const limit = Math.min(request.maxNodes || limits.defaultPageSize, limits.pageSize);
       const cluster = await database.transaction((transaction) => readCluster(transaction, limit));
-      return { tenant, health, cluster, workload: await readWorkload(queries, tenant) };
+      return { tenant, health, cluster, ...(await readWork(tenant)) };
     },
   });
 }

@@ -64,8 +64,10 @@ export class ModelHistory {
       calls.length > 0
         ? `${counted(calls.length, "recent call")}, ${errors.length} failed${speed}.`
         : `No call has ended in the last ${formatMs(this.config.modelWindow)}.`,
-      hanging > 0 &&
-        `${counted(hanging, "call")} in flight with no text, the longest for ${formatMs(silentMs)}.`,
+      hanging > 0
+        ? `${counted(hanging, "call")} in flight with no text, the longest for ${formatMs(silentMs)}.`
+        : silences.length > 0 &&
+          `${counted(silences.length, "call")} in flight, the quietest without text for ${formatMs(silentMs)}.`,
       modelCalls.circuitOpen && "Its circuit breaker is open.",
       modelCalls.outageTurns > 0 && `${counted(modelCalls.outageTurns, "turn")} waiting for it to come back.`,
       modelCalls.concurrencyTurns > 0 &&

@@ -19,12 +19,32 @@ const access = {
   listTenants: { needs: "operate" },
 } as const;
 
+/** The names that are in use as tenants, which several features' tables tell. */
+export interface KnownTenants {
+  has(name: string): Promise<boolean>;
+  list(after: string, most: number): Promise<string[]>;
+}
+
 /** `unpricedModels` names the models that are open to a tenant and have no prices. */
 export function tenantHandlers(
   queries: Queries,
   spending: SpendingCaps,
   unpricedModels: (tenant: string) => Promise<string[]>,
+  known: KnownTenants,
 ): Handler[] {
+  async function listCapped(after: string, most: number): Promise<CapsRow[]> {
+    const query = queries.selectFrom("spending_caps").selectAll().where("tenant", ">", after);
+    return query.orderBy("tenant").limit(most).execute();
+  }
+
+  async function listKnown(after: string, most: number): Promise<CapsRow[]> {
+    const names = await known.list(after, most);
+    if (names.length === 0) return [];
+    const rows = await queries.selectFrom("spending_caps").selectAll().where("tenant", "in", names).execute();
+    const capped = new Map(rows.map((caps) => [caps.tenant, caps]));
+    return names.map((tenant) => capped.get(tenant) ?? { tenant, monthly: 0, user_daily: 0 });
+  }
+
   async function read(tenant: string, userId: string) {
     const caps = await readCaps(queries, tenant);
     const periods = [...new Set(["", userId])].map((id) => totalAt(tenant, id, Date.now()));
@@ -46,19 +66,13 @@ export function tenantHandlers(
 
     async getTenant({ tenant, userId }, call) {
       checkName("user_id", userId);
-      return read(statsTenant(tenant || call.tenant, call), userId);
+      const name = statsTenant(tenant || call.tenant, call);
+      return { ...(await read(name, userId)), known: await known.has(name) };
     },
 
     async listTenants(request) {
       const page = paging("", request, z.string().pipe(tenantName));
-      const query = queries
-        .selectFrom("spending_caps")
-        .selectAll()
-        .where("tenant", ">", page.after ?? "");
-      const rows = await query
-        .orderBy("tenant")
-        .limit(page.size + 1)
-        .execute();
+      const rows = await (request.all ? listKnown : listCapped)(page.after ?? "", page.size + 1);
       const shown = rows.slice(0, page.size);
       const months = await readTotals(
         queries,

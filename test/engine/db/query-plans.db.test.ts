@@ -133,7 +133,7 @@ function listRequests({ sessionId, turnId, checkpointId, webhookId, scheduleId }
     "operator.listUserUsage": [{}, { tenant }, { firstDay: "2106-01-01" }, { lastDay: "2001-01-01" }],
     "schedules.listSchedules": [{}, { sessionId }, { userId: "rare" }],
     "schedules.listScheduleRuns": [{ scheduleId }],
-    "operator.listTenants": [{}],
+    "operator.listTenants": [{}, { all: true }],
     "operator.listModels": [{}],
     "operator.listKeys": [{}, { allTenants: true }],
     "operator.listWebhooks": [{}],

@@ -116,6 +116,27 @@ test("a call that was refused or stopped can be read too, and the command prints
   });
 });
 
+test("each attempt at a step is read by its event, in the form of the model that it went to", async () => {
+  const { rota, model, configWith } = await openShop((_, index) => (index < 2 ? [{ status: 500 }] : ["hi"]));
+  const models = { main: { ...model.config, retries: 1 }, spare: { ...model.config, model: "spare" } };
+  await rota.restart({ ...configWith({ fallbacks: ["spare"] }), models });
+  const turn = await ask(rota, "hello");
+  const ends = (await logOf(rota, turn)).filter(({ payload: { value } }) => (value.message ?? value).request);
+  const read = (asked) => rota.turns.getModelRequest({ turnId: turn.id, ...asked });
+
+  expect(await Promise.all(ends.map(({ sequence }) => read({ sequence })))).toMatchObject(
+    ["main", "main", "spare"].map((name, index) => ({
+      step: 1,
+      model: name,
+      exact: true,
+      bodyJson: JSON.stringify(model.requests[index].body),
+    })),
+  );
+  expect((await read({ step: 1 })).model).toBe("spare");
+  expect((await refusal(read({ sequence: 1n }))).message).toContain("is not that of a reply");
+  expect((await refusal(read({ sequence: ends[0].sequence, step: 1 }))).message).toContain("with step");
+});
+
 test("secrets in a model's settings are neither stored nor shown, and a token sees no body and no hash", async () => {
   const { rota, configWith } = await openShop(() => ["hi"]);
   const config = configWith();

@@ -3,16 +3,16 @@ import { join } from "node:path";
 import { Code } from "@connectrpc/connect";
 import { pino } from "pino";
 import { expect, onTestFinished, test } from "vitest";
-import { HealthStatus } from "../../../src/base/contract.js";
+import { HealthStatus, ModelWaitReason } from "../../../src/base/contract.js";
 import { startServer } from "../../../src/index.js";
 import { clientsFor } from "../../support/clients.js";
 import { checksOf, healthOf } from "../../support/health.js";
 import { actingFor, lock } from "../../support/keys.js";
-import { call, never } from "../../support/model-double.js";
+import { call, never, startModelDouble } from "../../support/model-double.js";
 import { startRota } from "../../support/rota.js";
 import { callsThenDone, openShop } from "../../support/shop.js";
 import { inStore, objectsIn, scratchFolder } from "../../support/storage.js";
-import { ask, refusal, stopped, submit } from "../../support/turns.js";
+import { all, ask, refusal, stopped, submit } from "../../support/turns.js";
 
 const { OK, DEGRADED, FAILING } = HealthStatus;
 const patience = { timeout: 20_000 };
@@ -134,6 +134,59 @@ test("a lease that has run out with no node to take it over is a stuck turn", as
     message: expect.stringContaining("no node has seen to"),
     stuckTurns: [{ turnId: turn.id, node: "gone" }],
   });
+});
+
+test("an overview counts and lists the turns of its tenant that wait for a model", async () => {
+  const down = await startModelDouble(() => [{ status: 429, headers: { "retry-after": "600" } }]);
+  const busy = await startModelDouble(() => [never]);
+  const rota = await startRota({
+    models: { down: down.config, busy: { ...busy.config, concurrency: 1 } },
+    agents: { support: { model: "down" }, slow: { model: "busy" } },
+    health: { timeout: "20s" },
+  });
+  const acme = actingFor(rota, "acme");
+  await submit(rota, "first", { agentId: "slow" });
+  await busy.requested(1);
+  await submit(rota, "second", { agentId: "slow" });
+  const turn = await submit(acme, "go", { agentId: "support", newSession: { title: "Late parcel" } });
+  const outage = {
+    tenant: "acme",
+    sessionId: turn.sessionId,
+    sessionTitle: "Late parcel",
+    turnId: turn.id,
+    modelWait: { reason: ModelWaitReason.OUTAGE, models: ["down"] },
+  };
+
+  await expect
+    .poll(() => rota.operator.getOverview({}), patience)
+    .toMatchObject({
+      workload: { queuedTurns: 2n, outageTurns: 1n, concurrencyTurns: 1n },
+      awaitingTurns: [outage, { tenant: "default", modelWait: { reason: ModelWaitReason.CONCURRENCY } }],
+    });
+  expect((await healthOf(rota))["models.busy"].message).toContain("1 call in flight");
+  const { as } = await lock(rota);
+  expect(await (await as("viewer")).operator.getOverview({})).toMatchObject({
+    workload: { outageTurns: 1n, concurrencyTurns: 0n },
+    awaitingTurns: [outage],
+  });
+});
+
+test("every tenant that is in use is listed once, and no other name is known", async () => {
+  const rota = await startRota({ tenants: { Configured: { runningTurns: 1 } } });
+  for (const tenant of ["a-b", "ab", "ab", "Zeta"]) await actingFor(rota, tenant).sessions.createSession({});
+  for (const tenant of ["Capped", "ab"]) await rota.operator.updateTenant({ tenant, monthlyCostLimit: 5 });
+  const { root, as } = await lock(rota);
+  await as("viewer", "keyed");
+  const names = ["Capped", "Configured", "Zeta", "a-b", "ab", "default", "keyed"];
+
+  for (const pageSize of [1, 3, 50]) {
+    const tenants = await all(root.operator.listTenants, "tenants", { all: true, pageSize });
+    expect(tenants.map(({ name }) => name).sort()).toEqual(names);
+    expect(tenants.find(({ name }) => name === "ab").monthlyCostLimit).toBe(5);
+  }
+  const isKnown = async (tenant) => (await root.operator.getTenant({ tenant })).known;
+  for (const name of names) expect(await isKnown(name), name).toBe(true);
+  expect(await isKnown("zeta")).toBe(false);
 });
 
 test("an overview counts every tenant for an operator, and only its own for anyone else", async () => {

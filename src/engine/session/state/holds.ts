@@ -23,6 +23,12 @@ export function modelHold({ reason, models }: AwaitedModels): string {
   return `${reason === ModelWaitReason.OUTAGE ? "outage" : "concurrency"}:${models.join(",")}`;
 }
 
+/** Returns the bounds between which all the keys for one reason sort. A semicolon is the character after a colon. */
+export function modelHoldRange(reason: ModelWaitReason): [from: string, before: string] {
+  const from = modelHold({ reason, models: [] });
+  return [from, from.replace(":", ";")];
+}
+
 /** Parses a key made by `modelHold`. For any other key, the list of models is empty. */
 export function awaitedModels(key: string): AwaitedModels {
   const [kind, names = ""] = key.split(":");

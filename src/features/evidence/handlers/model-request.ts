@@ -10,7 +10,7 @@ const access = { getModelRequest: { needs: "read" } } as const;
 
 export function modelRequestHandlers(queries: Queries, requests: ModelRequests): Handler[] {
   return serve(TurnService, access, {
-    getModelRequest: async ({ turnId, step }, { tenant }) =>
-      requests.rebuild(tenant, await getTurn(queries, tenant, checkId("turn", turnId)), step),
+    getModelRequest: async ({ turnId, step, sequence }, { tenant }) =>
+      requests.rebuild(tenant, await getTurn(queries, tenant, checkId("turn", turnId)), { step, sequence }),
   });
 }
