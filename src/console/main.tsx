@@ -9,9 +9,9 @@ import { useSearch } from "wouter/use-browser-location";
 import { Gate } from "./access/gate.js";
 import { Returning } from "./access/oidc/returning.js";
 import { isReturning } from "./access/oidc/trips.js";
-import { tenantBase } from "./api/tenant.js";
 import { applyTheme } from "./common/preferences.js";
 import { App } from "./shell/app.js";
+import { TenantRouter } from "./shell/tenant-router.js";
 
 /** Wouter decodes the query before URLSearchParams does, which would turn the name `a%20b` into `a b`. This undoes that. */
 const useEscapedSearch = () => useSearch().replaceAll("%", "%25");
@@ -21,9 +21,11 @@ createRoot(document.getElementById("root") ?? document.body).render(
   isReturning() ? (
     <Returning />
   ) : (
-    <Router base={tenantBase} searchHook={useEscapedSearch}>
+    <Router searchHook={useEscapedSearch}>
       <Gate>
-        <App />
+        <TenantRouter>
+          <App />
+        </TenantRouter>
       </Gate>
     </Router>
   ),

@@ -7,6 +7,7 @@ import { rareCases } from "./reached.js";
 import { drive, simulate } from "./simulate.js";
 import { sleep } from "./simulated-node.js";
 import { stage } from "./stage.js";
+import { checkTimelines, timelineCases } from "./timelines.js";
 import { leaseMs, World } from "./world.js";
 
 vi.mock("../../src/agent/models/clients/open.js", () => ({ openModel: async () => stage.world }));
@@ -40,12 +41,22 @@ if (ROTA_MUTANT) {
     timeout,
   }, async () => {
     const seen = new Set();
+    const drawn = [];
     for (const seed of seeds) {
-      const { problems, cases } = await simulate(seed);
-      expect.soft(problems, `To run this again: ROTA_SEED=${seed} npm test -- simulation`).toEqual([]);
+      const { problems, cases, events } = await simulate(seed);
+      const timelines = checkTimelines(events);
+      drawn.push(...new Set(timelines.cases));
+      expect
+        .soft(
+          [...problems, ...timelines.problems],
+          `To run this again: ROTA_SEED=${seed} npm test -- simulation`,
+        )
+        .toEqual([]);
       for (const each of cases) seen.add(each);
     }
     if (!ROTA_SEED) expect(rareCases.filter((each) => !seen.has(each))).toEqual([]);
+    if (!ROTA_SEED)
+      expect(timelineCases.filter((name) => !drawn.some((each) => name.test(each)))).toEqual([]);
   });
 
   test("a seed gives the same history every time", { timeout }, async () => {

@@ -9,7 +9,7 @@ import {
   type Session,
 } from "rota/client";
 import { Activity } from "./activity.js";
-import { namedTenant } from "./tenant.js";
+import { tenantIn } from "./tenant.js";
 
 /** A connection to the server under one credential. */
 export interface Connection {
@@ -18,10 +18,18 @@ export interface Connection {
   activity: Activity;
 }
 
+/** Connects for the tenant that the address names or, if the credential may not act for that one, for its own. */
 export async function connect(secret: string | (() => Promise<string>)): Promise<Connection> {
-  const rota = createRota({ url: location.origin, apiKey: secret, tenant: namedTenant });
-  const caller = await rota.operator.getCaller({}, { timeoutMs: 15_000 });
-  return { rota, caller, activity: new Activity(rota, `rota/${caller.tenant}/${caller.credentialId}`) };
+  const connectFor = async (tenant?: string) => {
+    const rota = createRota({ url: location.origin, apiKey: secret, tenant });
+    const caller = await rota.operator.getCaller({}, { timeoutMs: 15_000 });
+    return { rota, caller, activity: new Activity(rota, `rota/${caller.tenant}/${caller.credentialId}`) };
+  };
+  const named = tenantIn(location.pathname);
+  return connectFor(named).catch((error: unknown) => {
+    if (named && ConnectError.from(error).code === Code.PermissionDenied) return connectFor();
+    throw error;
+  });
 }
 
 export const isSignedOut = (error: unknown) => ConnectError.from(error).code === Code.Unauthenticated;

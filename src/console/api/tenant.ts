@@ -1,7 +1,11 @@
 /** The tenant that an operator acts for is part of the URL, so that a shared link leads to the same place. */
-const [base = "", name] = /^\/t\/([\w.-]+)/.exec(location.pathname) ?? [];
+const prefix = /^\/t\/([\w.-]+)/;
 
-export const tenantBase = base;
-export const namedTenant = name;
+export const tenantIn = (path: string) => prefix.exec(path)?.[1];
 
 export const tenantUrl = (tenant: string, path: string) => `/t/${encodeURIComponent(tenant)}${path}`;
+
+/** Takes the tenant out of the address, for whoever signs in next. */
+export function dropTenant(): void {
+  history.replaceState(null, "", (location.pathname.replace(prefix, "") || "/") + location.search);
+}

@@ -1,7 +1,7 @@
-import { type Cluster, type Health, type HealthCheck, HealthStatus } from "rota/client";
+import { type Cluster, type HealthCheck, HealthStatus } from "rota/client";
 import { tenantUrl } from "../api/tenant.js";
 import { Badge, type Tone } from "../ui/badge.js";
-import { duration, lengthMs, plural, shortId } from "../ui/format.js";
+import { count, duration, lengthMs, plural, shortId } from "../ui/format.js";
 import { Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 
@@ -17,16 +17,17 @@ export function HealthBadge({ status }: { status: HealthStatus }) {
   return <Badge tone={tone}>{name}</Badge>;
 }
 
-export function Meter({ used, of }: { used: number; of: number }) {
+function Meter({ used, of }: { used: number; of: number }) {
   return <progress className="meter" aria-label="Slots in use" value={used} max={of || 1} />;
 }
 
-export function Checks({ health }: { health: Health }) {
+export function Checks({ name, checks }: { name: string; checks: HealthCheck[] }) {
+  if (checks.length === 0) return null;
   return (
     <>
-      <h2 className="eyebrow">Health</h2>
-      <ul className="card rows checks" aria-label="Health">
-        {health.checks.map((check) => (
+      <h2 className="eyebrow">{name}</h2>
+      <ul className="card rows checks" aria-label={name}>
+        {checks.map((check) => (
           <Check key={check.name} check={check} />
         ))}
       </ul>
@@ -43,7 +44,7 @@ function Check({ check: { name, status, message, latency, stuckTurns } }: { chec
         {stuckTurns.map(({ tenant, sessionId, turnId }) => (
           <a key={turnId} className="link" href={tenantUrl(tenant, `/sessions/${sessionId}/turns/${turnId}`)}>
             {" "}
-            Turn {shortId(turnId)}
+            Turn {shortId(turnId)} in {tenant}
           </a>
         ))}
       </span>
@@ -53,19 +54,23 @@ function Check({ check: { name, status, message, latency, stuckTurns } }: { chec
   );
 }
 
-export function Nodes({ cluster: { nodes, nodeCount } }: { cluster: Cluster }) {
-  const differ = new Set(nodes.map(({ configRevision }) => configRevision)).size > 1;
+export function UnlikeNodes({ cluster: { nodes } }: { cluster: Cluster }) {
+  if (new Set(nodes.map(({ configRevision }) => configRevision)).size <= 1) return null;
+  return (
+    <Notice tone="warn">
+      The nodes are not configured alike. Unless a change is rolling out, give them one file.
+    </Notice>
+  );
+}
+
+export function Nodes({ cluster: { nodes, nodeCount, slots, slotsInUse } }: { cluster: Cluster }) {
   return (
     <>
       <h2 className="eyebrow">
         {plural(nodeCount, "node")}
         {nodeCount > nodes.length && `, the first ${nodes.length} shown`}
+        {` · ${count(slotsInUse)} of ${plural(slots, "slot")} in use, by all tenants`}
       </h2>
-      {differ && (
-        <Notice tone="warn">
-          The nodes are not configured alike. Unless a change is rolling out, give them one file.
-        </Notice>
-      )}
       <ul className="card rows nodes" aria-label="Nodes">
         {nodes.map(({ name, version, configRevision, slots, slotsInUse, startTime }) => (
           <li key={name}>

@@ -1,4 +1,4 @@
-import { useState } from "react";
+import { useSearchParams } from "wouter";
 import { readPages, useRead } from "../api/calls.js";
 import { useConnection } from "../api/connection.js";
 import { count, dotted, duration, msOf, plural } from "../ui/format.js";
@@ -44,7 +44,9 @@ function useRecentTurns(minutes: number) {
 
 export function Trends() {
   const { caller } = useConnection();
-  const [minutes, setMinutes] = useState<(typeof ranges)[number][0]>("60");
+  const [search, setSearch] = useSearchParams();
+  const [minutes] = ranges.find(([each]) => each === search.get("minutes")) ?? ranges[1];
+  const setMinutes = (next: string) => setSearch({ minutes: next }, { replace: true });
   const query = useRecentTurns(Number(minutes));
   return (
     <>

@@ -12,6 +12,7 @@ import { Empty, ErrorBoundary, Failed } from "../ui/states.js";
 import { placesOf } from "./places.js";
 import { useShortcuts } from "./shortcuts.js";
 import { Sidebar } from "./sidebar.js";
+import { UnknownTenant } from "./tenants.js";
 
 export function App() {
   const { caller, activity } = useConnection();
@@ -25,9 +26,11 @@ export function App() {
       <main>
         {isDown && (
           <div className="outage" data-tone="warn" role="status">
-            <LoaderCircle className="spin" /> Reconnecting to the server. This page will catch up by itself.
+            <LoaderCircle className="spin" /> Reconnecting to the server.{" "}
+            <span className="desktop">This page will catch up by itself.</span>
           </div>
         )}
+        {caller.canOperate && <UnknownTenant />}
         <ErrorBoundary key={section} fallback={broken}>
           <Switch>
             <Route path="/approvals/:id?">{({ id }) => <Inbox id={id} />}</Route>

@@ -2,13 +2,14 @@ import { LogOut } from "lucide-react";
 import { useState } from "react";
 import { ActorFields } from "../access/actor-fields.js";
 import { useConnection } from "../api/connection.js";
-import { tenantUrl } from "../api/tenant.js";
+import { dropTenant } from "../api/tenant.js";
 import { applyTheme, chosenTheme, themes } from "../common/preferences.js";
 import { Button } from "../ui/button.js";
 import { Dialog } from "../ui/dialog.js";
 import { humanize } from "../ui/format.js";
 import { Segments } from "../ui/segments.js";
 import { Notice } from "../ui/states.js";
+import { TenantButton } from "./tenants.js";
 
 export function Settings({ onClose }: { onClose(): void }) {
   const { caller, signOut } = useConnection();
@@ -16,6 +17,10 @@ export function Settings({ onClose }: { onClose(): void }) {
   const choose = (next: string) => {
     applyTheme(next);
     setTheme(next);
+  };
+  const leave = () => {
+    dropTenant();
+    signOut();
   };
   return (
     <Dialog title="Settings" onClose={onClose}>
@@ -30,18 +35,15 @@ export function Settings({ onClose }: { onClose(): void }) {
       </div>
       <ActorFields />
       {caller.canOperate && (
-        <form action={(form) => location.assign(tenantUrl(String(form.get("tenant")), "/sessions"))}>
-          <label className="field">
-            Tenant
-            <span className="actions">
-              <input name="tenant" defaultValue={caller.tenant} required pattern="[\w.\-]{1,64}" />
-              <Button type="submit">Switch</Button>
-            </span>
-          </label>
-        </form>
+        <div className="field">
+          Tenant
+          <span className="actions">
+            <TenantButton />
+          </span>
+        </div>
       )}
       {caller.credentialId ? (
-        <Button icon={LogOut} onClick={signOut}>
+        <Button icon={LogOut} onClick={leave}>
           Sign out
         </Button>
       ) : (

@@ -1,12 +1,10 @@
-import type { Span } from "./spans.js";
-
-type Ended = Span & { endMs: number };
+import type { Bar } from "./breakdown.js";
 
 /** How much of the turn's working time one idle stretch may take up. */
 const idleShare = 0.25;
 
 /** Returns the total time covered by the spans, counting overlaps once. */
-export function coveredMs(spans: readonly Ended[]): number {
+function coveredMs(spans: readonly Bar[]): number {
   let totalMs = 0;
   let reachMs = 0;
   for (const { startMs, endMs } of spans.toSorted((a, b) => a.startMs - b.startMs)) {
@@ -17,9 +15,9 @@ export function coveredMs(spans: readonly Ended[]): number {
 }
 
 /** Maps times to positions from 0 to 1. Long waits are drawn short, or an hour's wait would dwarf everything else. */
-export function scaleOf(spans: readonly Ended[]) {
+export function scaleOf(spans: readonly Bar[]) {
   const times = [...new Set(spans.flatMap(({ startMs, endMs }) => [startMs, endMs]))].sort((a, b) => a - b);
-  const work = spans.filter(({ kind }) => kind !== "wait");
+  const work = spans.filter(({ kind }) => kind !== "wait" && kind !== "outage");
   const longestIdleMs = Math.max(coveredMs(work) * idleShare, 50);
   const positions = new Map<number, number>();
   const cuts: { fromMs: number; toMs: number }[] = [];
@@ -36,7 +34,7 @@ export function scaleOf(spans: readonly Ended[]) {
   return {
     /** Returns the position of a time, which must be the start or the end of a span. */
     positionOf: (ms: number) => (positions.get(ms) ?? 0) / (drawnMs || 1),
-    isShortened: ({ startMs, endMs }: Ended) =>
+    isShortened: ({ startMs, endMs }: Bar) =>
       cuts.some(({ fromMs, toMs }) => startMs <= fromMs && endMs >= toMs),
   };
 }

@@ -1,201 +1,172 @@
 import {
-  ApprovalKind,
-  CheckKind,
-  CheckOutcome,
   type Event,
-  Role,
-  ToolOutcome,
+  FailureReason,
+  type ModelWait,
+  ModelWaitReason,
   type TurnRequeued,
-  type Usage,
   WaitReason,
 } from "rota/client";
-import { summaryOf, verdictOf } from "../approvals/wording.js";
-import { dotted, duration, humanize, lengthMs, msOf, usageText } from "../ui/format.js";
+import { msOf } from "../ui/format.js";
+import { CallSpans } from "./call-spans.js";
+import { ModelSpans } from "./model-spans.js";
+import { Sheet, type Span } from "./sheet.js";
 
-export type SpanKind = "queue" | "model" | "tool" | "wait";
-
-/** One bar of the waterfall. */
-export interface Span {
-  key: string;
-  kind: SpanKind;
-  name: string;
+/** The spans of a turn, and the time that they are in. A booked turn's time begins when it is due. */
+export interface Trace {
+  spans: Span[];
   startMs: number;
-  /** Unset until the span ends. */
-  endMs?: number;
-  detail?: string;
-  hasFailed?: boolean;
-  childSessionId?: string;
+  /** The time of the latest event. */
+  lastMs: number;
+  hasEnded: boolean;
 }
 
-export function spansOf(events: readonly Event[]): Span[] {
-  const builder = new SpanBuilder();
+/** A first wait for a model is only a retry's delay, unless it outlasts that delay by this much. */
+const delaySlackMs = 2000;
+
+/** The waits that no call or approval has a bar for. */
+const holds: Partial<Record<WaitReason, string>> = {
+  [WaitReason.PAUSED]: "Paused",
+  [WaitReason.RESTORED]: "Held since a restore",
+};
+
+/** Events that others add to a turn's log, which do not show that its node is alive. */
+const fromOutside = new Set<Event["payload"]["case"]>([
+  "turnSteered",
+  "turnPaused",
+  "turnUnpaused",
+  "turnCancelling",
+  "approvalResolved",
+  "childSpent",
+  "toolClaimed",
+]);
+
+export function traceOf(events: readonly Event[]): Trace {
+  const builder = new TraceBuilder(msOf(events[0]?.createTime));
   for (const event of events) builder.add(event);
-  return builder.spans();
+  return builder.trace();
 }
 
-function queueNameOf({ modelWait, serverWait }: TurnRequeued): string {
-  if (serverWait) return `Waiting for ${serverWait.server}`;
-  return modelWait ? "Waiting for a model" : "Queued";
-}
+/** Follows a turn in and out of its slot. What it does in one is drawn by `ModelSpans` and `CallSpans`. */
+class TraceBuilder {
+  readonly #sheet = new Sheet();
+  readonly #models = new ModelSpans(this.#sheet);
+  readonly #calls = new CallSpans(this.#sheet);
+  #isInSlot = false;
+  #isDirectCall = false;
+  #hasEnded = false;
+  #dueMs = 0;
+  #aliveMs = 0;
+  /** The latest outage. All its holds share `sinceMs`, and `delay` is the retry's delay while it has had only one. */
+  #outage: { span: Span; sinceMs: number; delay?: Span } | undefined;
 
-/** No event marks the start of a model call, so one is taken to begin once the turn has a slot and no open call. */
-class SpanBuilder {
-  readonly #spans: Span[] = [];
-  readonly #open = new Map<string, Span>();
-  readonly #calls = new Set<string>();
-  readonly #attempts = new Map<string, number>();
-  /** The time of the event that is being added. */
-  #atMs = 0;
-  #modelStartMs: number | undefined;
-  #firstDeltaMs: number | undefined;
+  constructor(private startMs: number) {}
 
-  add({ payload, createTime }: Event): void {
-    this.#atMs = msOf(createTime);
-    this.#addModel(payload);
-    this.#addCall(payload);
-    this.#addCheck(payload);
+  add(event: Event): void {
+    const { payload, createTime } = event;
+    // The clock may have been set back between two events.
+    this.#sheet.atMs = Math.max(this.#sheet.atMs, msOf(createTime));
+    if (this.#hasLostNode(payload)) this.#loseNode();
+    this.#models.add(event);
+    this.#calls.add(payload);
     this.#addTurn(payload);
+    this.#models.setFree(this.#isInSlot && this.#calls.isIdle && !this.#isDirectCall);
+    if (!fromOutside.has(payload.case)) this.#aliveMs = this.#sheet.atMs;
   }
 
-  spans(): Span[] {
-    // A turn that got its slot back at once did not queue.
-    const spans = this.#spans.filter(
-      ({ kind, startMs, endMs }, index) => kind !== "queue" || index === 0 || endMs !== startMs,
-    );
-    const startMs = this.#modelStartMs;
-    return startMs === undefined ? spans : [...spans, { key: "now", kind: "model", name: "Model", startMs }];
+  trace(): Trace {
+    const inFlight = this.#models.inFlight();
+    const spans = inFlight ? [...this.#sheet.spans, inFlight] : this.#sheet.spans;
+    return { spans, startMs: this.startMs, lastMs: this.#sheet.atMs, hasEnded: this.#hasEnded };
   }
 
   #addTurn({ case: type, value }: Event["payload"]): void {
+    const sheet = this.#sheet;
     switch (type) {
       case "turnQueued":
+        this.#isDirectCall = value.settings?.toolCall !== undefined;
+        this.#dueMs = msOf(value.dueTime);
+        return void (value.dueTime
+          ? sheet.begin("idle", "wait", "Scheduled")
+          : sheet.begin("idle", "queue", "Queued"));
       case "turnDue":
+        this.startMs = Math.max(this.startMs, Math.min(this.#dueMs, sheet.atMs));
+        sheet.end("idle", { endMs: this.startMs });
+        return void sheet.begin("idle", "queue", "Queued", { startMs: this.startMs });
       case "turnRequeued":
-        if (type === "turnQueued" && value.dueTime) return this.#begin("pause", "wait", "Scheduled");
-        this.#end("pause");
-        this.#begin("queue", "queue", type === "turnRequeued" ? queueNameOf(value) : "Queued");
-        return this.#resetModelClock();
+        this.#isInSlot = false;
+        return this.#requeue(value);
       case "turnStarted":
       case "turnResumed":
-        this.#end("queue");
-        return this.#resetModelClock(this.#atMs);
-      case "turnWaiting":
-        if (value.reason === WaitReason.PAUSED) this.#begin("pause", "wait", "Paused");
-        return this.#resetModelClock();
+        this.#isInSlot = true;
+        return this.#endIdle();
+      case "turnWaiting": {
+        this.#isInSlot = false;
+        this.#endIdle();
+        this.#outage = undefined;
+        const name = holds[value.reason];
+        return void (name && sheet.begin("idle", "wait", name));
+      }
       case "turnCompleted":
       case "turnFailed":
       case "turnCancelled":
-        if (type === "turnFailed" && this.#atMs > (this.#modelStartMs ?? this.#atMs))
-          this.#addModelSpan("Model", undefined, "Failed");
-        for (const id of [...this.#open.keys()]) this.#end(id);
-        return this.#resetModelClock();
+        this.#isInSlot = false;
+        this.#hasEnded = true;
+        this.#endIdle();
+        return sheet.endAll();
     }
   }
 
-  #addModel({ case: type, value }: Event["payload"]): void {
-    switch (type) {
-      case "textDelta":
-      case "reasoningDelta":
-      case "toolCallDelta":
-        this.#firstDeltaMs ??= this.#atMs;
-        return;
-      case "messageCompleted": {
-        const { role, provider, model, usage, parts = [] } = value.message ?? {};
-        // A turn that is one direct call has a reply that no model wrote.
-        if (role === Role.ASSISTANT && model)
-          this.#addModelSpan(`${provider === "a2a" ? "Remote agent" : "Model"}: ${model}`, usage);
-        for (const { kind } of parts) if (kind.case === "toolCall") this.#calls.add(kind.value.id);
-        return this.#resetModelClock(this.#atMs);
-      }
-      case "modelRetrying":
-        this.#addModelSpan(`Model: ${value.model}`, value.usage, value.error);
-        return this.#resetModelClock(this.#atMs + lengthMs(value.delay));
-      case "modelFellBack":
-        return this.#addModelSpan(`Model: ${value.fromModel}`, value.usage, value.error);
-      case "modelCallAbandoned":
-        return this.#addModelSpan(`Model: ${value.model}`, value.usage, "Abandoned");
-      case "contextCompacted":
-        if (usageText(value.usage)) this.#addModelSpan("Summary of earlier messages", value.usage);
-    }
+  #requeue({ modelWait, serverWait }: TurnRequeued): void {
+    const sheet = this.#sheet;
+    if (modelWait?.reason === ModelWaitReason.OUTAGE) return this.#waitOut(modelWait);
+    if (serverWait)
+      return void sheet.begin("idle", "outage", `Waiting for ${serverWait.server}`, {
+        reason: serverWait.error,
+      });
+    const name = modelWait ? `Waiting for ${modelWait.models.join(" or ")}, which is busy` : "Queued";
+    const startMs = Math.max(sheet.atMs, sheet.open("delay")?.untilMs ?? 0);
+    sheet.begin("idle", "queue", name, { startMs });
   }
 
-  #addCall({ case: type, value }: Event["payload"]): void {
-    switch (type) {
-      case "toolStarted": {
-        const { id = "", name = "" } = value.toolCall ?? {};
-        // A call that goes on after a wait is still the same attempt, and so the same bar.
-        if (this.#attempts.get(id) !== value.attempt)
-          this.#begin(id, "tool", value.checkedCallId ? `Check: ${name}` : name);
-        this.#attempts.set(id, value.attempt);
-        return;
-      }
-      case "toolWaiting":
-        return this.#begin(value.toolCallId, "wait", value.signal ? `Signal: ${value.signal}` : "Sleeping");
-      case "childStarted": {
-        const name = value.background ? "Background call" : `Child: ${value.agentId}`;
-        const child = { name, childSessionId: value.sessionId };
-        const span = this.#open.get(value.toolCallId);
-        if (span) Object.assign(span, child);
-        else this.#begin(value.toolCallId, "tool", child.name, child);
-        return;
-      }
-      case "toolFinished":
-        this.#calls.delete(value.toolCallId);
-        return this.#end(value.toolCallId, {
-          detail: humanize(ToolOutcome[value.outcome]),
-          hasFailed: value.outcome !== ToolOutcome.SUCCEEDED && value.outcome !== ToolOutcome.PENDING,
-        });
-      case "approvalRequested": {
-        const { approval } = value;
-        if (approval?.kind === ApprovalKind.UNKNOWN_OUTCOME)
-          this.#end(approval.toolCall?.id ?? "", { detail: "No answer", hasFailed: true });
-        return (
-          approval &&
-          this.#begin(approval.id, "wait", "Waiting for a person", { detail: summaryOf(approval).title })
-        );
-      }
-      case "approvalResolved":
-        return value.approval && this.#end(value.approval.id, { detail: verdictOf(value.approval).text });
+  /** Draws all the holds of one outage as one bar, with the attempts between them folded into it. */
+  #waitOut({ models, error, startTime }: ModelWait): void {
+    const sheet = this.#sheet;
+    const name = `Waiting out an outage of ${models.join(" and ")}`;
+    const delay = sheet.end("delay");
+    const sinceMs = msOf(startTime);
+    if (this.#outage?.sinceMs !== sinceMs) {
+      const span = sheet.begin("idle", "outage", name, { reason: error });
+      this.#outage = { span, sinceMs, delay };
+      return;
     }
+    const { span } = this.#outage;
+    for (const each of sheet.spans.slice(Number(span.key) + 1))
+      if (each.kind === "model" && each.mark === "failed") each.outageKey = span.key;
+    this.#outage.delay = undefined;
+    sheet.reopen("idle", Object.assign(span, { kind: "outage", name, reason: error, detail: undefined }));
   }
 
-  #addCheck({ case: type, value }: Event["payload"]): void {
-    if (type === "checkRequested" && value.kind === CheckKind.VERIFY) {
-      this.#end(value.toolCallId, { detail: "No answer", hasFailed: true });
-      // The check's own bar has the same id, and so ends this one.
-      if (value.startTime && value.check) this.#begin(value.check.id, "wait", "Waiting to check again");
-    }
-    if (type !== "checkFinished") return;
-    const { checkCallId, name, outcome } = value;
-    if (!this.#attempts.has(checkCallId)) this.#begin(checkCallId, "tool", `Check: ${name}`);
-    this.#end(checkCallId, {
-      detail: humanize(CheckOutcome[outcome]),
-      hasFailed: outcome === CheckOutcome.FAILED,
+  #endIdle(): void {
+    this.#sheet.end("delay");
+    const span = this.#sheet.end("idle");
+    const delay = span === this.#outage?.span ? this.#outage?.delay : undefined;
+    if (span && delay?.untilMs && this.#sheet.atMs <= delay.untilMs + delaySlackMs)
+      Object.assign(span, { kind: "retry", name: delay.name, detail: delay.detail, reason: undefined });
+  }
+
+  #hasLostNode({ case: type, value }: Event["payload"]): boolean {
+    if (type === "turnResumed") return value.recovered;
+    return type === "turnFailed" && value.failure?.reason === FailureReason.TOO_MANY_ATTEMPTS;
+  }
+
+  /** The log does not say when a node stopped, so its calls are drawn up to its last event. */
+  #loseNode(): void {
+    const startMs = this.#aliveMs;
+    this.#models.lose(startMs);
+    this.#calls.lose(startMs);
+    this.#sheet.add("outage", "Waiting for a server to take over", {
+      startMs,
+      detail: "From the last event before its server stopped",
     });
-  }
-
-  #begin(id: string, kind: SpanKind, name: string, rest: Partial<Span> = {}): void {
-    this.#end(id);
-    const span = { key: `${this.#spans.length}`, kind, name, startMs: this.#atMs, ...rest };
-    this.#spans.push(span);
-    this.#open.set(id, span);
-  }
-
-  #end(id: string, rest: Partial<Span> = {}): void {
-    Object.assign(this.#open.get(id) ?? {}, { endMs: this.#atMs }, rest);
-    this.#open.delete(id);
-  }
-
-  #resetModelClock(fromMs?: number): void {
-    this.#modelStartMs = this.#calls.size === 0 ? fromMs : undefined;
-    this.#firstDeltaMs = undefined;
-  }
-
-  #addModelSpan(name: string, usage?: Usage, failure?: string): void {
-    const startMs = Math.min(this.#modelStartMs ?? this.#atMs, this.#atMs);
-    const first = this.#firstDeltaMs !== undefined && `first token ${duration(this.#firstDeltaMs - startMs)}`;
-    this.#begin("model", "model", name, { startMs });
-    this.#end("model", { detail: dotted(failure, usageText(usage), first), hasFailed: Boolean(failure) });
-    this.#resetModelClock(this.#atMs);
   }
 }

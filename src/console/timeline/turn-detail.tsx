@@ -1,7 +1,10 @@
 import { useQueryClient } from "@tanstack/react-query";
 import { ChevronRight } from "lucide-react";
-import type { Event, Turn } from "rota/client";
+import { useMemo } from "react";
+import { describeWait, type Event, type Turn } from "rota/client";
+import { useLocation, useSearchParams } from "wouter";
 import { readPages, useRead } from "../api/calls.js";
+import { hasRole, useConnection } from "../api/connection.js";
 import { TurnBadge } from "../common/status-badges.js";
 import { turnTitle } from "../common/turn-title.js";
 import { noteOf } from "../transcript/event-notes.js";
@@ -9,14 +12,16 @@ import { cost, count, dotted, duration, msOf, plural } from "../ui/format.js";
 import { Stat } from "../ui/stat.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { fullTime, useNow } from "../ui/time.js";
-import { spansOf } from "./spans.js";
+import { breakdownOf } from "./breakdown.js";
+import { ModelRequest } from "./model-request.js";
+import { traceOf } from "./spans.js";
 import { Waterfall } from "./waterfall.js";
 
-export function TurnDetail({ turn }: { turn: Turn }) {
-  const { id: turnId, usage, remoteTask, failure } = turn;
+/** Reads a turn's events, and after that only the new ones. */
+function useTurnEvents({ id: turnId, sessionId }: Turn) {
   const queries = useQueryClient();
   const key = ["turn events", turnId];
-  const log = useRead(
+  return useRead(
     key,
     async (rota, call) => {
       const held = queries.getQueryData<Event[]>(key) ?? [];
@@ -27,10 +32,20 @@ export function TurnDetail({ turn }: { turn: Turn }) {
       );
       return [...held, ...items];
     },
-    { follows: turn.sessionId, structuralSharing: false },
+    { follows: sessionId, structuralSharing: false },
   );
+}
+
+export function TurnDetail({ turn }: { turn: Turn }) {
+  const { id: turnId, remoteTask, failure, modelWait } = turn;
+  const address = `/sessions/${turn.sessionId}/turns/${turnId}`;
+  const [, navigate] = useLocation();
+  const readsRequests = hasRole(useConnection().caller);
+  const request = /^[1-9]\d{0,14}$/.exec(useSearchParams()[0].get("request") ?? "")?.[0];
+  const log = useTurnEvents(turn);
+  const trace = useMemo(() => log.data && traceOf(log.data), [log.data]);
   const nowMs = useNow(turn.endTime ? undefined : 250);
-  const startMs = msOf(turn.createTime);
+  const breakdown = trace && breakdownOf(trace, msOf(turn.endTime) || nowMs);
   const remote = remoteTask && `run by the remote agent ${remoteTask.agentName}`;
 
   return (
@@ -50,32 +65,56 @@ export function TurnDetail({ turn }: { turn: Turn }) {
         <TurnBadge turn={turn} />
       </header>
       {failure && <Notice tone="bad">{failure.message}</Notice>}
-      <dl className="card stats">
-        <Stat
-          name="Duration"
-          value={duration(Math.max(0, (msOf(turn.endTime) || nowMs) - (msOf(turn.dueTime) || startMs)))}
-        >
-          {plural(turn.stepCount, "step")}
-        </Stat>
-        <Stat name="Input tokens" value={count(usage?.inputTokens ?? 0)}>
-          {usage?.estimated ? "estimated" : `${count(usage?.cachedInputTokens ?? 0)} cached`}
-        </Stat>
-        <Stat name="Output tokens" value={count(usage?.outputTokens ?? 0)}>
-          {usage?.estimated ? "estimated" : `${count(usage?.reasoningTokens ?? 0)} reasoning`}
-        </Stat>
-        <Stat name="Cost" value={usage?.cost ? cost(usage.cost) : "–"}>
-          {usage?.cost ? "at configured or list prices" : "nothing priced"}
-        </Stat>
-      </dl>
+      {modelWait?.expireTime && (
+        <Notice tone="warn">
+          {describeWait({ modelWait })}. It goes on by itself, and gives up at{" "}
+          {fullTime(modelWait.expireTime)}.
+        </Notice>
+      )}
+      <Figures turn={turn} wholeMs={breakdown?.wholeMs} />
       <Loaded query={log}>
-        {(events) => (
-          <>
-            <Waterfall spans={spansOf(events)} nowMs={nowMs} />
-            <EventLog events={events} startMs={startMs} />
-          </>
-        )}
+        {(events) =>
+          breakdown && (
+            <>
+              <Waterfall
+                breakdown={breakdown}
+                requestUrl={readsRequests ? (sequence) => `${address}?request=${sequence}` : undefined}
+              />
+              <EventLog events={events} startMs={msOf(turn.createTime)} />
+            </>
+          )
+        }
       </Loaded>
+      {readsRequests && request && (
+        <ModelRequest
+          turnId={turnId}
+          sequence={BigInt(request)}
+          onClose={() => navigate(address, { replace: true })}
+        />
+      )}
     </>
+  );
+}
+
+function Figures({ turn: { usage, stepCount }, wholeMs }: { turn: Turn; wholeMs?: number }) {
+  return (
+    <dl className="card stats">
+      <Stat
+        name="Duration"
+        value={wholeMs === undefined ? "–" : <data value={wholeMs}>{duration(wholeMs)}</data>}
+      >
+        {plural(stepCount, "step")}
+      </Stat>
+      <Stat name="Input tokens" value={count(usage?.inputTokens ?? 0)}>
+        {usage?.estimated ? "estimated" : `${count(usage?.cachedInputTokens ?? 0)} cached`}
+      </Stat>
+      <Stat name="Output tokens" value={count(usage?.outputTokens ?? 0)}>
+        {usage?.estimated ? "estimated" : `${count(usage?.reasoningTokens ?? 0)} reasoning`}
+      </Stat>
+      <Stat name="Cost" value={usage?.cost ? cost(usage.cost) : "–"}>
+        {usage?.cost ? "at configured or list prices" : "nothing priced"}
+      </Stat>
+    </dl>
   );
 }
 
