@@ -1,6 +1,5 @@
-// Writes rota.schema.json from the zod schema of the configuration.
-import { readFileSync, writeFileSync } from "node:fs";
-import { fileURLToPath } from "node:url";
+// Makes rota.schema.json from the zod schema of the configuration.
+import { readFileSync } from "node:fs";
 import { parse } from "yaml";
 import { z } from "zod";
 
@@ -27,14 +26,15 @@ const amendments = {
   }),
 };
 
-/** Draft 7 is the one that every editor reads. */
-export function renderSchema(configSchema) {
+/** Draft 7 is the one that every editor reads. `annotate` may add keywords to the JSON Schema of each zod schema. */
+export function renderSchema(configSchema, annotate = () => {}) {
   const { $schema, definitions, ...converted } = z.toJSONSchema(configSchema, {
     io: "input",
     target: "draft-07",
     unrepresentable: "any",
     override({ zodSchema, jsonSchema }) {
       if (zodSchema instanceof z.ZodURL) jsonSchema.allOf = [{ pattern: "^https?://" }];
+      annotate(zodSchema, jsonSchema);
     },
   });
   const unused = new Set(
@@ -81,14 +81,4 @@ function orEmpty(schema) {
 
 function pathOf(parent, key) {
   return parent ? `${parent}.${key}` : key;
-}
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  // From the sources, since a build may be stale or absent.
-  const { runnerImport } = await import("vite");
-  const { module } = await runnerImport(fileURLToPath(new URL("src/config/schema.ts", root)));
-  writeFileSync(
-    new URL("rota.schema.json", root),
-    JSON.stringify(renderSchema(module.configSchema), null, 2),
-  );
 }

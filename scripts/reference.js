@@ -1,10 +1,9 @@
-// Writes docs/reference/api.md from the comments in proto/.
+// Makes docs/reference/api.md from the comments in proto/.
 import { execFileSync } from "node:child_process";
-import { writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import { fileURLToPath } from "node:url";
 import { createFileRegistry, fromBinary, ScalarType } from "@bufbuild/protobuf";
 import { FileDescriptorSetSchema } from "@bufbuild/protobuf/wkt";
+import { escaped, link, table } from "./markdown.js";
 
 const root = new URL("..", import.meta.url);
 
@@ -12,7 +11,20 @@ const introduction = `# API reference
 
 \`npm run generate\` makes this page from the comments in [proto/rota/v1](../../proto/rota/v1), so make changes there.
 [Run a turn](../guides/run-a-turn.md) says how the calls fit together. An RPC's path is \`/rota.v1.<Service>/<Method>\`. Of the
-fields that share a \`oneof\`, at most one is set.`;
+fields that share a \`oneof\`, at most one is set. [Errors](#errors) lists every reason for which a call is refused.`;
+
+const aboutErrors = `An error has a canonical code, a message for people, and an [ErrorDetail](#errordetail). Branch on the
+detail's \`reason\`, and fall back on the code for a reason that you do not know. An error with no detail comes from a
+transport or a proxy, as for a request past 32 MiB. What belongs to another tenant, or is outside a token's grant, is
+\`NOT_FOUND\`. A turn that fails is not an RPC error: read its [FailureReason](#failurereason).`;
+
+const detailReaders = [
+  ["TypeScript", "`errorDetail(error)`"],
+  ["Python", "`grpc_status.rpc_status.from_call(error).details`"],
+  ["Go", "`status.Convert(err).Details()`"],
+  ["other gRPC", "the `google.rpc.Status` in the trailer `grpc-status-details-bin`"],
+  ["JSON", "`details[0].value`, which is Protobuf in base64; `details[0].debug` shows it as JSON"],
+];
 
 /** The generated code has no comments in its descriptors, so the sources are compiled again. */
 function compile() {
@@ -42,15 +54,10 @@ function commentOf(element) {
   const path = pathOf(element).join();
   const { location } = (element.file ?? element.parent.file).proto.sourceCodeInfo;
   const text = location.find((place) => place.path.join() === path)?.leadingComments ?? "";
-  // Outside code, Markdown would take `<name>` for a tag.
-  return text
-    .replace(/\s+/g, " ")
-    .replace(/`[^`]*`|[<*]/g, (found) => (found.length > 1 ? found : `\\${found}`))
-    .trim();
+  return escaped(text);
 }
 
 const nameOf = ({ typeName }) => typeName.replace(/^rota\.v1\./, "");
-const link = (text, heading = text) => `[${text}](#${heading.toLowerCase().replace(/\W/g, "")})`;
 
 function typeOf(field) {
   const named = field.message ?? field.enum;
@@ -60,11 +67,6 @@ function typeOf(field) {
   if (field.fieldKind === "map") return `map of ${ScalarType[field.mapKey].toLowerCase()} to ${type}`;
   if (field.oneof) return `${type}, in \`${field.oneof.name}\``;
   return field.proto.proto3Optional ? `optional ${type}` : type;
-}
-
-function table(headings, rows) {
-  const row = (cells) => `| ${cells.map((cell) => cell.replaceAll("|", "\\|")).join(" | ")} |`;
-  return [headings, headings.map(() => "---"), ...rows].map(row).join("\n");
 }
 
 function fieldsOf({ members }) {
@@ -85,7 +87,27 @@ function describeMethod(method) {
   ];
 }
 
+/** Each reason's comment begins with its code, which a test compares with the code that the server sends. */
+function describeErrors({ values }) {
+  const rows = values.slice(1).map((value) => {
+    const [, code, advice] = /^([A-Z_]+)\. (.+)/.exec(commentOf(value)) ?? [];
+    if (!code) throw new Error(`The comment of ${value.name} must give its code, and then what to do.`);
+    return [`\`${value.localName}\``, `\`${code}\``, advice];
+  });
+  return [
+    "## Errors",
+    aboutErrors,
+    table(["from", "read the detail with"], detailReaders),
+    "The reasons below lack their prefix `ERROR_REASON_`. A reason's text names the keys of its `metadata`.",
+    table(
+      ["reason", "code", "meaning, and what to do"],
+      rows.sort(([a], [b]) => (a < b ? -1 : 1)),
+    ),
+  ];
+}
+
 function describeType(type) {
+  if (type.name === "ErrorReason") return ["### ErrorReason", "[Errors](#errors) lists its values."];
   const values = type.values?.map((value) => [`\`${value.name}\``, commentOf(value)]);
   return [
     `### ${nameOf(type)}`,
@@ -120,12 +142,9 @@ export function renderReference() {
       commentOf(service),
       ...service.methods.flatMap(describeMethod),
     ]),
+    ...describeErrors(all.find(({ name }) => name === "ErrorReason")),
     "## Messages and enums",
     ...types.flatMap(describeType),
   ];
   return `${blocks.join("\n\n")}\n`;
-}
-
-if (process.argv[1] === fileURLToPath(import.meta.url)) {
-  writeFileSync(new URL("docs/reference/api.md", root), renderReference());
 }

@@ -2,7 +2,7 @@ const KiB = 1024;
 const MiB = 1024 * KiB;
 
 /**
- * The fixed limits; docs/limits.md lists those that a client can reach. Those on content are chosen so that the
+ * The fixed limits; docs/reference/limits.md lists those that users meet. Those on content are chosen so that the
  * largest record, a turn with its input and its pending approvals, fits the 4 MiB of an unconfigured gRPC client.
  */
 export const limits = {
@@ -294,7 +294,7 @@ export const ruleTestLimits = {
   damagedSessions: 100,
 } as const;
 
-/** With its answer or its question, a task fits the 4 MiB that unconfigured clients take. docs/reference/limits.md lists these. */
+/** With its answer or its question, a task fits the 4 MiB that unconfigured clients take. */
 export const a2aLimits = {
   toolResultBytes: 64 * KiB,
   /** What a task keeps of its tool results and files: the newest. */
@@ -319,7 +319,7 @@ export const a2aLimits = {
   cardMaxAgeSeconds: 60,
 } as const;
 
-/** For AG-UI and the AI SDK. docs/reference/limits.md lists these. */
+/** For AG-UI and the AI SDK. */
 export const chatLimits = {
   /** How much of a transcript is read, from its end, in pages of 1 MiB or 1,000 messages. */
   historyPages: 64,
@@ -335,7 +335,6 @@ export const chatLimits = {
   backgroundMs: 5000,
   /** The turns after which a page's context is sent again though it has not changed. */
   contextTurns: 10,
-  /** The calls that a model is told of after an edit of an earlier message, and the start of each one's arguments. */
 } as const;
 
 export const mcpLimits = {

@@ -23,6 +23,7 @@ import { addExport } from "./evaluations/export.js";
 import { addArtifacts } from "./files/artifacts.js";
 import { addAssets } from "./files/assets.js";
 import { addBlobs } from "./files/blobs.js";
+import { helpOf } from "./help/help.js";
 import { addChat } from "./run/chat.js";
 import { addRun } from "./run/run.js";
 import { addBackup } from "./server/backup.js";
@@ -91,7 +92,7 @@ export function program(): Command {
   const rota = new Command("rota")
     .description("Runs AI agent conversations as durable work.")
     .version(version)
-    .configureHelp({ showGlobalOptions: true })
+    .configureHelp({ showGlobalOptions: true, commandDescription: helpOf })
     .exitOverride();
   for (const add of commands) add(rota);
   return rota;

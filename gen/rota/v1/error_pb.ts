@@ -41,7 +41,7 @@ export const ErrorDetailSchema: GenMessage<ErrorDetail> = /*@__PURE__*/
   messageDesc(file_rota_v1_error, 0);
 
 /**
- * Why a call was refused. Each reason has one canonical code.
+ * Why a call was refused. Each reason has one canonical code, with which its comment begins.
  *
  * @generated from enum rota.v1.ErrorReason
  */
@@ -54,107 +54,114 @@ export enum ErrorReason {
   UNSPECIFIED = 0,
 
   /**
-   * INVALID_ARGUMENT. Correct the field named by `field`.
+   * INVALID_ARGUMENT. A field has a bad value. Correct the one named by `field`, as the message says.
    *
    * @generated from enum value: ERROR_REASON_INVALID_REQUEST = 1;
    */
   INVALID_REQUEST = 1,
 
   /**
-   * RESOURCE_EXHAUSTED. Something is too large, or there are too many; a retry would fail too. Where they apply,
-   * `field` names it and `limit` is the most allowed, in bytes or items.
+   * RESOURCE_EXHAUSTED. Something is too large, or there are too many. Send less, or delete something; a retry would
+   * fail too. Where they apply, `field` names it and `limit` is the most allowed, in bytes or items.
    *
    * @generated from enum value: ERROR_REASON_LIMIT_EXCEEDED = 2;
    */
   LIMIT_EXCEEDED = 2,
 
   /**
-   * INVALID_ARGUMENT. The token is not from this list; start again without one.
+   * INVALID_ARGUMENT. The page token is not from this list. Start the list again without one.
    *
    * @generated from enum value: ERROR_REASON_INVALID_PAGE_TOKEN = 3;
    */
   INVALID_PAGE_TOKEN = 3,
 
   /**
-   * INVALID_ARGUMENT. Edited arguments do not fit the tool's schema. The approval is still pending.
+   * INVALID_ARGUMENT. Edited arguments do not fit the tool's schema. The approval is still pending, so correct them
+   * and decide again.
    *
    * @generated from enum value: ERROR_REASON_INVALID_TOOL_ARGUMENTS = 4;
    */
   INVALID_TOOL_ARGUMENTS = 4,
 
   /**
-   * NOT_FOUND. There is no such session.
+   * NOT_FOUND. There is no such session. It may have been deleted, so forget its cursor and start a new one.
    *
    * @generated from enum value: ERROR_REASON_SESSION_NOT_FOUND = 5;
    */
   SESSION_NOT_FOUND = 5,
 
   /**
-   * NOT_FOUND. There is no such turn.
+   * NOT_FOUND. There is no such turn. Check the id; a turn is deleted with its session.
    *
    * @generated from enum value: ERROR_REASON_TURN_NOT_FOUND = 6;
    */
   TURN_NOT_FOUND = 6,
 
   /**
-   * NOT_FOUND. There is no such approval.
+   * NOT_FOUND. There is no such approval. Check the id with ListApprovals.
    *
    * @generated from enum value: ERROR_REASON_APPROVAL_NOT_FOUND = 7;
    */
   APPROVAL_NOT_FOUND = 7,
 
   /**
-   * NOT_FOUND. No agent is called `agent_id`; ListAgents names those there are.
+   * NOT_FOUND. No agent is called `agent_id`. Choose one from ListAgents, or name none.
    *
    * @generated from enum value: ERROR_REASON_AGENT_NOT_FOUND = 8;
    */
   AGENT_NOT_FOUND = 8,
 
   /**
-   * ALREADY_EXISTS. The `request_id` was used for a different request; choose a new one.
+   * ALREADY_EXISTS. The `request_id` was used for a different request. For a retry, send the request unchanged. For
+   * new work, choose a new id.
    *
    * @generated from enum value: ERROR_REASON_REQUEST_ID_REUSED = 9;
    */
   REQUEST_ID_REUSED = 9,
 
   /**
-   * ALREADY_EXISTS. The session `session_id` already has this external id.
+   * ALREADY_EXISTS. The session `session_id` already has this external id. Continue that session, or choose another
+   * external id.
    *
    * @generated from enum value: ERROR_REASON_EXTERNAL_ID_TAKEN = 10;
    */
   EXTERNAL_ID_TAKEN = 10,
 
   /**
-   * FAILED_PRECONDITION. The turn `active_turn_id` is in the way; wait for it, cancel it, or enqueue.
+   * FAILED_PRECONDITION. The turn `active_turn_id` is in the way. Wait for it, cancel it, or choose another
+   * `if_busy`.
    *
    * @generated from enum value: ERROR_REASON_SESSION_BUSY = 11;
    */
   SESSION_BUSY = 11,
 
   /**
-   * FAILED_PRECONDITION. The approval was closed as `state`, by `actor` if one was given.
+   * FAILED_PRECONDITION. The approval was decided, expired or was cancelled first. `state` says which, and `actor`
+   * says by whom if that is known. Show that, and go on following the turn.
    *
    * @generated from enum value: ERROR_REASON_APPROVAL_CLOSED = 12;
    */
   APPROVAL_CLOSED = 12,
 
   /**
-   * FAILED_PRECONDITION. An approval of this `kind` does not take this decision.
+   * FAILED_PRECONDITION. An approval of this `kind` does not take this decision. ApprovalKind says which decisions it
+   * takes.
    *
    * @generated from enum value: ERROR_REASON_DECISION_NOT_ALLOWED = 13;
    */
   DECISION_NOT_ALLOWED = 13,
 
   /**
-   * OUT_OF_RANGE. The cursor is past `last_sequence`, the end of the session's log; or the offset is past
-   * `size_bytes`, the end of the file.
+   * OUT_OF_RANGE. The cursor is past `last_sequence`, the end of the session's log. It is from another session or
+   * from before a restore, so load the session again. For a file, the offset is past `size_bytes`.
    *
    * @generated from enum value: ERROR_REASON_CURSOR_OUT_OF_RANGE = 14;
    */
   CURSOR_OUT_OF_RANGE = 14,
 
   /**
-   * PERMISSION_DENIED. The request's Host or Origin header is not one that the server answers to.
+   * PERMISSION_DENIED. The server does not answer to the request's Origin or Host header. Add the page's origin to
+   * `server.corsOrigins`, or the proxy's name to `server.allowedHosts`.
    *
    * @generated from enum value: ERROR_REASON_FOREIGN_ORIGIN = 15;
    */
@@ -176,7 +183,8 @@ export enum ErrorReason {
   SHUTTING_DOWN = 17,
 
   /**
-   * UNAVAILABLE. The tool's server cannot be reached, so edited arguments cannot be checked; retry.
+   * UNAVAILABLE. The tool's server cannot be reached, so edited arguments cannot be checked. Retry later, or decide
+   * without the edit. It is also sent when a sign-in fails at its authorisation server; open the link again.
    *
    * @generated from enum value: ERROR_REASON_TOOL_UNAVAILABLE = 18;
    */
@@ -190,7 +198,8 @@ export enum ErrorReason {
   NEWER_VERSION = 19,
 
   /**
-   * INTERNAL. A fault in the server; its log has the cause.
+   * INTERNAL. The server met a fault, and its log has the cause. The call may have been applied, so retry only with
+   * the same `request_id`.
    *
    * @generated from enum value: ERROR_REASON_INTERNAL = 20;
    */
@@ -205,92 +214,96 @@ export enum ErrorReason {
   WRONG_TURN_STATE = 21,
 
   /**
-   * FAILED_PRECONDITION. The call is not waiting for a result from a caller.
+   * FAILED_PRECONDITION. The call is not waiting for a result: it has one, its turn has ended, or it is not yet
+   * approved. Discard your result.
    *
    * @generated from enum value: ERROR_REASON_TOOL_CALL_CLOSED = 22;
    */
   TOOL_CALL_CLOSED = 22,
 
   /**
-   * PERMISSION_DENIED. The operator does not allow the override or the key of a config named by `field`.
+   * PERMISSION_DENIED. The operator does not allow the override or the session config key named by `field`. Leave it
+   * out, or have it listed in the agent's `allowOverrides` or in `sessions.allow`.
    *
    * @generated from enum value: ERROR_REASON_OVERRIDE_NOT_ALLOWED = 23;
    */
   OVERRIDE_NOT_ALLOWED = 23,
 
   /**
-   * INVALID_ARGUMENT. The guardrail named by `guardrail` refused the input.
+   * INVALID_ARGUMENT. The guardrail named by `guardrail` refused the input. Show the user the message.
    *
    * @generated from enum value: ERROR_REASON_INPUT_REFUSED = 24;
    */
   INPUT_REFUSED = 24,
 
   /**
-   * NOT_FOUND. There is no such blob.
+   * NOT_FOUND. There is no such blob. Give the `sha256` of a file part, with the session that has that part.
    *
    * @generated from enum value: ERROR_REASON_BLOB_NOT_FOUND = 25;
    */
   BLOB_NOT_FOUND = 25,
 
   /**
-   * NOT_FOUND. There is no such file.
+   * NOT_FOUND. There is no such file. Check the path with ListArtifacts; an earlier checkpoint may have the file.
    *
    * @generated from enum value: ERROR_REASON_ARTIFACT_NOT_FOUND = 26;
    */
   ARTIFACT_NOT_FOUND = 26,
 
   /**
-   * NOT_FOUND. There is no such checkpoint, or it has expired.
+   * NOT_FOUND. There is no such checkpoint, or it has expired. Choose one from ListCheckpoints.
    *
    * @generated from enum value: ERROR_REASON_CHECKPOINT_NOT_FOUND = 27;
    */
   CHECKPOINT_NOT_FOUND = 27,
 
   /**
-   * FAILED_PRECONDITION. The file at `path` is not the one that the change was to replace, or a name would be
-   * both a file and a folder. Nothing was changed.
+   * FAILED_PRECONDITION. The file at `path` is not the one that the change was to replace, or a name would be both a
+   * file and a folder. Nothing was changed. List the files, and write again.
    *
    * @generated from enum value: ERROR_REASON_FILE_CONFLICT = 28;
    */
   FILE_CONFLICT = 28,
 
   /**
-   * NOT_FOUND. There is no such upload, or it has expired.
+   * NOT_FOUND. There is no such upload, or it has expired. Start again with CreateUpload.
    *
    * @generated from enum value: ERROR_REASON_UPLOAD_NOT_FOUND = 29;
    */
   UPLOAD_NOT_FOUND = 29,
 
   /**
-   * FAILED_PRECONDITION. No PUT to the upload's URL has succeeded.
+   * FAILED_PRECONDITION. No PUT to the upload's URL has succeeded. PUT the bytes, and then complete the upload.
    *
    * @generated from enum value: ERROR_REASON_UPLOAD_INCOMPLETE = 30;
    */
   UPLOAD_INCOMPLETE = 30,
 
   /**
-   * PERMISSION_DENIED. The URL was not signed by this server, or has expired; ask for another.
+   * PERMISSION_DENIED. The signed URL or sign-in ticket has expired, has been altered or used, or was made by a
+   * credential that has been revoked. Ask for another.
    *
    * @generated from enum value: ERROR_REASON_INVALID_LINK = 31;
    */
   INVALID_LINK = 31,
 
   /**
-   * NOT_FOUND. There is no such asset. If a config names it, `field` says where.
+   * NOT_FOUND. There is no such asset. Put it in the library first. If a session config names it, `field` says where.
    *
    * @generated from enum value: ERROR_REASON_ASSET_NOT_FOUND = 32;
    */
   ASSET_NOT_FOUND = 32,
 
   /**
-   * NOT_FOUND. There is no such skill. If a config names it, `field` says where.
+   * NOT_FOUND. There is no such skill. Choose one from ListSkills, or upload it. If a session config names it,
+   * `field` says where.
    *
    * @generated from enum value: ERROR_REASON_SKILL_NOT_FOUND = 33;
    */
   SKILL_NOT_FOUND = 33,
 
   /**
-   * NOT_FOUND. There is no such internal record.
+   * NOT_FOUND. There is no such internal record, or it has expired. Check with ListRecords.
    *
    * @generated from enum value: ERROR_REASON_RECORD_NOT_FOUND = 34;
    */
@@ -305,21 +318,23 @@ export enum ErrorReason {
   NO_SECRET_KEY = 35,
 
   /**
-   * UNAUTHENTICATED. The call has no key, token or JWT, or one that is unknown, invalid, revoked or expired.
+   * UNAUTHENTICATED. The call has no key, token or JWT, or one that is unknown, invalid, revoked or expired. Send a
+   * valid one as `authorization: Bearer`.
    *
    * @generated from enum value: ERROR_REASON_UNAUTHENTICATED = 36;
    */
   UNAUTHENTICATED = 36,
 
   /**
-   * PERMISSION_DENIED. The credential may not make this call, or set the field named by `field`.
+   * PERMISSION_DENIED. The credential may not make this call, or set the field named by `field`. Leave that field
+   * out, or use a credential with a wider role or grant.
    *
    * @generated from enum value: ERROR_REASON_NOT_PERMITTED = 37;
    */
   NOT_PERMITTED = 37,
 
   /**
-   * NOT_FOUND. There is no such key or token.
+   * NOT_FOUND. There is no such key or token. Give its id, and not its secret.
    *
    * @generated from enum value: ERROR_REASON_CREDENTIAL_NOT_FOUND = 38;
    */
@@ -333,78 +348,83 @@ export enum ErrorReason {
   RATE_LIMITED = 39,
 
   /**
-   * RESOURCE_EXHAUSTED. `limit` streams and waits are open. Nothing was done; retry after `retry_after_ms`.
+   * RESOURCE_EXHAUSTED. `limit` streams and waits are open. Nothing was done. Close the streams that you have
+   * finished with, or share one with WatchSessions, and retry after `retry_after_ms`.
    *
    * @generated from enum value: ERROR_REASON_TOO_MANY_STREAMS = 40;
    */
   TOO_MANY_STREAMS = 40,
 
   /**
-   * RESOURCE_EXHAUSTED. `limit` turns or commands are waiting. Nothing was done; retry after `retry_after_ms`.
+   * RESOURCE_EXHAUSTED. `limit` turns or commands are waiting. Nothing was done; retry after `retry_after_ms`, and
+   * submit more slowly.
    *
    * @generated from enum value: ERROR_REASON_QUEUE_FULL = 41;
    */
   QUEUE_FULL = 41,
 
   /**
-   * NOT_FOUND. There is no such webhook or delivery.
+   * NOT_FOUND. There is no such webhook or delivery. Check the id with ListWebhooks or ListDeliveries.
    *
    * @generated from enum value: ERROR_REASON_WEBHOOK_NOT_FOUND = 42;
    */
   WEBHOOK_NOT_FOUND = 42,
 
   /**
-   * NOT_FOUND. There is no such memory.
+   * NOT_FOUND. There is no such memory. It may have been deleted; check with ListMemories.
    *
    * @generated from enum value: ERROR_REASON_MEMORY_NOT_FOUND = 43;
    */
   MEMORY_NOT_FOUND = 43,
 
   /**
-   * DATA_LOSS. The stored bytes of the blob `sha256` do not match that hash. Putting the same bytes again repairs it.
+   * DATA_LOSS. The stored bytes of the blob `sha256` do not match that hash. Discard what the stream gave. Putting
+   * the same bytes again repairs the blob.
    *
    * @generated from enum value: ERROR_REASON_BLOB_DAMAGED = 44;
    */
   BLOB_DAMAGED = 44,
 
   /**
-   * FAILED_PRECONDITION. The node named by `node` has no configuration file, or one that cannot be put in force. The
-   * message says why, and the old configuration stays.
+   * FAILED_PRECONDITION. The node named by `node` has no configuration file, or one that cannot be put in force, so
+   * its old configuration stays. Correct the file as the message says, and reload again.
    *
    * @generated from enum value: ERROR_REASON_CONFIG_REFUSED = 54;
    */
   CONFIG_REFUSED = 54,
 
   /**
-   * UNAVAILABLE. The JWT cannot be checked, because its issuer's keys cannot be read. Nothing was done; retry.
+   * UNAVAILABLE. The JWT cannot be checked, because its issuer's keys cannot be read. Nothing was done; retry with
+   * the same JWT.
    *
    * @generated from enum value: ERROR_REASON_ISSUER_UNAVAILABLE = 50;
    */
   ISSUER_UNAVAILABLE = 50,
 
   /**
-   * NOT_FOUND. The tenant has no such version of an agent.
+   * NOT_FOUND. The tenant has no such version of an agent. Choose one from ListAgentVersions.
    *
    * @generated from enum value: ERROR_REASON_AGENT_VERSION_NOT_FOUND = 53;
    */
   AGENT_VERSION_NOT_FOUND = 53,
 
   /**
-   * ABORTED. Another version is published than the request expects; `published_version_id` names it, or is empty.
+   * ABORTED. Somebody else has published first. `published_version_id` names the published version, or is empty if
+   * there is none. Read it, and publish again if yours should replace it.
    *
    * @generated from enum value: ERROR_REASON_VERSION_CONFLICT = 51;
    */
   VERSION_CONFLICT = 51,
 
   /**
-   * NOT_FOUND. The tenant has no such model.
+   * NOT_FOUND. The tenant has no such model. Choose one from ListModels.
    *
    * @generated from enum value: ERROR_REASON_MODEL_NOT_FOUND = 52;
    */
   MODEL_NOT_FOUND = 52,
 
   /**
-   * NOT_FOUND. There is no such schedule.
+   * NOT_FOUND. There is no such schedule. Check the id with ListSchedules.
    *
    * @generated from enum value: ERROR_REASON_SCHEDULE_NOT_FOUND = 70;
    */

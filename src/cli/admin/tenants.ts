@@ -55,8 +55,8 @@ export function addTenants(program: Command): void {
   tenants
     .command("get")
     .description("show a tenant's caps, and what it has spent this month (UTC)")
-    .argument("[tenant]", "(default: the one that the command acts for)", nonEmpty)
-    .option("--user <id>", "and what this user has spent today", nonEmpty)
+    .argument("[tenant]", "its name (default: the one that the command acts for)", nonEmpty)
+    .option("--user <id>", "also show what this user has spent today", nonEmpty)
     .action(async (tenant: string | undefined, { user }: { user?: string }) => {
       const { rota, json } = connect(tenants);
       printRecord(withUser, await rota.operator.getTenant({ tenant, userId: user }, deadline), json);

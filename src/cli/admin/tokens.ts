@@ -30,7 +30,7 @@ export function addTokens(program: Command): void {
     .option("--agent <id>", "let it use this agent too; may be repeated", repeated)
     .option("--actor <name>", "the person that its decisions record (default: its user)", nonEmpty)
     .option("--group <name>", "a group of that person's; may be repeated", repeated)
-    .option("--lifetime <duration>", "up to a day (default: 15m)", duration)
+    .option("--lifetime <duration>", "how long it lasts, up to a day (default: 15m)", duration)
     .option("--read-only", "let it only read")
     .option("--can-approve", "let it decide approvals")
     .option("--can-delete", "let it delete sessions that have decided approvals")

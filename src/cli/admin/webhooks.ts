@@ -64,7 +64,11 @@ export function addWebhooks(program: Command): void {
     .command("create")
     .argument("<endpoint>", "the URL to post to", httpUrl)
     .description("make a webhook, and print its secret alone on standard output")
-    .option("--event <types>", "repeated or with commas (default: approvals and turn.ended)", repeated)
+    .option(
+      "--event <types>",
+      "the event types to send, repeated or with commas (default: approvals and turn.ended)",
+      repeated,
+    )
     .option("--label <key=value>", "only events with this label; may be repeated", label)
     .action(async (url: string, flags: { event?: string[]; label?: Record<string, string> }) => {
       const { rota, json } = connect(webhooks);
@@ -105,8 +109,8 @@ function addUpdate(webhooks: Command): void {
     .command("update <webhook>")
     .description("change a webhook, which keeps its secret and its deliveries")
     .option("--endpoint <url>", "the URL to post to, pending deliveries included", httpUrl)
-    .option("--event <types>", "in place of its types; repeated or with commas", repeated)
-    .option("--label <key=value>", "in place of its labels; may be repeated", label)
+    .option("--event <types>", "replace its event types; repeated or with commas", repeated)
+    .option("--label <key=value>", "replace its labels; may be repeated", label)
     .addOption(new Option("--clear-labels", "send events whatever their labels").conflicts("label"))
     .action(async (webhookId: string, flags: UpdateFlags, command: Command) => {
       const given = {
@@ -162,7 +166,7 @@ function addDeliveries(webhooks: Command): void {
   webhooks
     .command("retry [deliveries...]")
     .description("try deliveries again now")
-    .option("--webhook <id>", "all that this webhook has given up", nonEmpty)
+    .option("--webhook <id>", "retry all the deliveries that this webhook has given up", nonEmpty)
     .action(async (ids: string[], { webhook: webhookId }: { webhook?: string }, command: Command) => {
       if (ids.length === 0 && !webhookId) command.error("error: name a delivery, or pass --webhook");
       const { rota, json } = connect(webhooks);

@@ -46,8 +46,8 @@ export function addMemories(program: Command): void {
   });
 
   addScopeFlags(memories.command("add <text...>").description("store a memory"))
-    .option("--kind <kind>", "default: fact", nonEmpty)
-    .option("--tag <tag>", "may be repeated", repeated)
+    .option("--kind <kind>", "what kind of memory it is (default: fact)", nonEmpty)
+    .option("--tag <tag>", "a tag for it; may be repeated", repeated)
     .action(async (words: string[], flags: Flags, command: Command) => {
       const { rota, json } = connect(memories);
       const request = {

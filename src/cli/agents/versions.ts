@@ -112,7 +112,11 @@ function addPublishing(agents: Command): void {
     agents
       .command(`${name} <agent> [version]`)
       .description(description)
-      .option("--expect <version>", "only if this version is the published one, or none is: none", nonEmpty)
+      .option(
+        "--expect <version>",
+        "only if this version is the published one; give none to expect that none is",
+        nonEmpty,
+      )
       .action(async (agentId: string, given: string | undefined, { expect }: { expect?: string }) => {
         const { rota, json } = connect(agents);
         const publishedId = expect?.replace(/^none$/, "") ?? (await newest(rota, agentId, true))?.id ?? "";

@@ -171,7 +171,7 @@ function addDecisions(approvals: Command): void {
     "reject <approval>",
     "refuse a call, plan, question or sign-in; for an unknown outcome, say that it did not happen",
   )
-    .option("--feedback <text>", "passed to the model")
+    .option("--feedback <text>", "the reason, which the model reads")
     .action((id: string, flags: PersonFlags & { feedback?: string }) =>
       resolve(id, flags, { case: "reject", value: { feedback: flags.feedback } }),
     );

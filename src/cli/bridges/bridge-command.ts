@@ -29,7 +29,7 @@ export function bridgeCommand(program: Command, name: string, description: strin
   const command = program.command(name).description(description).addOption(tenantOption());
   for (const option of [
     new Option("--agent <id>", "the agent to talk to (default: the server's choice)").argParser(nonEmpty),
-    new Option("--url <url>", "the server (default: an embedded one, set up as below)").argParser(httpUrl),
+    new Option("--url <url>", "the server (default: an embedded one)").argParser(httpUrl),
   ]) {
     command.addOption(withEnv(option));
   }

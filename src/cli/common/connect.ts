@@ -15,7 +15,7 @@ export function clientCommand(program: Command, name: string, description: strin
     .command(name)
     .description(description)
     .addOption(
-      new Option("--url <url>", "the server")
+      new Option("--url <url>", "the server's HTTP address")
         .env("ROTA_URL")
         .default("http://127.0.0.1:7410")
         .argParser(httpUrl),
@@ -23,7 +23,10 @@ export function clientCommand(program: Command, name: string, description: strin
     .addOption(tenantOption())
     .option("--json", "print protobuf JSON, for scripts", false)
     .addOption(
-      new Option("--patience <duration>", "how long to wait for a server that goes away")
+      new Option(
+        "--patience <duration>",
+        "how long to wait for a server that goes away while a turn is followed",
+      )
         .default(milliseconds("5m"), "5m")
         .argParser((text) => (/^0+[a-z]*$/i.test(text) ? 0 : milliseconds(text))),
     );

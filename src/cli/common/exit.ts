@@ -16,6 +16,19 @@ export const exitCodes = {
   fault: 70,
 } as const;
 
+/** What each exit code means, for `rota --help` and the manual. */
+export const exitMeanings: Record<keyof typeof exitCodes, string> = {
+  ok: "The command succeeded, or the pipe that it wrote to was closed early.",
+  failed: "The turn failed, or a check, a replay, a comparison or another node's reload did.",
+  usage: "The command line or the configuration has a mistake, or the server cannot start.",
+  waiting: "The turn is paused, asleep, not yet due, or waiting for an approval or a call's result.",
+  cancelled: "The turn was cancelled.",
+  refused: "Something was not found, or the server refused the request.",
+  unreachable: "The server cannot be reached.",
+  degraded: "The command finished, but something needs attention. The command's help says what.",
+  fault: "Rota met a fault of its own.",
+};
+
 export function exitCodeOf({ state }: Turn): number {
   if (state === TurnState.FAILED) return exitCodes.failed;
   if (state === TurnState.CANCELLED) return exitCodes.cancelled;

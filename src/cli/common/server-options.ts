@@ -16,17 +16,27 @@ const serverOptions = () => [
     "postgres://…, in place of the data folder; nodes that share it are one service",
   ),
   new Option("--host <address>", "the address to bind (default: 127.0.0.1)").argParser(nonEmpty),
-  new Option("--http-port <port>", "for the console, Connect and gRPC-Web (default: 7410)").argParser(port),
-  new Option("--grpc-port <port>", "for gRPC (default: 7411)").argParser(port),
+  new Option(
+    "--http-port <port>",
+    "the port for the console, Connect and gRPC-Web (default: 7410)",
+  ).argParser(port),
+  new Option("--grpc-port <port>", "the port for gRPC (default: 7411)").argParser(port),
   new Option("--tls-cert <file>", "a PEM certificate chain, for TLS on both ports").argParser(nonEmpty),
-  new Option("--tls-key <file>", "its private key").argParser(nonEmpty),
-  new Option("--cors-origins <origins>", "those of the web pages that may call, with commas").argParser(
-    (text, earlier: string[] = []) => [...earlier, ...text.split(",")],
-  ),
+  new Option("--tls-key <file>", "the certificate's private key, as a PEM file").argParser(nonEmpty),
+  new Option(
+    "--cors-origins <origins>",
+    "the origins of the web pages that may call, separated by commas",
+  ).argParser((text, earlier: string[] = []) => [...earlier, ...text.split(",")]),
   new Option("--model <provider/name>", "the default agent's model; needs no file"),
   new Option("--base-url <url>", "where --model is served; openai-compatible needs it").argParser(httpUrl),
   new Option("--slots <count>", "how many turns run at once (default: 64)").argParser(integer(0, 100_000)),
-  new Option("--log-level <level>", "default: info").choices(["debug", "info", "warn", "error", "silent"]),
+  new Option("--log-level <level>", "the least level that is logged (default: info)").choices([
+    "debug",
+    "info",
+    "warn",
+    "error",
+    "silent",
+  ]),
   // This takes a value because commander treats a bare flag as true if its variable is set, even to "false".
   new Option("--allow-unauthenticated [boolean]", "allow a --host beyond loopback with no keys and no issuer")
     .preset("true")

@@ -106,9 +106,9 @@ export function addArtifacts(program: Command): void {
   artifacts
     .command("put <session> <file> [path]")
     .description("upload a file, by default under its own name; - stands for standard input")
-    .option("--content-type <type>", "default: by the path's extension", nonEmpty)
+    .option("--content-type <type>", "the file's media type (default: by the path's extension)", nonEmpty)
     .option("--executable", "let a command run it (default: as the local file)")
-    .option("--no-executable", "do not")
+    .option("--no-executable", "do not let a command run it")
     .option("--if-match <sha256>", ifMatchHelp, sha256)
     .addOption(new Option("--if-absent", "only if there is no such file").conflicts("ifMatch"))
     .action(put);
@@ -128,7 +128,7 @@ export function addArtifacts(program: Command): void {
     .command("link <session> <path>")
     .description("print a short-lived URL from which anyone can download a file")
     .option("--checkpoint <id>", checkpointHelp, nonEmpty)
-    .option("--lifetime <duration>", "up to a day (default: 15m)", duration)
+    .option("--lifetime <duration>", "how long it lasts, up to a day (default: 15m)", duration)
     .action(link);
 
   artifacts

@@ -33,8 +33,8 @@ export function addAssets(program: Command): void {
   assets
     .command("put <file>")
     .description("upload an asset; - stands for standard input")
-    .option("--name <text>", "for people to read (default: the file's)", nonEmpty)
-    .option("--content-type <type>", "default: by the name's extension", nonEmpty)
+    .option("--name <text>", "a name for people to read (default: the file's)", nonEmpty)
+    .option("--content-type <type>", "the asset's media type (default: by the name's extension)", nonEmpty)
     .action(async (file: string, { name, contentType }: { name?: string; contentType?: string }) => {
       const connection = connect(assets);
       const local = file === "-" ? standardInput() : await localFile(file);

@@ -31,9 +31,7 @@ const historyMessages = 10;
 const recoverable = [ErrorReason.LIMIT_EXCEEDED, ErrorReason.INPUT_REFUSED, ErrorReason.SESSION_BUSY];
 
 export function addChat(program: Command): void {
-  addTurnFlags(clientCommand(program, "chat", "talk to an agent, and decide its approvals"))
-    .addHelpText("after", "\n--file, --replace and --state apply to the first message, and the rest to each.")
-    .action(chat);
+  addTurnFlags(clientCommand(program, "chat", "talk to an agent, and decide its approvals")).action(chat);
 }
 
 function callbacksFor(connection: Connection, terminal: Terminal, flags: TurnFlags): RunOptions {

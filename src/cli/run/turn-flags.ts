@@ -64,9 +64,12 @@ export function addTurnFlags(command: Command): Command {
     .optionsGroup("Session:")
     .option("--session <id>", "continue this session", nonEmpty)
     .addOption(
-      new Option("--if-busy <policy>", "if it has an active turn").choices(Object.keys(busyPolicies)),
+      new Option(
+        "--if-busy <policy>",
+        "what to do if the session has an active turn (default: enqueue)",
+      ).choices(Object.keys(busyPolicies)),
     )
-    .option("--replace <turn>", "take the place of this turn, its session's latest", nonEmpty)
+    .option("--replace <turn>", "replace this turn, which must be its session's latest", nonEmpty)
     .addOption(forNewSession("--config <file>", configHelp).conflicts("ifBusy"))
     .addOption(forNewSession("--user <id>", "the end user of a new session"))
     .option("--tools <json|file>", "tools that you run: a new session's, or else this turn's", nonEmpty);
@@ -77,18 +80,26 @@ export function addSettingFlags(command: Command): Command {
   const int32 = 2 ** 31 - 1;
   return command
     .optionsGroup("Overrides, where the agent allows them:")
-    .option("--model <name>", "another of the server's models", nonEmpty)
-    .option("--instructions <text>", "in place of the agent's", nonEmpty)
-    .option("--temperature <number>", "from 0 to 2", decimal(0, 2))
-    .option("--max-steps <count>", "model calls", integer(1, int32))
-    .option("--max-tokens <count>", "input and output together", integer(1))
-    .option("--max-cost <amount>", "by the server's prices", decimal(0.000001))
-    .option("--max-run-duration <duration>", "from 1m to 8h", duration)
+    .option("--model <name>", "use another of the server's models", nonEmpty)
+    .option("--instructions <text>", "use these instructions in place of the agent's", nonEmpty)
+    .option("--temperature <number>", "the sampling temperature, from 0 to 2", decimal(0, 2))
+    .option("--max-steps <count>", "the most model calls in the turn", integer(1, int32))
+    .option("--max-tokens <count>", "the most input and output tokens in the turn", integer(1))
+    .option(
+      "--max-cost <amount>",
+      "the most that the turn may cost, by the server's prices",
+      decimal(0.000001),
+    )
+    .option("--max-run-duration <duration>", "the longest that the turn may run, from 1m to 8h", duration)
     .optionsGroup("Turn:")
     .option("--agent <id>", "the agent (default: the session's, or by routing)", nonEmpty)
     .option("--agent-version <id>", "run this version of an agent, published or not", nonEmpty)
     .option("--label <key=value>", "a label for the turn; may be repeated", label)
-    .option("--context <json|file>", "given to this turn's tools, not the model", nonEmpty)
+    .option(
+      "--context <json|file>",
+      "a JSON object for this turn's tools and rules, which the model does not see",
+      nonEmpty,
+    )
     .option("--state <json|file>", "like --context, but the session keeps it", nonEmpty)
     .option("--output-schema <json|file>", "a JSON Schema that the answer must fit", nonEmpty)
     .option(

@@ -12,7 +12,7 @@ export function addProto(program: Command): void {
   program
     .command("proto")
     .description("write this version's .proto files, to generate a client in any language")
-    .argument("<folder>", `they go in ${packagePath} under it; give protoc the folder as -I`)
+    .argument("<folder>", `the files go in ${packagePath} under it; give protoc the folder as -I`)
     .action(async (folder: string) => {
       const target = join(folder, packagePath);
       await mkdir(target, { recursive: true }).catch(asUsageError(target));

@@ -85,8 +85,8 @@ export function addRatings(program: Command): void {
   ratings
     .command("set <turn>")
     .description("rate a turn, in place of your earlier rating")
-    .requiredOption("--score <score>", "such as 1 for good and -1 for bad", score)
-    .option("--comment <text>", "why")
+    .requiredOption("--score <score>", "the score, such as 1 for good and -1 for bad", score)
+    .option("--comment <text>", "the reason for the score")
     .option("--rater <name>", "who rates", nonEmpty, localActor)
     .action(async (turnId: string, flags: { score: number; comment?: string; rater?: string }) => {
       const { rota, json } = connect(ratings);

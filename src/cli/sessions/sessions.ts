@@ -38,7 +38,7 @@ export function addSessions(program: Command): void {
     .option("--query <text>", "only with these words in a message, the title or an id", nonEmpty)
     .addOption(stateOption(SessionStateSchema))
     .addOption(
-      new Option("--order <by>", "what comes first: the newest, or the latest to change")
+      new Option("--order <by>", "sort by when each was created, or by when it last changed")
         .choices(["created", "activity"])
         .default("created"),
     )

@@ -96,7 +96,7 @@ function addControls(turns: Command): void {
   turns
     .command("cancel <turn>")
     .description("stop a turn, or drop one that is booked for later")
-    .option("--reason <text>", "recorded on the turn")
+    .option("--reason <text>", "a reason to record on the turn")
     .action(async (turnId: string, { reason }: { reason?: string }) => {
       const { rota, json } = connect(turns);
       printRecord(turnView, (await rota.turns.cancelTurn({ turnId, reason }, deadline)).turn, json);
