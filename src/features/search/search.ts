@@ -1,9 +1,7 @@
 import { create } from "@bufbuild/protobuf";
 import { type Expression, type SqlBool, sql } from "kysely";
 import { stringify } from "uuid";
-import { decode } from "../../base/codec/decode.js";
 import {
-  EventSchema,
   MatchField,
   type Message,
   type Session,
@@ -13,7 +11,12 @@ import {
 import { pacer } from "../../base/waiting.js";
 import type { Database } from "../../engine/db/database.js";
 import { anyOf } from "../../engine/db/filters.js";
-import { idBytes } from "../../engine/log/queries/event-rows.js";
+import {
+  eventColumns,
+  eventFromRow,
+  idBytes,
+  type StoredEvent,
+} from "../../engine/log/queries/event-rows.js";
 import { type Narrowing, narrowingOf, ofUser } from "../../engine/log/queries/session-list.js";
 import { passageAt, saidIn } from "./passages.js";
 import { snippetOf } from "./snippets.js";
@@ -24,6 +27,7 @@ import { type QueryWords, queryTerms, queryWords } from "./terms.js";
 /** Reading this many entries from the index costs about as much as testing one session's. */
 const hitsPerSession = 8;
 const messagesPerRead = 25;
+const columns = sql.join(eventColumns.map((column) => sql.ref(column)));
 /** Enough of a session's id to be meant as one. */
 const idPrefix = /^[\da-f]{8}[\da-f-]{0,28}$/;
 
@@ -124,13 +128,13 @@ export class Search implements Narrowing {
         .slice(from, from + messagesPerRead)
         .map(
           (hit) =>
-            sql`select session_id, body from events where session_id = ${idBytes(hit.session_id)} and sequence = ${hit.sequence}`,
+            sql`select session_id, ${columns} from events where session_id = ${idBytes(hit.session_id)} and sequence = ${hit.sequence}`,
         );
-      const query = sql<{ session_id: Uint8Array; body: Uint8Array }>`${sql.join(each, sql` union all `)}`;
-      for (const { session_id, body } of (await query.execute(this.database.queries)).rows) {
-        const { payload } = decode(EventSchema, body);
+      const query = sql<StoredEvent & { session_id: Uint8Array }>`${sql.join(each, sql` union all `)}`;
+      for (const row of (await query.execute(this.database.queries)).rows) {
+        const { sessionId, payload } = eventFromRow(stringify(row.session_id), row);
         if (payload.case === "messageCompleted" && payload.value.message)
-          yield { sessionId: stringify(session_id), message: payload.value.message };
+          yield { sessionId, message: payload.value.message };
       }
     }
   }
