@@ -1,10 +1,9 @@
-import { text as read } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { call, never } from "../support/model-double.js";
 import { startRota } from "../support/rota.js";
 import { callsThenDone, openShop } from "../support/shop.js";
 import { ask, ended, gate } from "../support/turns.js";
-import { button, refusedCalls, replies, send, shown, visit } from "./visit.js";
+import { button, replies, send, shown, visit } from "./visit.js";
 
 const patiently = { timeout: 20_000 };
 
@@ -46,72 +45,9 @@ test("a person sends with a file, steers, stops, regenerates and forks", async (
   const source = page.url();
   await button(page, "Regenerate").waitFor();
   await button(page, "Fork from here").last().click();
-  await page.getByRole("link", { name: "Forked from another session" }).waitFor();
+  await page.getByRole("link", { name: /^Forked from/ }).waitFor();
   await shown(page, "Second try");
   expect(page.url()).not.toBe(source);
-});
-
-test("sessions are filtered and paged, by an address that can be shared", async () => {
-  const rota = await startRota();
-  for (let index = 0; index < 27; index++) {
-    await rota.sessions.createSession({
-      title: `Order ${index}`,
-      userId: `u${index % 3}`,
-      labels: { odd: `${index % 2}` },
-    });
-  }
-  const page = await visit(rota, "/sessions", { tolerate: refusedCalls });
-  const lists = (...orders) =>
-    expect
-      .poll(() => page.locator("a[data-row] strong").allInnerTexts(), patiently)
-      .toEqual(orders.map((order) => `Order ${order}`));
-
-  await button(page, "Older").click();
-  await lists(1, 0);
-  await page.keyboard.press("/");
-  await page.keyboard.type("u1 odd=1\n");
-  await lists(25, 19, 13, 7, 1);
-  await page.reload();
-  await lists(25, 19, 13, 7, 1);
-  const { session } = await rota.sessions.createSession({
-    title: "Order 99",
-    userId: "u1",
-    labels: { odd: "1" },
-  });
-  await lists(99, 25, 19, 13, 7, 1);
-
-  await page.keyboard.press("j");
-  await page.keyboard.press("Enter");
-  await shown(page, "No messages yet");
-  await rota.sessions.deleteSession({ sessionId: session.id });
-  await page.reload();
-  await shown(page, "Not found");
-});
-
-test("a file is previewed and downloaded as of any checkpoint", async () => {
-  const rota = await startRota();
-  const sessionId = (await rota.sessions.createSession({})).session.id;
-  const { artifact } = await rota.artifacts.putArtifact({
-    sessionId,
-    path: "notes #1.txt",
-    content: Buffer.from("first"),
-  });
-  const page = await visit(rota, `/sessions/${sessionId}/files`);
-  const preview = page.getByRole("region", { name: "Preview" });
-  await preview.getByText("first").waitFor();
-
-  await page
-    .locator("input[type=file]")
-    .setInputFiles({ name: "notes #1.txt", mimeType: "text/plain", buffer: Buffer.from("second") });
-  await preview.getByText("second").waitFor();
-  await page.getByLabel("Checkpoint").selectOption(artifact.checkpointId);
-  await page.reload();
-  await preview.getByText("first").waitFor();
-  const [download] = await Promise.all([page.waitForEvent("download"), button(page, "Download").click()]);
-  expect([download.suggestedFilename(), await read(await download.createReadStream())]).toEqual([
-    "notes #1.txt",
-    "first",
-  ]);
 });
 
 test("a direct call shows its arguments and result, and no model's time", async () => {

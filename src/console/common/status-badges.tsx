@@ -1,4 +1,12 @@
-import { isAsleep, type Session, type Turn, TurnState, WaitReason } from "rota/client";
+import {
+  isAsleep,
+  type Session,
+  SessionState,
+  type Turn,
+  TurnOutcome,
+  TurnState,
+  WaitReason,
+} from "rota/client";
 import { Badge, type Tone } from "../ui/badge.js";
 import { humanize } from "../ui/format.js";
 import { Time } from "../ui/time.js";
@@ -51,6 +59,11 @@ function Timed({ text, verb, at }: { text: string; verb: string; at: Turn["dueTi
 }
 
 export function SessionBadge({ session }: { session: Session }) {
-  if (session.pendingApprovalCount > 0) return <Badge tone="warn">Needs a decision</Badge>;
-  return session.activeTurnId ? <Badge tone="busy">Active</Badge> : <Badge>Idle</Badge>;
+  const { awaitsApproval, state, lastTurnOutcome, backgroundCalls } = session;
+  if (awaitsApproval) return <Badge tone="warn">Needs a decision</Badge>;
+  if (state === SessionState.RUNNING) return <Badge tone="busy">Running</Badge>;
+  if (state === SessionState.WAITING) return <Badge>Waiting</Badge>;
+  if (lastTurnOutcome === TurnOutcome.FAILED) return <Badge tone="bad">Failed</Badge>;
+  if (backgroundCalls.length > 0) return <Badge tone="busy">In background</Badge>;
+  return <Badge>{lastTurnOutcome === TurnOutcome.CANCELLED ? "Stopped" : "Idle"}</Badge>;
 }

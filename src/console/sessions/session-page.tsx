@@ -1,7 +1,9 @@
-import { ChevronRight, Info, Link2 } from "lucide-react";
+import { ChevronRight, Info, Link2, Pencil } from "lucide-react";
 import { useState } from "react";
-import { OriginKind, type Session } from "rota/client";
+import type { Session } from "rota/client";
 import { Link } from "wouter";
+import { useConnection } from "../api/connection.js";
+import { usePending } from "../api/pending-approvals.js";
 import { titleOf, useSession } from "../api/sessions.js";
 import { PageHeader } from "../common/page-header.js";
 import { SessionBadge } from "../common/status-badges.js";
@@ -11,6 +13,9 @@ import { Transcript } from "../transcript/transcript.js";
 import { Button, CopyButton } from "../ui/button.js";
 import { dotted } from "../ui/format.js";
 import { Loaded } from "../ui/states.js";
+import { useLinkToList } from "./list-place.js";
+import { OriginLink } from "./origin-link.js";
+import { Rename } from "./rename.js";
 import { SessionDetails } from "./session-details.js";
 
 const tabs = [
@@ -18,13 +23,6 @@ const tabs = [
   ["turns", "Timeline"],
   ["files", "Files"],
 ] as const;
-
-const origins: Record<OriginKind, string> = {
-  [OriginKind.UNSPECIFIED]: "Source session",
-  [OriginKind.FORK]: "Forked from another session",
-  [OriginKind.RESTART]: "Restarted from another session",
-  [OriginKind.DELEGATION]: "Parent session",
-};
 
 export type SessionParams = { id: string; tab?: string; turnId?: string };
 
@@ -50,20 +48,28 @@ export function SessionPage({ id, tab = "", turnId }: SessionParams) {
 }
 
 function Header({ session, tab }: { session: Session; tab: string }) {
-  const [showsDetails, setShowsDetails] = useState(false);
+  const { caller } = useConnection();
+  const [dialog, setDialog] = useState<"details" | "rename">();
+  const close = () => setDialog(undefined);
+  // A child's approval adds nothing to this session's log, so the session itself is not read again for it.
+  const pending = usePending(session.id);
+  const awaitsApproval = pending.query.isSuccess ? pending.items.length > 0 : session.awaitsApproval;
   const { id, origin, agentId, userId } = session;
   const crumb = (
-    <Link href="/sessions" className="crumb desktop">
+    <Link {...useLinkToList()} className="crumb desktop">
       Sessions <ChevronRight />
     </Link>
   );
   return (
     <>
       <PageHeader title={titleOf(session)} before={crumb}>
-        <SessionBadge session={session} />
+        <SessionBadge session={{ ...session, awaitsApproval }} />
         <span className="spacer" />
+        {caller.canRun && (
+          <Button look="quiet" icon={Pencil} label="Rename" onClick={() => setDialog("rename")} />
+        )}
         <CopyButton icon={Link2} label="Copy link" text={() => location.href} />
-        <Button look="quiet" icon={Info} label="Session details" onClick={() => setShowsDetails(true)} />
+        <Button look="quiet" icon={Info} label="Session details" onClick={() => setDialog("details")} />
       </PageHeader>
       <nav className="tabs" aria-label="Session">
         {tabs.map(([path, name], index) => (
@@ -78,15 +84,12 @@ function Header({ session, tab }: { session: Session; tab: string }) {
         ))}
         <span className="spacer" />
         <small className="clip">
-          {origin && (
-            <Link href={`/sessions/${origin.sessionId}`} className="link">
-              {origins[origin.kind]}
-            </Link>
-          )}
+          {origin && <OriginLink origin={origin} />}
           <span className="desktop">{dotted(agentId, userId && `for ${userId}`)}</span>
         </small>
       </nav>
-      {showsDetails && <SessionDetails session={session} onClose={() => setShowsDetails(false)} />}
+      {dialog === "details" && <SessionDetails session={session} onClose={close} />}
+      {dialog === "rename" && <Rename session={session} onClose={close} />}
     </>
   );
 }
