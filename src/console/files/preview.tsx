@@ -5,12 +5,15 @@ import type { Artifact } from "rota/client";
 import { Link } from "wouter";
 import { bytesOf, useChange, useRead } from "../api/calls.js";
 import { Button } from "../ui/button.js";
+import { dataUrlOf } from "../ui/data-url.js";
 import { dotted, size } from "../ui/format.js";
+import { escapeInvisible } from "../ui/json.js";
 import { Markdown } from "../ui/markdown.js";
 import { saveAs } from "../ui/save-as.js";
 import { Segments } from "../ui/segments.js";
 import { Empty, ErrorNotice, Loaded, Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
+import { HistoryButton } from "./history.js";
 
 const textBytes = 256 * 1024;
 const imageBytes = 8 * 1024 * 1024;
@@ -19,8 +22,17 @@ const views = [
   ["source", "Source"],
 ] as const;
 
-export function Preview({ file, back }: { file: Artifact; back: string }) {
-  const { sessionId, checkpointId, path, contentType, sizeBytes } = file;
+/** Reads the file by the checkpoint that listed it, since the one that first had it may have expired. */
+export function Preview({
+  file,
+  checkpointId,
+  back,
+}: {
+  file: Artifact;
+  checkpointId: string;
+  back: string;
+}) {
+  const { sessionId, path, contentType, sizeBytes } = file;
   const [view, setView] = useState<"rendered" | "source">("rendered");
   const isImage = /^image\/(png|jpeg|gif|webp|avif|svg\+xml)$/.test(contentType) && sizeBytes <= imageBytes;
   const isMarkdown = contentType.startsWith("text/markdown");
@@ -34,7 +46,7 @@ export function Preview({ file, back }: { file: Artifact; back: string }) {
         length: BigInt(isImage ? 0 : textBytes),
       } as const;
       const bytes = await bytesOf(rota.artifacts.readArtifact(request, call));
-      return isImage ? dataUrlOf(new Blob([bytes], { type: contentType })) : bytes.text();
+      return isImage ? dataUrlOf(new Blob([bytes], { type: contentType })) : decodeText(bytes);
     },
     { staleTime: Number.POSITIVE_INFINITY, gcTime: 30_000 },
   );
@@ -74,12 +86,13 @@ export function Preview({ file, back }: { file: Artifact; back: string }) {
       </Link>
       <header className="actions">
         <div className="two-lines">
-          <h2 className="clip">{path}</h2>
+          <h2 className="as-written">{escapeInvisible(path)}</h2>
           <small>
             {dotted(contentType, size(sizeBytes))} · <Time at={file.createTime} />
           </small>
         </div>
         {isMarkdown && <Segments label="View" value={view} options={views} onChange={setView} />}
+        <HistoryButton sessionId={sessionId} path={path} shown={file} />
         <Button icon={Download} busy={download.isPending} onClick={() => download.mutate()}>
           Download
         </Button>
@@ -90,12 +103,9 @@ export function Preview({ file, back }: { file: Artifact; back: string }) {
   );
 }
 
-/** Returns a data URL. A blob URL would have the console's origin if it were opened in a tab. */
-function dataUrlOf(blob: Blob): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result));
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(blob);
-  });
+/** Decodes UTF-8, or UTF-16 if the file begins with its byte order mark, as some Windows programs save it. */
+async function decodeText(blob: Blob): Promise<string> {
+  const bytes = new Uint8Array(await blob.arrayBuffer());
+  const mark = bytes.subarray(0, 2).join();
+  return new TextDecoder({ "255,254": "utf-16le", "254,255": "utf-16be" }[mark]).decode(bytes);
 }
