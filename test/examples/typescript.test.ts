@@ -79,6 +79,36 @@ describe("the browser chat", () => {
     expect(artifacts).toMatchObject([{ path: "note.md" }]);
   });
 
+  test("messages that are typed while Rota is down run once each and in order, even after a reload", async () => {
+    const { server, rota, page, origin, send } = await openChat({
+      models: { main: { provider: "scripted", replies: [{ text: "Got {{input}}" }] } },
+      agents: { support: { model: "main" } },
+    });
+    const unsent = page.getByRole("list", { name: "Not sent yet" }).getByRole("listitem");
+    const texts = ["1", "2", "3", "4", "5", "6", "7", "8", "9"];
+    await page.goto(origin);
+    await send("1");
+    await page.getByText("Got 1").waitFor();
+
+    await server.close();
+    for (const text of texts.slice(1, 5)) await send(text);
+    await unsent.nth(3).waitFor();
+    await server.restart();
+    await page.getByText("Got 5").waitFor();
+
+    await server.close();
+    for (const text of texts.slice(5, 7)) await send(text);
+    await page.reload();
+    for (const text of texts.slice(7)) await send(text);
+    await page.getByText("Reconnecting").waitFor();
+    expect(await unsent.allTextContents()).toEqual(texts.slice(5));
+    await server.restart();
+    await page.getByText("Got 9").waitFor();
+    const { turns } = await rota.turns.listTurns({});
+    expect(turns.map(({ outputText }) => outputText).reverse()).toEqual(texts.map((text) => `Got ${text}`));
+    expect([await unsent.count(), await page.getByRole("status").textContent()]).toEqual([0, ""]);
+  });
+
   test("a background call is approved after a reload, and the page shows the turn that tells of its end", async () => {
     const replies = [
       { when: { input: "background call" }, text: "It is refunded." },

@@ -15,11 +15,12 @@ import {
   type Rota,
   type TurnQueued,
   textOf,
-  textPart,
 } from "rota/client";
+import { Outbox, whenReachable } from "./outbox.js";
 import { currentToken } from "./token.js";
 
 const log = document.querySelector("ol") as HTMLOListElement;
+const unsent = document.querySelector("#unsent") as HTMLOListElement;
 const form = document.querySelector("form") as HTMLFormElement;
 const fields = document.querySelector("fieldset") as HTMLFieldSetElement;
 const input = document.querySelector("input") as HTMLInputElement;
@@ -120,28 +121,52 @@ function draw(rota: Rota, event: Event) {
   if (type === "turnFailed") line(turnId, "failure").textContent = value.failure?.message ?? "";
 }
 
-async function start() {
+let isDown = false;
+const outbox = new Outbox(drawOutbox);
+
+/** Shows what waits to be sent. While Rota is up, a message is in the log too soon for that to be worth it. */
+function drawOutbox() {
+  const item = (textContent: string) =>
+    Object.assign(document.createElement("li"), { textContent, className: "user" });
+  unsent.replaceChildren(...(isDown ? outbox.texts.map(item) : []));
+}
+
+function setDown(down: boolean) {
+  isDown = down;
+  status.value = down ? "Reconnecting…" : "";
+  drawOutbox();
+}
+
+const creation = { requestId: crypto.randomUUID(), title: "From a browser" };
+
+async function connect() {
   const { url } = await currentToken();
   const rota = createRota({ url, apiKey: async () => (await currentToken()).secret });
+  const call = { timeoutMs: 15_000 };
   // The token sees only its user's sessions, so the newest that is no child is the one to continue.
-  const { sessions } = await rota.sessions.listSessions({ pageSize: 200 });
+  const { sessions } = await rota.sessions.listSessions({ pageSize: 200 }, call);
   const newest = sessions.find(({ origin }) => origin?.kind !== OriginKind.DELEGATION);
-  const session = newest ?? (await rota.sessions.createSession({ title: "From a browser" })).session;
-  const sessionId = session?.id;
+  const session = newest ?? (await rota.sessions.createSession(creation, call)).session;
+  return { rota, sessionId: session?.id ?? "" };
+}
 
+async function start() {
   form.onsubmit = (event) => {
     event.preventDefault();
-    const request = { requestId: crypto.randomUUID(), sessionId, input: [textPart(input.value)] };
+    outbox.add(input.value);
     form.reset();
-    persist(rota, (call) => rota.turns.submitTurn(request, call)).catch(complain);
   };
   fields.disabled = false;
   input.focus();
 
-  const outages = {
-    onDisconnect: () => complain(new Error("Reconnecting…")),
-    onReconnect: () => status.replaceChildren(),
+  const { rota, sessionId } = await whenReachable(connect, () => setDown(true));
+  setDown(false);
+  const onRefused = (text: string, { message }: Error) => {
+    line(crypto.randomUUID(), "failure").textContent = `Not sent: ${text}\n${message}`;
   };
+  outbox.send(rota, sessionId, onRefused).catch(complain);
+
+  const outages = { onDisconnect: () => setDown(true), onReconnect: () => setDown(false) };
   for await (const event of followEvents(rota, { sessionId }, outages)) {
     draw(rota, event);
     form.scrollIntoView({ block: "nearest" });
