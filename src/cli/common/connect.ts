@@ -23,10 +23,7 @@ export function clientCommand(program: Command, name: string, description: strin
     .addOption(tenantOption())
     .option("--json", "print protobuf JSON, for scripts", false)
     .addOption(
-      new Option(
-        "--patience <duration>",
-        "how long to wait for a server that goes away while a turn is followed",
-      )
+      new Option("--patience <duration>", "how long to wait for a server that goes away")
         .default(milliseconds("5m"), "5m")
         .argParser((text) => (/^0+[a-z]*$/i.test(text) ? 0 : milliseconds(text))),
     );
