@@ -87,6 +87,7 @@ export default defineConfig({
         testTimeout: 3_600_000,
         fileParallelism: false,
       }),
+      project("soak", { include: ["test/proof/*.soak.ts"], testTimeout: 0 }),
     ],
   },
 });

@@ -1,52 +1,25 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { createConnectTransport } from "@connectrpc/connect-node";
 import { ApprovalKind, CheckOutcome, ToolOutcome, TurnState } from "../../src/base/contract.js";
-import { createRota, persist, run } from "../../src/client/index.js";
+import { attach, createRota, followEvents, persist, run } from "../../src/client/index.js";
 import { spawnRota } from "../support/process.js";
 import { inStore } from "../support/storage.js";
-import { startToolDouble } from "../support/tool-double.js";
 import { all, payloads, submit, until } from "../support/turns.js";
+import { startJobs } from "./chaos-jobs.js";
+import { checkedRules, everyKind, openChaosShop } from "./chaos-shop.js";
 import { residueQuery } from "./checkers.js";
-import { Ledger, paymentRule, paymentSafety } from "./ledger.js";
 import { seeded } from "./random.js";
 
 export const leaseMs = 2000;
-const usualLoad = {
-  callers: 32,
-  turnsPerSession: 10,
-  kinds: ["free", "free", "safe", "gated", "pay", "pay"],
-};
-const rules = {
-  shop__free: { approval: "never" },
-  shop__safe: { approval: "never", retry: "safe" },
-  delegate: { approval: "never" },
-};
-const replies = [
-  { when: { input: "^slow" }, text: "a b c d e f g h i j", delay: "1s" },
-  ...["free", "safe", "gated"].map((tool) => ({
-    when: { input: `^${tool}` },
-    text: "On it",
-    delay: "10ms",
-    toolCalls: [{ name: `shop__${tool}`, arguments: { turn: "{{input}}" } }],
-  })),
-  {
-    when: { input: "^pay" },
-    text: "Paying",
-    toolCalls: [{ name: "bank__pay", arguments: { turn: "{{input}}" } }],
-  },
-  {
-    when: { input: "^child" },
-    text: "Passing it on",
-    toolCalls: [{ name: "delegate", arguments: { agent: "main", input: "gated for {{input}}" } }],
-  },
-  { text: "That is all done now", delay: "20ms" },
-];
+const patienceMs = 180_000;
+const usualLoad = { callers: 32, turnsPerSession: 10, kinds: everyKind, pauseMs: 0 };
+const openStates = ["SCHEDULED", "QUEUED", "RUNNING", "WAITING", "CANCELLING"].map((name) => TurnState[name]);
 
 /** Server processes, callers that use the shipped client against any of them, and a source of faults. */
 export class Chaos {
   tally = { turns: 0, kills: 0, freezes: 0, drains: 0, databaseCrashes: 0 };
-  told = { accepted: [], decided: [], cancelled: [], streams: [], endings: [] };
-  #answered = new Set();
+  told = { accepted: [], decided: [], cancelled: [], streams: [], endings: [], booked: [], signalled: [] };
   #serial = 0;
 
   /** `script` is the `rota` command that the nodes start with. */
@@ -58,21 +31,11 @@ export class Chaos {
       random: seeded(seed),
       faults: seeded(`${seed} faults`),
     });
-    const tool = {
-      run: (_, { call }) =>
-        sleep(chaos.random.below(60)).then(() => chaos.#answered.add(call.callId) && "ok"),
-    };
-    chaos.shop = await startToolDouble({ free: tool, safe: tool, gated: tool });
-    chaos.ledger = new Ledger(seeded(`${seed} ledger`), chaos.#answered);
-    chaos.bank = await startToolDouble(chaos.ledger.tools);
-    // The last release would refuse the payment's rule.
-    const tools = chaos.load.kinds.includes("pay") ? { ...rules, bank__pay: paymentRule } : rules;
-    const config = {
-      models: { main: { provider: "scripted", replies } },
-      mcpServers: { shop: { url: chaos.shop.url }, bank: { url: chaos.bank.url } },
-      agents: { main: { model: "main", mcpServers: ["shop", "bank"], delegates: ["main"], tools } },
-      scheduler: { slots: Math.ceil(24 / nodeCount), lease: `${leaseMs}ms` },
-    };
+    const { config: shopConfig, ...doubles } = await openChaosShop(seed, script !== undefined);
+    Object.assign(chaos, doubles);
+    // On a lone node every kill costs each running turn an attempt.
+    const scheduler = { slots: Math.ceil(24 / nodeCount), lease: `${leaseMs}ms`, maxAttempts: 100 };
+    const config = { ...shopConfig, scheduler };
     chaos.nodes = await Promise.all(
       Array.from({ length: nodeCount }, () => spawnRota(config, storage, [], script)),
     );
@@ -84,6 +47,7 @@ export class Chaos {
       (...call) =>
         chaos.random.pick(transports)[kind](...call);
     chaos.client = createRota({ transport: { unary: balanced("unary"), stream: balanced("stream") } });
+    if (!script) chaos.jobs = await startJobs(chaos.client);
     return chaos;
   }
 
@@ -93,10 +57,11 @@ export class Chaos {
     const faults = async () => {
       while (more()) await this.#injectFault(goal);
     };
-    return this.#underLoad(more, faults);
+    await this.#underLoad(more, faults);
+    return this.history();
   }
 
-  /** Keeps up the load until `change` has ended, and gives the history. */
+  /** Keeps up the load until `change` has ended. */
   during(change) {
     let isOver = false;
     const end = () => {
@@ -108,11 +73,16 @@ export class Chaos {
     );
   }
 
+  /** Drops what the callers were told, for a run that is too long to be checked. */
+  forget() {
+    for (const list of [...Object.values(this.told), this.jobs.webhook.requests]) list.length = 0;
+  }
+
   async #underLoad(more, act) {
     await this.client.agents.listAgents({});
     const load = Array.from({ length: this.load.callers }, () => this.#converse(more));
     await Promise.all([...load, act()]);
-    return this.#history();
+    await this.jobs?.stop((send) => this.#call(send));
   }
 
   /** From a fault on a node that runs a turn, to another node's event that resumes it. */
@@ -167,33 +137,83 @@ export class Chaos {
         this.client.sessions.createSession({ requestId }, options),
       );
       const stream = { sessionId: session.id, after: 0, events: [] };
+      const leave = new AbortController();
+      const reading = this.#read(stream, leave.signal);
+      for (let count = 0; count < this.load.turnsPerSession && more(); count++) {
+        await this.#turn(session.id);
+        await sleep(this.random.below(2 * this.load.pauseMs));
+      }
+      const lastSequence = await this.#settle(session.id);
+      for (const end = Date.now() + patienceMs; stream.events.length < lastSequence; await sleep(20))
+        if (Date.now() > end) throw new Error(`The stream of ${session.id} is stuck`);
+      leave.abort();
+      await reading;
       this.told.streams.push(stream);
-      for (let count = 0; count < this.load.turnsPerSession && more(); count++) await this.#turn(stream);
     }
   }
 
-  async #turn({ sessionId, events }) {
-    const input = `${this.random.pick(this.load.kinds)} ${++this.#serial}`;
+  async #read({ sessionId, events }, signal) {
+    try {
+      for await (const event of followEvents(this.client, { sessionId }, { signal })) events.push(event);
+    } catch (error) {
+      if (!signal.aborted) throw error;
+    }
+  }
+
+  /** Attends to what the agent has begun by itself, and returns the session's last sequence once nothing is left. */
+  async #settle(sessionId) {
+    const { sessions, turns } = this.client;
+    const key = { case: "sessionId", value: sessionId };
+    for (;;) {
+      const { session } = await this.#call((options) => sessions.getSession({ key }, options));
+      const open = await this.#call((options) => turns.listTurns({ sessionId, states: openStates }, options));
+      const turnId = session.backgroundCalls[0]?.turnId ?? open.turns.at(-1)?.id;
+      if (!turnId) return Number(session.lastSequence);
+      await attach(this.client, turnId, this.#attending());
+    }
+  }
+
+  #attending() {
+    const onApproval = (approval) => this.#decide(approval);
+    return { onApproval, actor: "clerk", untilTerminal: true, signal: AbortSignal.timeout(patienceMs) };
+  }
+
+  async #turn(sessionId) {
+    const kind = this.random.pick(this.load.kinds);
+    const input = `${kind} ${++this.#serial}`;
+    const startMs = kind === "booked" ? Date.now() + 500 : 0;
     const cancelAfter = this.random.chance(0.03) ? 1 + this.random.below(8) : 0;
+    const signalling = kind === "signal" && this.#signal(sessionId, input);
     let cancel: Promise<unknown>;
     let count = 0;
     const turn = await run(
       this.client,
-      { requestId: input, sessionId, input },
+      { requestId: input, sessionId, input, startTime: startMs ? timestampFromMs(startMs) : undefined },
       {
-        onTurn: ({ id }) => this.told.accepted.push({ requestId: input, turnId: id }),
-        onApproval: (approval) => this.#decide(approval),
-        onEvent: (event) => {
-          events.push(event);
-          if (++count !== cancelAfter) return;
-          cancel = this.#call((options) => this.client.turns.cancelTurn({ turnId: event.turnId }, options));
+        ...this.#attending(),
+        onTurn: ({ id: turnId }) => {
+          this.told.accepted.push({ requestId: input, turnId });
+          if (startMs) this.told.booked.push({ turnId, startMs });
         },
-        signal: AbortSignal.timeout(180_000),
+        onEvent: ({ turnId }) => {
+          if (++count !== cancelAfter) return;
+          cancel = this.#call((options) => this.client.turns.cancelTurn({ turnId }, options));
+        },
       },
     );
+    await signalling;
     if (cancel) this.told.cancelled.push((await cancel).turn);
     this.told.endings.push(turn);
     this.tally.turns++;
+  }
+
+  /** The signal comes sometimes before the turn waits for it, and sometimes after. */
+  async #signal(sessionId, input) {
+    await sleep(this.random.below(600));
+    const name = input.replace(" ", "-");
+    const signal = { sessionId, name, payloadJson: JSON.stringify(input) };
+    await this.#call((options) => this.client.turns.sendSignal({ requestId: name, ...signal }, options));
+    this.told.signalled.push(signal);
   }
 
   /** Settles an unknown outcome as a person would, by looking whether the effect happened. */
@@ -208,7 +228,7 @@ export class Chaos {
     return persist(this.client, send, {});
   }
 
-  async #history() {
+  async history() {
     const list = (method, field, filter?) =>
       all((request) => this.#call((options) => method(request, options)), field, filter);
     const logs = new Map();
@@ -229,10 +249,18 @@ export class Chaos {
       failed: turns.filter(({ state }) => state === TurnState.FAILED).length,
     });
     const [residue] = await inStore(this.storage, residueQuery);
-    const names = { safe: ["shop__safe"], gated: ["shop__gated"], safety: { bank__pay: paymentSafety } };
     const { paid } = this.ledger;
     this.payments = this.#countPayments(events, turns);
-    return { ...this.told, logs, turns, effects, paid, answered: this.#answered, residue, rules: names };
+    return {
+      ...this.told,
+      logs,
+      turns,
+      effects,
+      paid,
+      answered: this.answered,
+      residue,
+      rules: checkedRules,
+    };
   }
 
   /** Counts what became of the payments' attempts that got no answer, from the log and from the ledger. */

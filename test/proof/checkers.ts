@@ -26,6 +26,7 @@ import {
   FailureReason,
   Role,
   ToolOutcome,
+  TurnCauseKind,
   TurnState,
 } from "../../src/base/contract.js";
 import { payloads, textOf } from "../support/turns.js";
@@ -42,7 +43,11 @@ export const isTerminal = ({ payload }) => payload.case in terminalStates;
 
 function groupBy(items, keyOf) {
   const groups = new Map();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
+  for (const item of items) {
+    const key = keyOf(item);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(item);
+  }
   return groups;
 }
 
@@ -240,7 +245,8 @@ export const checkers = {
     // Two background calls can have the same arguments, so their children are told apart by the call's id.
     const inputOf = ({ input, ancestors }) =>
       ancestors.at(-1)?.background ? ancestors.at(-1).toolCallId : textOf(input);
-    for (const [input, copies] of groupBy(turns, inputOf)) {
+    const unscheduled = turns.filter(({ cause }) => cause?.kind !== TurnCauseKind.SCHEDULE);
+    for (const [input, copies] of groupBy(unscheduled, inputOf)) {
       if (copies.length > 1) yield `the input ${input} became ${copies.length} turns`;
     }
   },

@@ -20,10 +20,10 @@ afterEach(() => {
   vi.useRealTimers();
 });
 
-const { ROTA_SEED, ROTA_SEEDS = "10", ROTA_MUTANT } = process.env;
+const { ROTA_SEED, ROTA_SEEDS = "10", ROTA_FIRST_SEED = "1", ROTA_MUTANT } = process.env;
 const seeds = ROTA_SEED
   ? [Number(ROTA_SEED)]
-  : Array.from({ length: Number(ROTA_SEEDS) }, (_, index) => index + 1);
+  : Array.from({ length: Number(ROTA_SEEDS) }, (_, index) => Number(ROTA_FIRST_SEED) + index);
 const timeout = 60_000 + 10_000 * seeds.length;
 
 if (ROTA_MUTANT) {

@@ -68,7 +68,7 @@ test("a cluster of the last release is upgraded node by node under load, and los
     await work();
   };
 
-  const history = await chaos.during(async () => {
+  await chaos.during(async () => {
     const waiting = await ask(first, "gated through the upgrade");
     const folder = await newSession(first);
     await put(first, folder, "old.txt", "from the old release");
@@ -99,6 +99,7 @@ test("a cluster of the last release is upgraded node by node under load, and los
     expect(await formatOf(waiting)).toBe(headFormat);
   });
 
+  const history = await chaos.history();
   expect(violations(history)).toEqual([]);
   expect(broken).toEqual([]);
   expect(
