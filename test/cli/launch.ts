@@ -9,11 +9,13 @@ interface Surroundings {
   url?: string;
   cwd?: string;
   env?: Record<string, string>;
+  /** Another build of the command. */
+  script?: string;
 }
 
 /** The built CLI as a process of its own, with nothing of this one's environment. */
-export function launch({ url, cwd, env }: Surroundings, ...args: string[]) {
-  const child = spawn(process.execPath, [main, ...args], { cwd, env: { ROTA_URL: url, ...env } });
+export function launch({ url, cwd, env, script = main }: Surroundings, ...args: string[]) {
+  const child = spawn(process.execPath, [script, ...args], { cwd, env: { ROTA_URL: url, ...env } });
   onTestFinished(() => void child.kill("SIGKILL"));
   const output = { stdout: "", stderr: "" };
   const news = new EventEmitter();
