@@ -90,7 +90,8 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
 
   /**
    * The session's latest turn, to take out of the model's context, cancelling it if need be. Its effects are
-   * not undone. With no `input` it is run again as it was submitted, but for what this request sets.
+   * not undone. With no `input` it is run again as it was submitted, but for what this request sets. Later turns
+   * that were cancelled before they started do not count.
    *
    * @generated from field: string replace_turn_id = 9;
    */
@@ -270,7 +271,8 @@ export type RunTurnRequest = Message<"rota.v1.RunTurnRequest"> & {
 
   /**
    * The session's latest turn, to take out of the model's context, cancelling it if need be. Its effects are
-   * not undone. With no `input` it is run again as it was submitted, but for what this request sets.
+   * not undone. With no `input` it is run again as it was submitted, but for what this request sets. Later turns
+   * that were cancelled before they started do not count.
    *
    * @generated from field: string replace_turn_id = 9;
    */

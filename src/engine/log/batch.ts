@@ -30,7 +30,7 @@ import {
   readHead,
 } from "./queries/heads.js";
 import { recordToolsetUses, storeStepRevisions, toolsetsIn } from "./queries/revisions.js";
-import { firstTurn, getTurn, nextQueuedTurn } from "./queries/turns.js";
+import { firstTurn, getTurn, isLastKept, nextQueuedTurn } from "./queries/turns.js";
 import { checkStaged } from "./staged-forks.js";
 import {
   type FromCaller,
@@ -131,9 +131,13 @@ export class Batch {
     const queued = head.queued > 0 ? await this.#queuedTurnOf(head, command) : undefined;
     const isReport = queued?.cause?.kind === TurnCauseKind.BACKGROUND;
     const settings = needsSettings(head, command) ? await this.#settingsOf(head) : undefined;
+    const replacedId = command.type === "submitTurn" ? command.replaceTurnId : "";
+    const isLastKept =
+      replacedId && replacedId !== head.lastTurnId ? await this.#isLastKept(head, replacedId) : false;
     const decision = await this.#changes.decide(head, command, {
       isQueued: queued !== undefined,
       isReport,
+      isLastKept,
       settings,
     });
     if (decision.followUps.length > 0 && !isFollowUp) await this.#checkTreeVersions(head, decision);
@@ -277,6 +281,11 @@ export class Batch {
     await this.write(this.#changes.takeTurns());
     const turn = await getTurn(this.transaction.queries, head.tenant, turnId);
     return turn.state === TurnState.QUEUED ? turn : undefined;
+  }
+
+  async #isLastKept({ sessionId }: Head, turnId: string): Promise<boolean> {
+    await this.write(this.#changes.takeTurns());
+    return isLastKept(this.transaction.queries, sessionId, turnId);
   }
 
   async #settingsOf({ tenant, turn }: Head): Promise<TurnSettings | undefined> {

@@ -251,3 +251,20 @@ test("a token leaves only its own sessions behind, and is not shown their calls"
   const [{ effects }] = payloads(await logOf(ann, turn), "turnExcluded");
   expect(effects.effects).toMatchObject([{ name: "refund", arguments: "", result: "" }]);
 });
+
+test("an answer can be regenerated once the messages behind it have been withdrawn, and not if one has run", async () => {
+  const chat = await open({ rules: { refund: { approval: "required" } } });
+  const { rota, inSession } = chat;
+  const first = await chat.say("refund 1");
+  const [second, third] = [await submit(rota, "two", inSession), await submit(rota, "three", inSession)];
+  await rota.turns.cancelTurn({ turnId: third.id });
+  await expect(submit(rota, "edit", { replaceTurnId: first.id })).rejects.toThrow("latest turn");
+  await resolve(rota, first.pendingApprovals[0], "approve");
+  await ended(rota, second);
+  await expect(submit(rota, "edit", { replaceTurnId: first.id })).rejects.toThrow("latest turn");
+
+  await ask(rota, "too", { replaceTurnId: second.id });
+  expect(chat.sent()).toMatch(/refund 1.*too/s);
+  expect(chat.sent()).not.toMatch(/two|three/);
+  await expect(submit(rota, "edit", { replaceTurnId: second.id })).rejects.toThrow("latest turn");
+});

@@ -1,12 +1,14 @@
 import { sql } from "kysely";
 import { decode } from "../../../base/codec/decode.js";
 import { type Turn, TurnSchema, TurnState, TurnStateSchema } from "../../../base/contract.js";
+import { limits } from "../../../base/limits.js";
 import { notFound } from "../../../base/not-found.js";
 import type { Queries } from "../../db/database.js";
 import { anyOf, type Filter, inStates, readListing } from "../../db/filters.js";
 import type { Page, PageQuery } from "../../db/page.js";
 import { prepared } from "../../db/prepared.js";
 import type { TurnRow } from "../../db/tables.js";
+import { interruptLead } from "../../session/state/apply.js";
 import { labelFilters } from "./labels.js";
 import { inScope, type Scope } from "./scope.js";
 
@@ -52,6 +54,23 @@ const selectNextQueued = prepared<{ sessionId: string }, Row>((queries, paramete
 export async function nextQueuedTurn(queries: Queries, sessionId: string): Promise<Turn | undefined> {
   const [row] = await selectNextQueued(queries, { sessionId });
   return row && turnFromRow(row);
+}
+
+/** True if every turn that joined the session's queue after this one was cancelled before it started. */
+export async function isLastKept(queries: Queries, sessionId: string, turnId: string): Promise<boolean> {
+  const joined = sql<number>`case when queue_order < 0 then queue_order + ${sql.lit(interruptLead)} else queue_order end`;
+  const rows = await queries
+    .selectFrom("turns")
+    .select(columns)
+    .where("session_id", "=", sessionId)
+    .where("state", "<>", TurnState.SCHEDULED)
+    .orderBy(joined, "desc")
+    .limit(limits.defaultPageSize)
+    .execute();
+  const kept = rows
+    .map(turnFromRow)
+    .find(({ state, startTime }) => startTime || state !== TurnState.CANCELLED);
+  return kept?.id === turnId;
 }
 
 export async function firstTurn(queries: Queries, sessionId: string): Promise<Turn | undefined> {

@@ -126,7 +126,9 @@ export function submitTurn(transition: Transition, command: SubmitTurn): void {
     throw agentNotFound(sessionAgentId);
   const budget = budgetFor(agent, command);
   const limits = toLimits(budget.runMs > maxRunMs ? { ...budget, runMs: maxRunMs } : budget);
-  if (replaceTurnId && replaceTurnId !== lastTurnId) {
+  // After a restore only the latest turn is marked as held, so no earlier one may stand in for it.
+  const isLastKept = transition.context.isLastKept && !transition.head.restoredTurnId;
+  if (replaceTurnId && replaceTurnId !== lastTurnId && !isLastKept) {
     const message = `Only a session's latest turn can be replaced, and that is ${lastTurnId}. Fork to go further back.`;
     throw new Refusal(ErrorReason.WRONG_TURN_STATE, message, { latest_turn_id: lastTurnId });
   }

@@ -28,6 +28,8 @@ export interface Context {
   readonly isQueued?: boolean;
   /** True if that turn is the one that tells of a background call's end. */
   readonly isReport?: boolean;
+  /** True if the turn that the command replaces is followed only by turns that were withdrawn before they started. */
+  readonly isLastKept?: boolean;
   /** The active turn's settings. They are loaded only for a steer, and for a background call. */
   readonly settings?: TurnSettings;
   /** Files by path. Includes at least those that the command's changes would replace or collide with. */

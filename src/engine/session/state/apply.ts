@@ -104,9 +104,12 @@ export function promote(head: Head, id: string, createMs: number, turn: QueuedTu
   return { ...head, queued: head.queued - 1, turn: activate(id, createMs, turn) };
 }
 
+/** What is taken off an interrupting turn's sort key. No session has this many events. */
+export const interruptLead = 2 ** 50;
+
 /** Returns a turn's sort key, from the event that put it in the queue. Interrupting turns run first. */
 export function queueOrder({ sequence, payload }: Event): number {
-  return Number(sequence) - (payload.case === "turnQueued" && payload.value.interrupts ? 2 ** 50 : 0);
+  return Number(sequence) - (payload.case === "turnQueued" && payload.value.interrupts ? interruptLead : 0);
 }
 
 export function isTerminal({ payload }: Event): boolean {
