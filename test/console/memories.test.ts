@@ -27,6 +27,12 @@ test("memories are paged, searched, edited without losing text, and deleted with
   const source = page.getByRole("link", { name: "Refund of order 4242" });
   expect(await source.getAttribute("href")).toContain(turn.id);
   await inspect(page, "memories");
+  await page.getByRole("link", { name: "Tenant" }).click();
+  await expect.poll(() => rows.count()).toBe(1);
+  await rows.hover();
+  await page.goBack();
+  await shown(page, "Has a cat");
+  expect(await rows.first().innerText()).toContain("Has a cat");
   await button(page, "Next page").click();
   await expect.poll(() => rows.count()).toBe(3);
 

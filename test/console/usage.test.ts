@@ -45,7 +45,7 @@ test("usage adds up by day, agent and user against the caps, and an unpriced cal
   await page.getByLabel("For the tenant").fill("3");
   await confirm(page, "Save");
   await told(page, "not called under a cap: local");
-  await shown(page, "2.5 of 3");
+  await shown(page, "2.50 of 3.00");
   expect((await rota.operator.getTenant({})).tenant).toMatchObject({
     monthlyCostLimit: 3,
     userDailyCostLimit: 1.5,
@@ -57,9 +57,9 @@ test("usage adds up by day, agent and user against the caps, and an unpriced cal
   await page.reload();
   await shown(page, "Today's cap");
   expect(await rows()).toEqual([
-    "ann 3 300 30 2.5 + 1 unpriced call 1.25 of 1.5",
+    "ann 3 300 30 2.50 + 1 unpriced call 1.25 of 1.50",
     expect.stringMatching(/^No user .* 1 100 10 1.25$/),
-    "bartholomew.featherstonehaugh@example.com 1 100 10 No price 0 of 1.5",
+    "bartholomew.featherstonehaugh@example.com 1 100 10 No price 0.00 of 1.50",
   ]);
   await inspect(page, "usage-users");
   await button(page, "Last month").click();

@@ -50,7 +50,7 @@ test("a failing webhook comes first, its deliveries say why and are retried, and
   await page.getByLabel("Spending reaches a cap").check();
   await page.getByLabel("Other event types").fill("tool.finishd");
   await confirm(page, "Save");
-  await page.getByRole("alert").getByText("must be one of").waitFor();
+  await page.getByRole("alert").getByText("“tool.finishd” is no event type").waitFor();
   await inspect(page, "webhook-form");
   await page.getByLabel("Other event types").fill("tool.finished");
   await confirm(page, "Save");

@@ -57,6 +57,14 @@ describe.each(releases)("the data of %s", (release) => {
       .toContainEqual(expect.objectContaining({ id: delegating }));
   });
 
+  test("has its unpriced calls counted, and its usage by user adds up to its days", async () => {
+    const { call } = await open(release, { slots: 0 });
+    const { days } = await call("OperatorService/ListUsage", {});
+    const { users } = await call("OperatorService/ListUserUsage", { lastDay: days.at(-1).day });
+    const sum = (rows, figure) => rows.reduce((total, row) => total + Number(row[figure]), 0);
+    for (const rows of [days, users]) expect(sum(rows, "unpricedCalls")).toBe(sum(days, "modelCalls"));
+  });
+
   test("has each version of its file", async () => {
     const { call, sessionId } = await open(release, { slots: 0 });
     const { checkpoints } = await call("ArtifactService/ListCheckpoints", { sessionId });

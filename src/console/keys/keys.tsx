@@ -8,7 +8,7 @@ import { PageHeader } from "../common/page-header.js";
 import { Badge } from "../ui/badge.js";
 import { Button } from "../ui/button.js";
 import { Confirm } from "../ui/confirm.js";
-import { dotted, humanize } from "../ui/format.js";
+import { dotted, humanize, shortId } from "../ui/format.js";
 import { type Report, useOutcome } from "../ui/outcome.js";
 import { Pager, usePageToken } from "../ui/pager.js";
 import { Empty, Loaded, Notice } from "../ui/states.js";
@@ -63,7 +63,12 @@ function KeyTable({ keys, onRevoke }: { keys: Key[]; onRevoke(key: Key): void })
           cell: (key) => (
             <span className="two-lines">
               <strong>{nameOf(key)}</strong>
-              <small>{dotted(key.id === caller.credentialId && "You are signed in with it", key.id)}</small>
+              <small>
+                {dotted(
+                  key.id === caller.credentialId && "You are signed in with it",
+                  `id …${shortId(key.id)}`,
+                )}
+              </small>
             </span>
           ),
         },

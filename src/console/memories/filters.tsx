@@ -72,7 +72,7 @@ export function MemoryFilters() {
           key={query}
           name="q"
           aria-label="Search memories"
-          placeholder="Search as an agent would"
+          placeholder="Search"
           defaultValue={query}
           data-keys="/"
         />

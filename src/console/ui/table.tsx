@@ -1,5 +1,6 @@
 import "./table.css";
 import { type ReactNode, useState } from "react";
+import { useSearch } from "wouter";
 
 export interface Column<Row> {
   name: string;
@@ -22,7 +23,12 @@ interface Props<Row> {
  * A table whose rows become small cards on a narrow page. While the pointer is over it, the rows keep their places:
  * one that has gone is dimmed, and a new one joins the end.
  */
-export function Table<Row>({ label, rows, keyOf, columns, empty }: Props<Row>) {
+export function Table<Row>(props: Props<Row>) {
+  // Another page or filter is another list, of which no row is held.
+  return <HeldTable key={useSearch()} {...props} />;
+}
+
+function HeldTable<Row>({ label, rows, keyOf, columns, empty }: Props<Row>) {
   const [held, setHeld] = useState<readonly Row[]>();
   const current = new Map(rows.map((row) => [keyOf(row), row]));
   const shown = new Map([...(held ?? []).map((row) => [keyOf(row), row] as const), ...current]);

@@ -2,11 +2,10 @@ import { ChartColumn } from "lucide-react";
 import type { DailyUsage } from "rota/client";
 import { useRead } from "../api/calls.js";
 import { polled } from "../api/upkeep.js";
-import { cost } from "../ui/format.js";
 import { Pager, usePageToken } from "../ui/pager.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Table } from "../ui/table.js";
-import { CapShare, type Figures, figureColumns, Share, sumOf, sumsBy } from "./figures.js";
+import { amount, CapShare, type Figures, figureColumns, Share, sumOf, sumsBy } from "./figures.js";
 import { dayName, type Range, today } from "./range.js";
 
 /** Each read of usage goes through all the calls since the last sweep. */
@@ -81,7 +80,7 @@ export function ByUser({ range, dailyCap }: { range: Range; dailyCap: number }) 
                   cell: ({ name, spent }) =>
                     name ? (
                       <span className="usage-cost">
-                        {cost(spent)} of {cost(dailyCap)} <CapShare spent={spent} cap={dailyCap} />
+                        {amount(spent)} of {amount(dailyCap)} <CapShare spent={spent} cap={dailyCap} />
                       </span>
                     ) : null,
                 },

@@ -2,14 +2,14 @@ import type { Tenant } from "rota/client";
 import { useChange } from "../api/calls.js";
 import { useFields } from "../common/use-fields.js";
 import { Confirm } from "../ui/confirm.js";
-import { cost, msOf } from "../ui/format.js";
+import { msOf } from "../ui/format.js";
 import type { Report } from "../ui/outcome.js";
 import { Stat } from "../ui/stat.js";
 import { Notice } from "../ui/states.js";
-import { CapShare } from "./figures.js";
+import { amount, CapShare } from "./figures.js";
 import { dayName } from "./range.js";
 
-const capText = (cap = 0) => (cap > 0 ? cost(cap) : "None");
+const capText = (cap = 0) => (cap > 0 ? amount(cap) : "None");
 
 export function Caps({ tenant: { name, month, monthlyCostLimit, userDailyCostLimit } }: { tenant: Tenant }) {
   const spent = month?.cost ?? 0;
@@ -25,7 +25,7 @@ export function Caps({ tenant: { name, month, monthlyCostLimit, userDailyCostLim
       <dl className="card stats" aria-label="Caps">
         <Stat
           name="Monthly cap"
-          value={monthlyCostLimit > 0 ? `${cost(spent)} of ${cost(monthlyCostLimit)}` : "None"}
+          value={monthlyCostLimit > 0 ? `${amount(spent)} of ${amount(monthlyCostLimit)}` : "None"}
         >
           {monthlyCostLimit > 0 ? (
             <>
@@ -69,7 +69,7 @@ export function SetCaps({ tenant, report, onClose }: { tenant: Tenant; report: R
   const spent = tenant.month?.cost ?? 0;
   const monthly = Number(values.monthly);
   // The API takes 0 for no cap, which is the opposite of what somebody who types it means.
-  const amount = { type: "number", min: 0.000001, step: "any", placeholder: "No cap" };
+  const capField = { type: "number", min: 0.000001, step: "any", placeholder: "No cap" };
   return (
     <Confirm
       title={`Spending caps of ${tenant.name}`}
@@ -80,11 +80,11 @@ export function SetCaps({ tenant, report, onClose }: { tenant: Tenant; report: R
     >
       <label className="field">
         For the tenant, each month
-        <input {...amount} {...bind("monthly")} />
+        <input {...capField} {...bind("monthly")} />
       </label>
       <label className="field">
         For each user, each day
-        <input {...amount} {...bind("daily")} />
+        <input {...capField} {...bind("daily")} />
       </label>
       <small>
         Leave a field empty for no cap. Months and days are in UTC. Under a cap, a model with no prices is not
@@ -92,7 +92,7 @@ export function SetCaps({ tenant, report, onClose }: { tenant: Tenant; report: R
       </small>
       {monthly > 0 && monthly <= spent && (
         <Notice tone="warn">
-          {cost(spent)} has been spent this month, so this cap stops every turn at once.
+          {amount(spent)} has been spent this month, so this cap stops every turn at once.
         </Notice>
       )}
     </Confirm>

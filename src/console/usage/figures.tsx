@@ -40,11 +40,17 @@ export function sumsBy(days: readonly DailyUsage[], field: "day" | "agentId"): F
   return [...groups].map(([name, rows]) => sumOf(name, rows));
 }
 
+/** Writes a cost with at least two decimals, so that a column of them lines up. */
+export function amount(value: number): string {
+  const [whole, decimals = ""] = cost(value).split(".");
+  return `${whole}.${decimals.padEnd(2, "0")}`;
+}
+
 /** Tokens with no cost have no price. A count of unpriced calls would miss those that 0.1.0 summed. */
 const hasNoPrice = (sum: Figures) => sum.cost === 0 && sum.inputTokens + sum.outputTokens > 0n;
 
 export const costText = (sum: Figures) =>
-  hasNoPrice(sum) ? "No price" : `${sum.isEstimated ? "~" : ""}${cost(sum.cost)}`;
+  hasNoPrice(sum) ? "No price" : `${sum.isEstimated ? "~" : ""}${amount(sum.cost)}`;
 
 export const unpricedText = (sum: Figures) =>
   sum.unpricedCalls > 0n && !hasNoPrice(sum) ? `+ ${plural(sum.unpricedCalls, "unpriced call")}` : "";

@@ -2,6 +2,7 @@ import { Code, ConnectError, type Webhook, WebhookState } from "rota/client";
 import { useChange } from "../api/calls.js";
 import { splitList, useFields } from "../common/use-fields.js";
 import { Confirm } from "../ui/confirm.js";
+import { messageOf } from "../ui/states.js";
 import { type DialogProps, showSigningSecret } from "./changes.js";
 import { nameOf } from "./state.js";
 
@@ -46,11 +47,27 @@ function requestOf({ url, ticked, others, labels }: Values) {
   return { url: url.trim(), eventTypes, labels: Object.fromEntries(pairs) };
 }
 
+/** Sends the form. The server names an unknown event type by its index, which the form does not show. */
+async function send<Response>(
+  values: Values,
+  call: (fields: ReturnType<typeof requestOf>) => Promise<Response>,
+) {
+  const fields = requestOf(values);
+  return call(fields).catch((error: unknown) => {
+    const [, index, rest] = /^event_types\[(\d+)\](.*)/.exec(messageOf(error)) ?? [];
+    if (!index) throw error;
+    throw new ConnectError(
+      `“${fields.eventTypes[Number(index)]}” is no event type. It${rest}`,
+      Code.InvalidArgument,
+    );
+  });
+}
+
 export function CreateWebhook({ report, onClose }: Omit<DialogProps, "webhook">) {
   const form = useFields("new webhook", fieldsOf({ url: "", eventTypes: defaultTypes, labels: {} }));
   const create = useChange(
     (rota, _, requestId, call) =>
-      rota.operator.createWebhook({ requestId, ...requestOf(form.values) }, call),
+      send(form.values, (fields) => rota.operator.createWebhook({ requestId, ...fields }, call)),
     ({ webhook, secret }) => {
       form.discard();
       onClose();
@@ -78,9 +95,8 @@ export function ChangeWebhook({ webhook, report, onClose }: DialogProps) {
   const save = useChange(
     async (rota, _, __, call) =>
       paths.length > 0 &&
-      rota.operator.updateWebhook(
-        { webhookId: webhook.id, ...requestOf(form.values), updateMask: { paths } },
-        call,
+      send(form.values, (fields) =>
+        rota.operator.updateWebhook({ webhookId: webhook.id, ...fields, updateMask: { paths } }, call),
       ),
     (saved) => {
       form.discard();

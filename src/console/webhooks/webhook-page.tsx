@@ -13,6 +13,12 @@ import { Deliveries } from "./deliveries.js";
 import { nameOf, useWebhooks, WebhookBadge } from "./state.js";
 import { ChangeWebhook, labelsText } from "./webhook-form.js";
 
+const states: Partial<Record<WebhookState, string>> = {
+  [WebhookState.ACTIVE]: "Enabled",
+  [WebhookState.FAILING]: "Enabled, but its latest attempt failed",
+  [WebhookState.DISABLED]: "Disabled by a 410 Gone. Retry a delivery, or save its URL again.",
+};
+
 const dialogs = { change: ChangeWebhook, rotate: RotateSecret, delete: DeleteWebhook };
 
 export function WebhookPage({ id, report }: { id: string; report: Report }) {
@@ -71,10 +77,7 @@ function Facts({ webhook }: { webhook: Webhook }) {
     URL: webhook.url,
     Events: webhook.eventTypes.join(", "),
     Labels: labelsText(webhook),
-    Status:
-      webhook.state === WebhookState.DISABLED
-        ? "It answered 410 Gone, and gets no events. Retry a delivery, or save its URL again."
-        : "It gets events.",
+    Status: states[webhook.state],
     "Last success": lastSuccessTime ? fullTime(lastSuccessTime) : "None",
     "Last failure": lastFailureTime ? `${fullTime(lastFailureTime)}: ${webhook.lastError}` : "None",
     "Old secret": msOf(overlapEndTime) > Date.now() && `Also signs until ${fullTime(overlapEndTime)}`,

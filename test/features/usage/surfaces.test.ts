@@ -30,8 +30,8 @@ test("each bridge refuses a turn at the cap, and says why", async () => {
   expect(model.requests).toHaveLength(1);
 });
 
-test("the command line sets, reads, lists and removes caps, and shows usage by version", async () => {
-  const { rota } = await open();
+test("the command line sets, reads, lists and removes caps, and shows usage by version and by user", async () => {
+  const { rota } = await open({ agents: { support: { model: "main" }, local: { model: "unknown" } } });
   await outcome(actingFor(rota, "acme"), "hi", asUser("ann"));
   const update = (...flags) => printed(rota, "tenants", "update", "acme", ...flags);
   expect(await update("--monthly-cost-limit", "12.5")).toMatch(
@@ -47,6 +47,10 @@ test("the command line sets, reads, lists and removes caps, and shows usage by v
 
   expect(await printed(rota, "usage", "--by-version")).toMatch(/VERSION.*\n.*support +none +1 /);
   expect(await printed(rota, "usage", "--agent-version", "other")).toBe("No usage.\n");
+  await outcome(actingFor(rota, "acme"), "hi", { ...asUser("bob"), agentId: "local" });
+  expect(await printed(rota, "usage", "--by-user", "--tenant", "acme")).toMatch(
+    /^USER.*\nann +1 .* 1\nbob +1 .* 0\nTogether: 2 calls.* cost 1\.\nCalls with no price.*: 1\.\n$/,
+  );
 });
 
 test("embeddings count and stop at a cap, which holds up no other tenant's", async () => {
