@@ -63,7 +63,7 @@ test("a direct call shows its arguments and result, and no model's time", async 
   expect(await page.locator(".payloads dd").allTextContents()).toEqual(["7"]);
   await page.keyboard.press("2");
   await expect
-    .poll(() => page.locator(".waterfall li strong").allTextContents(), patiently)
+    .poll(() => page.locator('.waterfall li:not([data-kind="other"]) strong').allTextContents(), patiently)
     .toEqual(["Queued", "shop__lookup"]);
 });
 

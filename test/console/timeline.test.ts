@@ -75,8 +75,9 @@ test("an outage is one bar, and a call that is cancelled or loses its server is 
   await rows(page, "The turn was stopped").getByText("Cut off").waitFor();
   await rows(page, /Model: main.*Its server stopped/)
     .getByText("Cut off")
+    .first()
     .waitFor();
-  await rows(page, "Waiting for a server to take over").waitFor();
+  await rows(page, "Waiting for a server to take over").first().waitFor();
   expect((await partsOf(page)).Outages).toBeGreaterThan(0);
   expect(await outage.innerText()).toContain("Overloaded.");
   await inspect(page, "timeline-outage");

@@ -22,6 +22,9 @@ export function TenantRouter({ children }: { children: ReactNode }) {
   return (
     <main className="page">
       <title>Another tenant · Rota</title>
+      <header className="page-header">
+        <h1>Rota</h1>
+      </header>
       <Empty
         icon={Building2}
         title="This link is for another tenant"
