@@ -1,7 +1,7 @@
 import { Code, ConnectError, type Origin, OriginKind } from "rota/client";
 import { Link } from "wouter";
 import { titleOf, useSession } from "../api/sessions.js";
-import { sessionUrl } from "./session-url.js";
+import { sessionUrl } from "../common/session-url.js";
 
 const relations: Record<OriginKind, string> = {
   [OriginKind.UNSPECIFIED]: "Made from",

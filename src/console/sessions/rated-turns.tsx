@@ -3,13 +3,13 @@ import type { Rating } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
 import { deletionPollMs, titleOf, useSession, useTurn } from "../api/sessions.js";
+import { sessionUrl } from "../common/session-url.js";
 import { turnTitle } from "../common/turn-title.js";
 import { Badge } from "../ui/badge.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 import { pageSize } from "./search.js";
 import { Heads } from "./session-row.js";
-import { sessionUrl } from "./session-url.js";
 import { SteadyList } from "./steady-list.js";
 
 /** A thumb down. Those who rate on another scale type their own limit. */

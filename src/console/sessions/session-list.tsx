@@ -5,12 +5,12 @@ import { useRead } from "../api/calls.js";
 import { canCreate, useConnection } from "../api/connection.js";
 import { deletionPollMs, titleOf, useSession } from "../api/sessions.js";
 import { PageHeader } from "../common/page-header.js";
+import { sessionUrl } from "../common/session-url.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { RatedTurns } from "./rated-turns.js";
 import { describeReading, findSessions } from "./search.js";
 import { isFiltered, SessionFilters } from "./session-filters.js";
 import { Heads, SessionRow } from "./session-row.js";
-import { sessionUrl } from "./session-url.js";
 import { SteadyList } from "./steady-list.js";
 
 export function SessionList() {

@@ -3,11 +3,11 @@ import { Code, ConnectError, MatchField, Role, type Session, type SessionMatch }
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
 import { deletionPollMs, isChild, titleOf } from "../api/sessions.js";
+import { sessionUrl } from "../common/session-url.js";
 import { SessionBadge } from "../common/status-badges.js";
 import { Badge } from "../ui/badge.js";
 import { count, stripMarkdown } from "../ui/format.js";
 import { Time } from "../ui/time.js";
-import { sessionUrl } from "./session-url.js";
 
 const places: Record<MatchField, string> = {
   [MatchField.UNSPECIFIED]: "",
