@@ -78,8 +78,7 @@ interface DialogProps {
 export function RunNow({ schedule, report, onClose }: DialogProps) {
   const name = nameOf(schedule);
   const run = useChange(
-    (rota, _, requestId, call) =>
-      rota.schedules.runSchedule({ requestId, scheduleId: schedule.id }, call),
+    (rota, _, requestId, call) => rota.schedules.runSchedule({ requestId, scheduleId: schedule.id }, call),
     ({ turn }) => {
       onClose();
       report.done(

@@ -16,6 +16,9 @@ interface Props {
   children: ReactNode;
 }
 
+/** In a long form, an error could otherwise appear below what is in sight. */
+const reveal = (element: Element | null) => void element?.scrollIntoView({ block: "center" });
+
 /** Asks before a change, with words or with fields. It stays open while the change is under way, and if it fails. */
 export function Confirm({ title, verb, look = "primary", change, onClose, onCancel, children }: Props) {
   const cancel = () => {
@@ -31,7 +34,11 @@ export function Confirm({ title, verb, look = "primary", change, onClose, onCanc
         }}
       >
         {children}
-        <ErrorNotice error={change.error} />
+        {Boolean(change.error) && (
+          <div ref={reveal}>
+            <ErrorNotice error={change.error} />
+          </div>
+        )}
         <footer className="actions">
           <Button disabled={change.isPending} onClick={cancel}>
             Cancel
