@@ -19,7 +19,7 @@ async function partsOf(page) {
   const { whole, parts } = await page.evaluate(() => ({
     whole: Number(document.querySelector(".stats data").value),
     parts: [...document.querySelectorAll(".legend data")].map((data) => [
-      data.closest("span").innerText.replace(data.innerText, "").trim(),
+      data.closest("span").textContent.replace(data.textContent, "").trim(),
       Number(data.value),
     ]),
   }));

@@ -1,5 +1,6 @@
 import { Building2, Check } from "lucide-react";
 import { useState } from "react";
+import { createPortal } from "react-dom";
 import { useLocation } from "wouter";
 import { readPages, useRead } from "../api/calls.js";
 import { useConnection } from "../api/connection.js";
@@ -21,7 +22,7 @@ export function TenantButton({ text }: { text?: string }) {
       <Button icon={Building2} title="Change tenant" onClick={() => setIsOpen(true)}>
         <span className="clip">{text ?? caller.tenant}</span>
       </Button>
-      {isOpen && <Tenants onClose={() => setIsOpen(false)} />}
+      {isOpen && createPortal(<Tenants onClose={() => setIsOpen(false)} />, document.body)}
     </>
   );
 }
