@@ -18,7 +18,7 @@ async function openInbox(settings = {}) {
   const arrive = async (input) => {
     const turn = await ask(opened.rota, input);
     await page.locator(`a[data-row][href$="${turn.pendingApprovals[0].id}"]`).click();
-    await page.locator(".approval .decisions").first().waitFor();
+    await page.locator(`[data-id="${turn.pendingApprovals[0].id}"] fieldset:enabled`).waitFor();
     return turn;
   };
   const resultOf = async (turn) => {

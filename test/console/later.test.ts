@@ -15,12 +15,15 @@ test("a sleeping turn takes a message, later work is listed apart and cancelled,
   await send(page, "hello");
   await replies(page).getByText("Heard hello.").waitFor();
   await button(later.filter({ hasText: "Follow-up booked by the agent" }), "Cancel").click();
-  await button(later.first(), "Cancel").click();
+  await button(page, "Remove the turn").click();
+  await button(later.filter({ hasText: "order: 7" }).first(), "Cancel").click();
+  await button(page, "Stop the call").click();
   await shown(page, "End of the background call to refund: cancelled");
   await later.nth(1).waitFor({ state: "detached" });
 
   await later.getByRole("link", { name: "Needs a decision" }).click();
-  await page.getByRole("link", { name: "Its conversation" }).waitFor();
+  await page.getByRole("link", { name: "A call in the background" }).waitFor();
+  await shown(page, "refund refund later:7500 sleep:3900");
   await button(page, "Approve").click();
   await expect.poll(() => refund.mock.calls.length, { timeout: 20_000 }).toBe(1);
   // Only the rows in view are drawn.

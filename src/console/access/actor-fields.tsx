@@ -14,7 +14,9 @@ export function ActorFields() {
             maxLength={256}
             onChange={({ target }) => setActorName(target.value)}
           />
-          <small>Recorded with the decisions that you make.</small>
+          <small>
+            Recorded with the decisions that you make{caller.credentialId && ", until you sign out"}.
+          </small>
         </label>
       )}
       {!caller.actor && caller.canApprove && (

@@ -9,13 +9,14 @@ import { listIssuers } from "./oidc/authorization.js";
 import { IssuerSession } from "./oidc/issuer-session.js";
 import { SignInAgain } from "./oidc/sign-in-again.js";
 import { markSignedOut, onSignedOut, storedProblem, storedTokens } from "./oidc/stored.js";
+import { admitPerson, forgetPerson } from "./person.js";
 import { SignIn } from "./sign-in.js";
 
 type GateState =
   | { is: "connecting" }
   | { is: "failed"; error: unknown }
   | { is: "out"; notice?: string; issuers: ConsoleIssuer[]; asksWho?: boolean }
-  | { is: "in"; connection: Connection; session?: IssuerSession };
+  | { is: "in"; connection: Connection; secret: string; session?: IssuerSession };
 
 const expiredNotice = "Your key or token has expired or was revoked. Sign in again to go on where you were.";
 
@@ -27,31 +28,33 @@ export function Gate({ children }: { children: ReactNode }) {
     setState({ is: "out", notice, asksWho, issuers: await listIssuers().catch(() => []) });
   }, []);
   const leave = useCallback(
-    (notice?: string) => {
-      forgetCredential();
+    (secret: string, notice?: string) => {
+      forgetCredential(secret);
       void showSignIn(notice);
     },
     [showSignIn],
   );
-  const enter = useCallback((connection: Connection) => setState({ is: "in", connection }), []);
+  const enter = useCallback((connection: Connection, secret: string, session?: IssuerSession) => {
+    admitPerson(connection.caller, secret);
+    setState({ is: "in", connection, secret, session });
+  }, []);
   const attempt = useCallback(() => {
     const problem = storedProblem.take();
     const tokens = storedTokens.get();
     const session = tokens && new IssuerSession(tokens);
-    const secret = storedCredential();
+    const secret = session ? "" : storedCredential();
     connect(session?.credential ?? secret).then(
-      (connection) => setState({ is: "in", connection, session }),
+      (connection) => enter(connection, secret, session),
       (error: unknown) => {
         if (!isSignedOut(error)) return setState({ is: "failed", error });
-        if (!session) return leave(problem ?? (secret && expiredNotice));
+        if (!session) return leave(secret, problem ?? (secret && expiredNotice));
         session.end();
         // Only the server's own refusal has a detail. A sign-in that has merely expired can be renewed silently.
         void showSignIn(messageOf(error), errorDetail(error) !== undefined);
       },
     );
-  }, [leave, showSignIn]);
+  }, [enter, leave, showSignIn]);
   useEffect(attempt, [attempt]);
-  useEffect(() => onForgotten(() => storedCredential() || storedTokens.get() || showSignIn()), [showSignIn]);
 
   switch (state.is) {
     case "connecting":
@@ -70,7 +73,7 @@ export function Gate({ children }: { children: ReactNode }) {
       );
     case "in":
       return (
-        <Connected connection={state.connection} session={state.session} leave={leave}>
+        <Connected connection={state.connection} secret={state.secret} session={state.session} leave={leave}>
           {children}
         </Connected>
       );
@@ -79,19 +82,21 @@ export function Gate({ children }: { children: ReactNode }) {
 
 interface ConnectedProps {
   connection: Connection;
+  /** The key or token that was pasted, if one was. */
+  secret: string;
   /** Set if the credential comes from a sign-in at an issuer. */
   session?: IssuerSession;
-  leave(notice?: string): void;
+  leave(secret: string, notice?: string): void;
   children: ReactNode;
 }
 
-function Connected({ connection, session, leave, children }: ConnectedProps) {
+function Connected({ connection, secret, session, leave, children }: ConnectedProps) {
   const [lapse, setLapse] = useState<string>();
   const { value, queries, onError } = useMemo(() => {
     const onError = (error: unknown) => {
       if (!isSignedOut(error)) return;
-      if (session) void session.recover().then(() => queries.invalidateQueries());
-      else leave(connection.caller.credentialId ? expiredNotice : "This server now needs a key.");
+      if (session) return void session.recover().then(() => queries.invalidateQueries());
+      leave(secret, connection.caller.credentialId ? expiredNotice : "This server now needs a key.");
     };
     const queries: QueryClient = new QueryClient({
       queryCache: new QueryCache({ onError }),
@@ -103,13 +108,17 @@ function Connected({ connection, session, leave, children }: ConnectedProps) {
       },
     });
     const signOut = () => {
-      if (!session) return leave();
+      forgetPerson();
+      if (!session) return leave(secret);
       markSignedOut();
-      forgetCredential();
+      // The page would otherwise come back signed in with a remembered key.
+      forgetCredential(storedCredential());
       endSession(session);
     };
     return { value: { ...connection, signOut }, queries, onError };
-  }, [connection, session, leave]);
+  }, [connection, secret, session, leave]);
+
+  useEffect(() => onForgotten(secret, value.signOut), [secret, value]);
 
   useEffect(() => {
     session?.attach({ credentialId: connection.caller.credentialId, onLapse: setLapse });
@@ -131,8 +140,9 @@ function Connected({ connection, session, leave, children }: ConnectedProps) {
   );
 }
 
-/** Reloads the page too, so that the next person finds no draft of this one's. */
+/** Reloads the page too, so that no call of this person's is left waiting for the next one's sign-in. */
 function endSession(session: IssuerSession): void {
+  forgetPerson();
   session.end();
   location.reload();
 }

@@ -15,7 +15,7 @@ interface Props {
   issuers: readonly ConsoleIssuer[];
   /** True if the server has refused the account that an issuer last signed in. */
   asksWho?: boolean;
-  onConnected(to: Connection): void;
+  onConnected(to: Connection, secret: string): void;
 }
 
 export function SignIn({ notice, issuers, asksWho = false, onConnected }: Props) {
@@ -30,7 +30,7 @@ export function SignIn({ notice, issuers, asksWho = false, onConnected }: Props)
     try {
       const connection = await connect(secret);
       storeCredential(secret, remember);
-      onConnected(connection);
+      onConnected(connection, secret);
       return "";
     } catch (error) {
       return isSignedOut(error) && !secret.includes(".") ? refused : messageOf(error);

@@ -1,67 +1,80 @@
 import "./approvals.css";
-import type { ReactNode } from "react";
-import { type Approval, ApprovalKind, ApprovalState } from "rota/client";
+import { type ReactNode, useRef, useState } from "react";
+import { type Approval, ApprovalKind } from "rota/client";
 import { Badge } from "../ui/badge.js";
-import { Arguments } from "../ui/json.js";
 import { Markdown } from "../ui/markdown.js";
 import { Time } from "../ui/time.js";
+import { hasStake, useDeciding } from "./deciding.js";
 import { Decisions } from "./decisions.js";
 import { Findings } from "./findings.js";
 import { ServerRequest } from "./server-request.js";
-import { summaryOf, verdictOf } from "./wording.js";
+import { Settled } from "./settled.js";
+import { editOf, summaryOf } from "./wording.js";
 
-/** Only the inbox's open card sets `hasShortcuts`, so that a shortcut can never match two approvals. */
-export function ApprovalCard(props: { approval: Approval; hasShortcuts?: boolean; children?: ReactNode }) {
-  const { approval, hasShortcuts = false } = props;
-  const { kind, state, reason, prompt, toolCall, expireTime, server } = approval;
+interface Props {
+  approval: Approval;
+  /** Set for the inbox's open card. Only that has shortcuts, so that a shortcut can never match two approvals. */
+  isAlone?: boolean;
+  children?: ReactNode;
+}
+
+/** A card that is settled while it is shown keeps its height, so that what is below it does not move. */
+export function ApprovalCard({ approval, isAlone = false, children }: Props) {
+  const { kind, reason, prompt, toolCall, expireTime, server } = approval;
+  const deciding = useDeciding(approval);
+  const { isOpen } = deciding;
+  const element = useRef<HTMLElement>(null);
+  const [last, setLast] = useState<{ isOpen: boolean; height?: number; wasTyping?: boolean }>({ isOpen });
+  // This runs before the page changes, and so measures the card as it was while open.
+  if (last.isOpen !== isOpen) {
+    setLast({
+      isOpen,
+      height: element.current?.getBoundingClientRect().height,
+      wasTyping:
+        !deciding.hasWon && Boolean(element.current?.querySelector(":is(textarea, input, select):focus")),
+    });
+  }
   const summary = summaryOf(approval);
-  const isPending = state === ApprovalState.PENDING;
   const showsPrompt = kind === ApprovalKind.QUESTION || kind === ApprovalKind.PLAN;
+  const isBrief = !isAlone && !hasStake(deciding.draft);
   return (
-    <section className="card approval" aria-label={summary.title}>
+    <article
+      ref={element}
+      className="card approval"
+      aria-label={summary.title}
+      data-id={approval.id}
+      data-settled={isOpen ? undefined : ""}
+      style={{ minHeight: last.height }}
+    >
       <header>
-        <span className="tile" data-tone={summary.tone}>
+        <span className="tile" data-tone={isOpen ? summary.tone : "plain"}>
           <summary.icon />
         </span>
         <div>
           <h2>{summary.title}</h2>
           {reason && <p className="muted">{reason}</p>}
         </div>
-        {isPending && expireTime && (
+        {isOpen && expireTime && (
           <Badge tone="warn">
             Expires <Time at={expireTime} ahead />
           </Badge>
         )}
       </header>
-      {props.children}
+      {children}
       {server && <ServerRequest approval={approval} />}
       {!server && showsPrompt && <Markdown text={prompt} />}
-      {!server && !showsPrompt && toolCall?.argumentsJson && <Arguments json={toolCall.argumentsJson} />}
-      <Findings approval={approval} />
+      <Findings
+        approval={approval}
+        json={server || showsPrompt ? "" : (toolCall?.argumentsJson ?? "")}
+        isEdited={!isOpen && !isBrief && editOf(approval) !== ""}
+      />
       <footer>
-        {isPending ? (
-          <Decisions approval={approval} hasShortcuts={hasShortcuts} />
+        {isOpen ? (
+          <Decisions deciding={deciding} hasShortcuts={isAlone} />
         ) : (
-          <Verdict approval={approval} />
+          <Settled deciding={deciding} isBrief={isBrief} wasTyping={last.wasTyping ?? false} />
         )}
       </footer>
-    </section>
-  );
-}
-
-function Verdict({ approval }: { approval: Approval }) {
-  const { tone, text, remark } = verdictOf(approval);
-  const { decision } = approval;
-  return (
-    <>
-      <div className="actions muted" role="status">
-        <Badge tone={tone}>{text}</Badge>
-        <Time at={approval.resolveTime} />
-      </div>
-      {remark && <p className="as-written">{remark}</p>}
-      {decision.case === "approve" && decision.value.argumentsJson && (
-        <Arguments json={decision.value.argumentsJson} />
-      )}
-    </>
+    </article>
   );
 }

@@ -2,14 +2,17 @@ import { ArrowUpRight } from "lucide-react";
 import { type Approval, describeCause, Role, textOf } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
-import { titleOf, useSession, useTurn } from "../api/sessions.js";
-import { dotted } from "../ui/format.js";
+import { titleOf, useTurn } from "../api/sessions.js";
 import { Markdown } from "../ui/markdown.js";
+import { useConversation } from "./conversation.js";
 
 /** Shows what led to an approval: who asked for what, and what the agent said as it made the call. */
 export function Background({ approval: { id, sessionId, turnId, toolCall } }: { approval: Approval }) {
-  const session = useSession(sessionId).data?.session;
+  const session = useConversation(sessionId);
   const turn = useTurn(sessionId, turnId).data?.turn;
+  // A background call has a turn of its own, and what was asked is in the turn that made it.
+  const owner = turn?.ancestors.at(-1)?.background ? turn.ancestors.at(-1) : undefined;
+  const ownerTurn = useTurn(owner?.sessionId ?? "", owner?.turnId ?? "").data?.turn;
   const { data: said } = useRead(["said", id], async (rota, call) => {
     const { messages } = await rota.sessions.listMessages(
       { sessionId, newestFirst: true, pageSize: 20 },
@@ -23,34 +26,37 @@ export function Background({ approval: { id, sessionId, turnId, toolCall } }: { 
     return textOf(reply?.parts ?? []);
   });
   if (!session || !turn) return null;
-  const cause = describeCause(turn);
-  const owner = turn.ancestors.at(-1)?.background ? turn.ancestors.at(-1) : undefined;
-  const asked = cause || owner ? "" : textOf(turn.input);
+  const asking = owner ? ownerTurn : turn;
+  const cause = asking && describeCause(asking);
+  const asked = cause ? "" : textOf(asking?.input ?? []);
   return (
     <section className="background" aria-label="What led to this">
       <h3 className="eyebrow">What led to this</h3>
       <dl className="facts">
         <dt>Session</dt>
         <dd>
-          <Link href={`/sessions/${sessionId}`} className="link">
+          <Link href={`/sessions/${session.id}`} className="link">
             {titleOf(session)} <ArrowUpRight />
           </Link>
         </dd>
+        {session.userId && (
+          <>
+            <dt>User</dt>
+            <dd>{session.userId}</dd>
+          </>
+        )}
         <dt>Agent</dt>
         <dd>
-          {dotted(
-            [...turn.ancestors.filter(({ background }) => !background), turn]
-              .map(({ agentId }) => agentId)
-              .join(" → "),
-            session.userId && `for ${session.userId}`,
-          )}
+          {[...turn.ancestors.filter(({ background }) => !background), turn]
+            .map(({ agentId }) => agentId)
+            .join(" → ")}
         </dd>
-        {owner && (
+        {session.id !== sessionId && (
           <>
-            <dt>In the background of</dt>
+            <dt>Asked by</dt>
             <dd>
-              <Link href={`/sessions/${owner.sessionId}`} className="link">
-                Its conversation <ArrowUpRight />
+              <Link href={`/sessions/${sessionId}`} className="link">
+                {owner ? "A call in the background" : "A child session"} <ArrowUpRight />
               </Link>
             </dd>
           </>

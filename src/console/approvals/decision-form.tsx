@@ -1,8 +1,9 @@
-import { type ReactNode, useEffect, useRef, useState } from "react";
-import type { Approval, Decision } from "rota/client";
+import type { ReactNode } from "react";
+import type { Decision } from "rota/client";
 import { Button } from "../ui/button.js";
 import { escapeInvisible, indented, isJsonObject } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
+import type { Deciding, FormName } from "./deciding.js";
 
 interface Form {
   /** The label of the form's text field, if it has one. */
@@ -38,15 +39,12 @@ const forms = {
     submit: "Yes, run it again",
     decision: () => ({ case: "retry", value: {} }),
   },
-} satisfies Record<string, Form>;
-
-export type FormName = keyof typeof forms;
+} satisfies Record<FormName, Form>;
 
 interface Props {
   name: FormName;
-  approval: Approval;
-  decide(decision: Decision): void;
-  /** Set if the user opened the form, which then takes the focus. */
+  deciding: Deciding;
+  /** Set if the user opened the form. What they have typed is there when they open it again. */
   cancel?(): void;
   /** Another button, shown beside the submit button. */
   also?: ReactNode;
@@ -54,22 +52,18 @@ interface Props {
   children?: ReactNode[];
 }
 
-export function DecisionForm({ name, approval, decide, cancel, also, children = [] }: Props) {
+export function DecisionForm({ name, deciding, cancel, also, children = [] }: Props) {
   const form: Form = forms[name];
   const isCode = name === "edit";
-  const [text, setText] = useState(() =>
-    isCode ? escapeInvisible(indented(approval.toolCall?.argumentsJson ?? "")) : "",
-  );
+  const { approval, draft, decide, keep } = deciding;
+  const initial = isCode ? escapeInvisible(indented(approval.toolCall?.argumentsJson ?? "")) : "";
+  const text = draft.texts?.[name] ?? initial;
+  const setText = (next: string) =>
+    keep({ texts: { ...draft.texts, [name]: next === initial ? undefined : next } });
   const isAccepted = form.accepts?.(text) ?? true;
-  const element = useRef<HTMLFormElement>(null);
-  const wasOpened = Boolean(cancel);
-  useEffect(() => {
-    if (wasOpened) element.current?.querySelector<HTMLElement>("textarea, [type=button]")?.focus();
-  }, [wasOpened]);
 
   return (
     <form
-      ref={element}
       className="decisions"
       onSubmit={(event) => {
         event.preventDefault();
@@ -100,6 +94,11 @@ export function DecisionForm({ name, approval, decide, cancel, also, children = 
           {form.submit}
         </Button>
         {cancel && <Button onClick={cancel}>Back</Button>}
+        {isCode && text !== initial && (
+          <Button look="quiet" onClick={() => setText(initial)}>
+            Undo my edits
+          </Button>
+        )}
         {also}
         {isCode && !isAccepted && <span className="muted">This is not a JSON object yet.</span>}
       </div>

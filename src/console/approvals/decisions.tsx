@@ -1,65 +1,83 @@
 import { Check, Pencil, RotateCw, X } from "lucide-react";
-import { useState } from "react";
-import { type Approval, ApprovalKind, type Decision, sendDecision } from "rota/client";
-import { useChange } from "../api/calls.js";
+import { useEffect, useRef, useState } from "react";
+import { ApprovalKind } from "rota/client";
 import { useConnection } from "../api/connection.js";
-import { actorGroups, actorName } from "../common/preferences.js";
 import { Button } from "../ui/button.js";
 import { ErrorNotice } from "../ui/states.js";
-import { DecisionForm, type FormName } from "./decision-form.js";
+import type { Deciding, FormName } from "./deciding.js";
+import { DecisionForm } from "./decision-form.js";
+import { Eligibility, useMayApprove } from "./eligibility.js";
 import { ServerDecisions } from "./server-request.js";
 
+/** A new card takes no decision for this long, because a click or a key that comes sooner was meant for something else. */
+const armingMs = 500;
+
 /** Offers the decisions that this kind of approval takes, if this credential may make them. */
-export function Decisions({ approval, hasShortcuts }: { approval: Approval; hasShortcuts: boolean }) {
+export function Decisions({ deciding, hasShortcuts }: { deciding: Deciding; hasShortcuts: boolean }) {
+  const { approval, draft, error, isBusy } = deciding;
   const { caller } = useConnection();
-  const [form, setForm] = useState<FormName>();
-  const resolve = useChange((rota, decision: Decision, requestId, call) =>
-    sendDecision(rota, approval, { requestId, actor: actorName(), groups: actorGroups(), decision }, call),
-  );
   const takesAnswer = approval.kind === ApprovalKind.QUESTION || approval.kind === ApprovalKind.SIGN_IN;
-  if (!(takesAnswer && !approval.needsApprover ? caller.canAnswer : caller.canApprove)) {
+  const canDecide = takesAnswer && !approval.needsApprover ? caller.canAnswer : caller.canApprove;
+  const mayApprove = useMayApprove(approval, canDecide);
+  const [isArmed, setIsArmed] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setIsArmed(true), armingMs);
+    return () => clearTimeout(timer);
+  }, []);
+
+  // A form takes the focus when it is opened, and again after a refusal, so that typing is never read as shortcuts.
+  const element = useRef<HTMLFieldSetElement>(null);
+  const [openings, setOpenings] = useState(0);
+  useEffect(() => {
+    const form = openings > 0 || error ? element.current?.querySelector("form") : undefined;
+    form?.querySelector<HTMLElement>("textarea, input, select, .actions:last-child > [type=button]")?.focus();
+    form?.scrollIntoView({ block: "nearest" });
+  }, [openings, error]);
+  const open = (form?: FormName) => {
+    deciding.open(form);
+    setOpenings(form ? openings + 1 : 0);
+  };
+
+  if (!canDecide) {
     return (
       <p className="muted">
         You can see this, but not decide it. That takes an approver's or an admin's key.
       </p>
     );
   }
-
-  const open = (next?: FormName) => {
-    resolve.reset();
-    setForm(next);
-  };
   return (
-    <fieldset className="decisions" disabled={resolve.isPending || resolve.isSuccess}>
-      {form ? (
-        <DecisionForm
-          key={form}
-          name={form}
-          approval={approval}
-          decide={resolve.mutate}
-          cancel={() => open()}
-        />
-      ) : (
-        <DecisionButtons
-          approval={approval}
-          hasShortcuts={hasShortcuts}
-          decide={resolve.mutate}
-          open={open}
-        />
-      )}
-      <ErrorNotice error={resolve.error} />
-    </fieldset>
+    <>
+      {approval.approveWhen.length > 0 && <Eligibility mayApprove={mayApprove} />}
+      <fieldset ref={element} className="decisions" disabled={!isArmed || isBusy}>
+        {draft.form ? (
+          <DecisionForm key={draft.form} name={draft.form} deciding={deciding} cancel={() => open()} />
+        ) : (
+          <DecisionButtons
+            deciding={deciding}
+            hasShortcuts={hasShortcuts}
+            isBarred={!mayApprove}
+            open={open}
+          />
+        )}
+        {!draft.form && draft.texts?.edit !== undefined && (
+          <small>Your edits are kept under Edit arguments. Approve runs the call without them.</small>
+        )}
+        <ErrorNotice error={error} />
+      </fieldset>
+    </>
   );
 }
 
 interface DecisionButtonsProps {
-  approval: Approval;
+  deciding: Deciding;
   hasShortcuts: boolean;
-  decide(decision: Decision): void;
+  /** True if the call's rule does not let this person approve it as it is. An edit may still meet the rule. */
+  isBarred: boolean;
   open(form: FormName): void;
 }
 
-function DecisionButtons({ approval, hasShortcuts, decide, open }: DecisionButtonsProps) {
+function DecisionButtons({ deciding, hasShortcuts, isBarred, open }: DecisionButtonsProps) {
+  const { approval, decide } = deciding;
   const { kind, choices } = approval;
   const keys = (name: string) => (hasShortcuts ? name : undefined);
   const approve = (forSession: boolean) => () => decide({ case: "approve", value: { forSession } });
@@ -72,12 +90,19 @@ function DecisionButtons({ approval, hasShortcuts, decide, open }: DecisionButto
     case ApprovalKind.TOOL_CALL:
       return (
         <div className="actions">
-          <Button look="primary" icon={Check} data-keys={keys("shift+a")} onClick={approve(false)}>
+          <Button
+            look="primary"
+            icon={Check}
+            data-keys={keys("shift+a")}
+            disabled={isBarred}
+            onClick={approve(false)}
+          >
             Approve
           </Button>
           {!approval.forbidsGrant && (
             <Button
               title="Also run this tool's later calls in this session without asking"
+              disabled={isBarred}
               onClick={approve(true)}
             >
               Approve for session
@@ -90,20 +115,26 @@ function DecisionButtons({ approval, hasShortcuts, decide, open }: DecisionButto
         </div>
       );
     case ApprovalKind.SIGN_IN:
-      return <ServerDecisions approval={approval} decide={decide} />;
+      return <ServerDecisions deciding={deciding} />;
     case ApprovalKind.PLAN:
       return (
         <div className="actions">
-          <Button look="primary" icon={Check} data-keys={keys("shift+a")} onClick={approve(false)}>
+          <Button
+            look="primary"
+            icon={Check}
+            data-keys={keys("shift+a")}
+            disabled={isBarred}
+            onClick={approve(false)}
+          >
             Approve plan
           </Button>
           {reject}
         </div>
       );
     case ApprovalKind.QUESTION:
-      if (approval.server) return <ServerDecisions approval={approval} decide={decide} />;
+      if (approval.server) return <ServerDecisions deciding={deciding} />;
       return (
-        <DecisionForm name="answer" approval={approval} decide={decide} also={reject}>
+        <DecisionForm name="answer" deciding={deciding} also={reject}>
           {[...new Set(choices)].map((text) => (
             <Button key={text} onClick={() => decide({ case: "answer", value: { text } })}>
               {text}
@@ -116,13 +147,13 @@ function DecisionButtons({ approval, hasShortcuts, decide, open }: DecisionButto
         <>
           <p>Look in the tool's own system to see whether the call took effect, and then say which.</p>
           <div className="actions">
-            <Button icon={Check} onClick={() => open("happened")}>
+            <Button icon={Check} disabled={isBarred} onClick={() => open("happened")}>
               It happened
             </Button>
-            <Button icon={X} onClick={() => open("didNotHappen")}>
+            <Button icon={X} disabled={isBarred} onClick={() => open("didNotHappen")}>
               It did not happen
             </Button>
-            <Button look="danger" icon={RotateCw} onClick={() => open("retry")}>
+            <Button look="danger" icon={RotateCw} disabled={isBarred} onClick={() => open("retry")}>
               Run it again
             </Button>
           </div>

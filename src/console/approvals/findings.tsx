@@ -1,27 +1,40 @@
 import { memo } from "react";
 import { type Approval, findingsOf } from "rota/client";
-import { escapeInvisible } from "../ui/json.js";
+import { Arguments, escapeInvisible } from "../ui/json.js";
 
 const changeTones: Record<string, string> = { "+": "good", "-": "bad" };
 
-/** Shows what a call's checks found, and who may approve it. A tool's words stay plain text. */
-export const Findings = memo(({ approval }: { approval: Approval }) => {
+interface Props {
+  approval: Approval;
+  /** The call's arguments, or "" if they are not what is asked about. */
+  json: string;
+  isEdited: boolean;
+}
+
+/** Shows a call's arguments beside what its checks found, and who may approve it. A tool's words stay plain text. */
+export const Findings = memo(({ approval, json, isEdited }: Props) => {
   const findings = findingsOf(approval);
   const { approveWhen } = approval;
-  if (findings.length + approveWhen.length === 0) return null;
+  if (findings.length + approveWhen.length === 0 && !isEdited) return json && <Arguments json={json} />;
   return (
     <div className="findings">
+      {json && (
+        <figure data-kind="arguments">
+          <h3 className="eyebrow">{isEdited ? "As the agent proposed it" : "Arguments"}</h3>
+          <Arguments json={json} />
+        </figure>
+      )}
       {findings.map(({ kind, heading, text }) => (
-        <section key={kind} data-kind={kind} aria-label={heading}>
+        <figure key={kind} data-kind={kind} aria-label={heading}>
           <h3 className="eyebrow">{heading}</h3>
           <pre className="code">{kind === "change" ? <Change text={shown(text)} /> : shown(text)}</pre>
-        </section>
+        </figure>
       ))}
       {approveWhen.length > 0 && (
-        <section aria-label="Who may approve">
+        <figure aria-label="Who may approve">
           <h3 className="eyebrow">Who may approve</h3>
           <pre className="code">{approveWhen.join("\n")}</pre>
-        </section>
+        </figure>
       )}
     </div>
   );

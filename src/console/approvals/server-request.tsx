@@ -5,7 +5,6 @@ import { useState } from "react";
 import {
   type Approval,
   ApprovalKind,
-  type Decision,
   type FieldValue,
   type FormField,
   formAnswer,
@@ -16,6 +15,7 @@ import { useConnection } from "../api/connection.js";
 import { Button, CopyButton } from "../ui/button.js";
 import { escapeInvisible } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
+import type { Deciding } from "./deciding.js";
 
 /** Only a web address may be opened, because any other scheme could act in this page. */
 function pageOf({ url }: Approval): URL | undefined {
@@ -51,16 +51,12 @@ export function ServerRequest({ approval }: { approval: Approval }) {
   );
 }
 
-export function ServerDecisions({
-  approval,
-  decide,
-}: {
-  approval: Approval;
-  decide(decision: Decision): void;
-}) {
-  const [values, setValues] = useState(
-    () => new Map(formFields(approval).map((field) => [field, field.initial])),
+export function ServerDecisions({ deciding: { approval, draft, decide, keep } }: { deciding: Deciding }) {
+  const typed = new Map(draft.fields);
+  const values = new Map(
+    formFields(approval).map((field) => [field, typed.get(field.name) ?? field.initial]),
   );
+  // A sign-in's code is a secret, so it is no part of the draft.
   const [code, setCode] = useState("");
   const { caller } = useConnection();
   const page = pageOf(approval);
@@ -83,7 +79,7 @@ export function ServerDecisions({
           key={field.name}
           field={field}
           value={value}
-          set={(next) => setValues(new Map(values).set(field, next))}
+          set={(next) => keep({ fields: [...new Map(typed).set(field.name, next)] })}
         />
       ))}
       {takesCode && (

@@ -38,13 +38,20 @@ export function summaryOf({ kind, toolCall, prompt, server }: Approval): Approva
   }
 }
 
+const formRemark = (json: string) => argumentsPreview(json) || undefined;
+
+/** Returns the arguments that the approver put in place of the agent's, or "" if they did not. */
+export const editOf = ({ decision }: Approval) =>
+  decision.case === "approve" ? decision.value.argumentsJson : "";
+
 /** Describes how an approval was closed, with the feedback or answer that was given. */
-export function verdictOf({ kind, state, decision, actor }: Approval): {
+export function verdictOf({ kind, state, decision, actor, server }: Approval): {
   tone: Tone;
   text: string;
   remark?: string;
 } {
   const by = actor && ` by ${actor}`;
+  const isRequest = kind === ApprovalKind.QUESTION || kind === ApprovalKind.SIGN_IN;
   const wasUnknown = kind === ApprovalKind.UNKNOWN_OUTCOME;
   switch (decision.case) {
     case "approve": {
@@ -57,18 +64,18 @@ export function verdictOf({ kind, state, decision, actor }: Approval): {
     }
     case "reject":
       return {
-        tone: "bad",
-        text: (wasUnknown ? "Marked as not done" : "Rejected") + by,
+        tone: wasUnknown || isRequest ? "plain" : "bad",
+        text: (wasUnknown ? "Marked as not done" : isRequest ? "Declined" : "Rejected") + by,
         remark: decision.value.feedback,
       };
     case "answer":
       return {
         tone: "good",
         text: (wasUnknown ? "Marked as done" : "Answered") + by,
-        remark: decision.value.text,
+        remark: server && !wasUnknown ? formRemark(decision.value.text) : decision.value.text,
       };
     case "retry":
-      return { tone: "good", text: `Run again${by}` };
+      return { tone: "warn", text: `Run again${by}` };
     case undefined:
       return { tone: "plain", text: humanize(ApprovalState[state]) + by };
   }

@@ -1,3 +1,4 @@
+import { useState } from "react";
 import { type Approval, type Session, TurnState } from "rota/client";
 import { Link } from "wouter";
 import { readPages, useChange, useRead } from "../api/calls.js";
@@ -6,8 +7,9 @@ import { TurnBadge } from "../common/status-badges.js";
 import { turnTitle } from "../common/turn-title.js";
 import { Badge } from "../ui/badge.js";
 import { Button } from "../ui/button.js";
+import { Confirm } from "../ui/confirm.js";
 import { msOf } from "../ui/format.js";
-import { ErrorNotice } from "../ui/states.js";
+import { argumentsPreview } from "../ui/json.js";
 
 /** Reads a session's booked turns, soonest first. The loaded events may not go back to when they were booked. */
 function useScheduled(sessionId: string) {
@@ -28,28 +30,25 @@ function useScheduled(sessionId: string) {
 export function Later({ session, approvals }: { session: Session; approvals: Approval[] }) {
   const { caller } = useConnection();
   const scheduled = useScheduled(session.id);
-  const cancel = useChange((rota, turnId: string, _, call) => rota.turns.cancelTurn({ turnId }, call));
-  if (scheduled.length + session.backgroundCalls.length === 0) return null;
-  const cancelButton = (turnId: string) =>
+  const [chosen, setChosen] = useState<Work>();
+  if (scheduled.length + session.backgroundCalls.length === 0 && !chosen) return null;
+  const cancelButton = (work: Work) =>
     caller.canRun && (
-      <Button
-        look="quiet"
-        busy={cancel.isPending && cancel.variables === turnId}
-        onClick={() => cancel.mutate(turnId)}
-      >
+      <Button look="quiet" onClick={() => setChosen(work)}>
         Cancel
       </Button>
     );
   return (
     <section className="later" aria-label="Later">
-      <h3 className="eyebrow">Later</h3>
+      <h2 className="eyebrow">Later</h2>
       <ul>
         {session.backgroundCalls.map(({ name, sessionId, turnId }) => {
           const approval = approvals.find((each) => each.turnId === turnId);
+          const gist = argumentsPreview(approval?.toolCall?.argumentsJson ?? "");
           return (
             <li key={turnId} className="actions">
               <Link href={`/sessions/${sessionId}`} className="clip spacer">
-                <code>{name}</code>
+                <code>{name}</code> <small>{gist}</small>
               </Link>
               {approval && (
                 <Link href={`/approvals/${approval.id}`} className="link">
@@ -57,7 +56,7 @@ export function Later({ session, approvals }: { session: Session; approvals: App
                 </Link>
               )}
               <Badge tone="busy">In the background</Badge>
-              {cancelButton(turnId)}
+              {cancelButton({ turnId, title: `${name} ${gist}`, isCall: true })}
             </li>
           );
         })}
@@ -67,11 +66,35 @@ export function Later({ session, approvals }: { session: Session; approvals: App
               {turnTitle(turn)}
             </Link>
             <TurnBadge turn={turn} />
-            {cancelButton(turn.id)}
+            {cancelButton({ turnId: turn.id, title: turnTitle(turn), isCall: false })}
           </li>
         ))}
       </ul>
-      <ErrorNotice error={cancel.error} />
+      {chosen && <CancelWork work={chosen} onClose={() => setChosen(undefined)} />}
     </section>
+  );
+}
+
+interface Work {
+  turnId: string;
+  title: string;
+  isCall: boolean;
+}
+
+function CancelWork({ work: { turnId, title, isCall }, onClose }: { work: Work; onClose(): void }) {
+  const cancel = useChange((rota, _, __, call) => rota.turns.cancelTurn({ turnId }, call), onClose);
+  return (
+    <Confirm
+      title={isCall ? "Stop this background call?" : "Remove this booked turn?"}
+      verb={isCall ? "Stop the call" : "Remove the turn"}
+      look="danger"
+      change={cancel}
+      onClose={onClose}
+    >
+      <p className="as-written">
+        <strong>{title}</strong>
+      </p>
+      <p>{isCall ? "What it has already done is not undone." : "It will not run."}</p>
+    </Confirm>
   );
 }

@@ -1,10 +1,9 @@
 import { Play } from "lucide-react";
 import { isAsleep, type Session, type Turn } from "rota/client";
-import { Link } from "wouter";
 import { useChange } from "../api/calls.js";
 import { useConnection } from "../api/connection.js";
 import { usePending } from "../api/pending-approvals.js";
-import { ApprovalCard } from "../approvals/approval-card.js";
+import { SessionCards } from "../approvals/session-cards.js";
 import { TurnBadge } from "../common/status-badges.js";
 import { Button } from "../ui/button.js";
 import { dotted } from "../ui/format.js";
@@ -26,15 +25,7 @@ export function Tail({ session, turn, queued }: { session: Session; turn?: Turn;
   );
   return (
     <div className="tail">
-      {blocking.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval}>
-          {approval.sessionId !== sessionId && (
-            <Link href={`/sessions/${approval.sessionId}`} className="link">
-              Asked by a child session
-            </Link>
-          )}
-        </ApprovalCard>
-      ))}
+      <SessionCards sessionId={sessionId} pending={blocking} />
       {turn && (blocking.length === 0 || isAsleep(turn)) && (
         <div className="actions" role="status">
           <TurnBadge turn={turn} />

@@ -1,0 +1,100 @@
+import { useLayoutEffect, useRef } from "react";
+import { type Approval, ApprovalKind, ApprovalState, type Decision } from "rota/client";
+import { useConnection } from "../api/connection.js";
+import { Badge } from "../ui/badge.js";
+import { Button, CopyButton } from "../ui/button.js";
+import { Arguments, argumentsPreview } from "../ui/json.js";
+import { Notice } from "../ui/states.js";
+import { Time } from "../ui/time.js";
+import { type Deciding, type DecisionDraft, hasStake, typedIn } from "./deciding.js";
+import { editOf, verdictOf } from "./wording.js";
+
+interface Props {
+  deciding: Deciding;
+  /** Keeps the verdict to one line, which is never higher than the buttons that it replaces. */
+  isBrief: boolean;
+  /** True if the person was in one of the card's fields when it was settled. */
+  wasTyping: boolean;
+}
+
+/** Shows what was decided and, if this person wanted something else, that it was not applied. */
+export function Settled({ deciding: { approval, draft, dismiss }, isBrief, wasTyping }: Props) {
+  const { tone, text, remark } = verdictOf(approval);
+  const edit = editOf(approval);
+  const { decision, server } = approval;
+  const form = server && decision.case === "answer" && remark ? decision.value.text : "";
+  const element = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    if (wasTyping) element.current?.focus({ preventScroll: true });
+  }, [wasTyping]);
+  return (
+    // biome-ignore lint/a11y/noStaticElementInteractions: It only keeps the rest of a sentence from being read as shortcuts.
+    <div
+      ref={element}
+      className="settled"
+      tabIndex={wasTyping ? -1 : undefined}
+      onKeyDown={(event) => {
+        if (event.target !== event.currentTarget) return;
+        if (event.key === "Escape") event.currentTarget.blur();
+        else event.stopPropagation();
+      }}
+    >
+      {hasStake(draft) && <Unapplied approval={approval} draft={draft} dismiss={dismiss} />}
+      <div className="one-line muted" role="status">
+        <Badge tone={tone}>
+          <span className="clip">{text}</span>
+        </Badge>
+        <Time at={approval.resolveTime} />
+        {isBrief && <span className="clip spacer">{edit ? argumentsPreview(edit) : remark}</span>}
+      </div>
+      {!isBrief && (form ? <Arguments json={form} /> : remark && <p className="as-written">{remark}</p>)}
+      {!isBrief && edit && (
+        <>
+          <h3 className="eyebrow">As edited and approved</h3>
+          <Arguments json={edit} />
+        </>
+      )}
+    </div>
+  );
+}
+
+function Unapplied({ approval, draft, dismiss }: Pick<Deciding, "approval" | "draft" | "dismiss">) {
+  const { credentialId } = useConnection().caller;
+  const typed = typedIn(draft);
+  return (
+    <Notice tone="bad">
+      <p>
+        <strong>
+          {draft.sent
+            ? `Your ${nounOf(approval, draft.sent, draft)} was not applied.`
+            : "What you were writing was not sent."}
+        </strong>{" "}
+        {whatCameFirst(approval, credentialId)}
+      </p>
+      {typed && <pre className="code">{typed}</pre>}
+      <div className="actions">
+        <Button onClick={dismiss}>Dismiss</Button>
+        {typed && <CopyButton label="Copy what you wrote" text={() => typed} />}
+      </div>
+    </Notice>
+  );
+}
+
+function nounOf({ kind }: Approval, sent: Decision["case"], { form }: DecisionDraft): string {
+  if (kind !== ApprovalKind.TOOL_CALL && kind !== ApprovalKind.PLAN)
+    return sent === "answer" ? "answer" : "decision";
+  if (sent === "reject") return "rejection";
+  return form === "edit" ? "edit" : "approval";
+}
+
+function whatCameFirst(approval: Approval, ownCredentialId: string): string {
+  const { state, actor, credentialId } = approval;
+  if (state === ApprovalState.EXPIRED) return "The request had expired.";
+  if (state === ApprovalState.CANCELLED) return "The request had been cancelled.";
+  const { text } = verdictOf(approval);
+  const key = credentialId === ownCredentialId ? "the same key as yours" : "another key";
+  const nameless = credentialId
+    ? `, by someone with ${key} who gave no name`
+    : ", by someone who gave no name";
+  return `It had already been ${text.charAt(0).toLowerCase()}${text.slice(1)}${actor ? "" : nameless}.`;
+}
