@@ -37,15 +37,24 @@ test("in a transcript, a card keeps its place while others are decided, text str
   await page.mouse.down();
   await page.mouse.up();
 
+  // A shift of one frame is enough for a click, so every frame is looked at.
+  await cardOf(page, third).evaluate((card) => {
+    window.tops = [];
+    const look = () => window.tops.push(card.getBoundingClientRect().top) && requestAnimationFrame(look);
+    look();
+  });
   await resolve(rota, second, "reject");
   await replies(page).getByText("Line 11").waitFor();
   await painted(page);
   expect(await boxes()).toEqual(before.map(near));
   more.open();
   await page.locator(".approval fieldset:enabled").waitFor();
-  expect(await cardOf(page, third).boundingBox()).toEqual(near(before[2]));
+  const tops = await page.evaluate(() => window.tops);
+  expect(tops.filter((top) => Math.abs(top - before[2].y) > 1.5)).toEqual([]);
   await page.mouse.down();
   await page.mouse.up();
+  await page.mouse.wheel(0, -60);
+  await page.waitForFunction((top) => window.tops.slice(-10).every((each) => each > top + 50), before[2].y);
 
   await button(page, "Approve").click();
   await ended(rota, turn);

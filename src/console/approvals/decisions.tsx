@@ -29,9 +29,10 @@ export function Decisions({ deciding, hasShortcuts }: { deciding: Deciding; hasS
   const element = useRef<HTMLFieldSetElement>(null);
   const [openings, setOpenings] = useState(0);
   useEffect(() => {
-    const form = openings > 0 || error ? element.current?.querySelector("form") : undefined;
+    if (openings === 0 && !error) return;
+    const form = element.current?.querySelector("form");
     form?.querySelector<HTMLElement>("textarea, input, select, .actions:last-child > [type=button]")?.focus();
-    form?.scrollIntoView({ block: "nearest" });
+    element.current?.scrollIntoView({ block: "nearest" });
   }, [openings, error]);
   const open = (form?: FormName) => {
     deciding.open(form);

@@ -8,6 +8,8 @@ export class CardHold {
   /** It stays set in the gaps between cards, so that nothing jumps on the way from one to the next. */
   #pointedAt: Element | undefined;
   #held: { card: Element; top: number; scrollTop: number } | undefined;
+  /** True from a scroll of the hold's until its event. The list goes by the old offset meanwhile, and may go back to it. */
+  #hasJustScrolled = false;
 
   constructor(
     private readonly port: HTMLElement,
@@ -23,7 +25,20 @@ export class CardHold {
     on("pointerover", ({ target }) => point(target));
     on("pointerleave", () => point(null));
     on("focusin", () => this.#measure());
-    on("scroll", () => port.scrollTop === this.#held?.scrollTop || this.#measure());
+    on("scroll", () => {
+      const wasOwn = this.#hasJustScrolled;
+      this.#hasJustScrolled = false;
+      if (port.scrollTop === this.#held?.scrollTop) return;
+      if (wasOwn) this.keepStill(() => {});
+      else this.#measure();
+    });
+    // The list resizes itself from a ResizeObserver, so the column's own observer hears of it a frame too late.
+    const changes = new MutationObserver(() => {
+      if (this.#hasJustScrolled || this.#hasBeenPushed()) this.keepStill(() => {});
+      changes.takeRecords();
+    });
+    changes.observe(column, { subtree: true, childList: true, attributeFilter: ["style"] });
+    this.#listening.signal.addEventListener("abort", () => changes.disconnect());
   }
 
   isHolding(): boolean {
@@ -44,11 +59,19 @@ export class CardHold {
     const lacking = wanted + port.clientHeight - column.getBoundingClientRect().height;
     column.style.paddingBlock = `${Math.max(0, -wanted)}px ${wanted > 0 ? Math.max(0, Math.ceil(lacking)) : 0}px`;
     port.scrollTop = wanted;
+    this.#hasJustScrolled ||= port.scrollTop !== held.scrollTop;
     held.scrollTop = port.scrollTop;
   }
 
   end(): void {
     this.#listening.abort();
+  }
+
+  /** True if the held card has moved within the column. A scroll alone is the reader's, and must not be undone. */
+  #hasBeenPushed(): boolean {
+    if (!this.#held?.card.isConnected) return false;
+    const { card, top, scrollTop } = this.#held;
+    return Math.abs(card.getBoundingClientRect().top + this.port.scrollTop - top - scrollTop) > 1;
   }
 
   #card(): Element | undefined {
