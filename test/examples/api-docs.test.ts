@@ -6,12 +6,13 @@ import { kinds, logOf } from "../support/turns.js";
 import { fenced, shell } from "./programs.js";
 
 const read = (path: string) => readFileSync(path, "utf8");
-const guide = read("docs/api.md");
+const page = "docs/guides/run-a-turn.md";
+const guide = read(page);
 const firstCells = (text: string) => [...text.matchAll(/^\| `(\w+)` /gm)].map(([, name]) => name);
 
 test("the guide's commands run a turn, whose events are those that it lists", async () => {
   const rota = await startRota();
-  const { stdout } = await shell(fenced("docs/api.md", "sh").replace("localhost:7410", rota.url));
+  const { stdout } = await shell(fenced(page, "sh").replace("localhost:7410", rota.url));
   expect(stdout).toMatch(/^"APPROVAL_STATE_APPROVED"\n"Done\. Refunded order 1042/);
 
   const [turn] = (await rota.turns.listTurns({})).turns;

@@ -861,7 +861,10 @@ export const AgentService: GenService<{
   },
   /**
    * Runs a draft's tool rules over the tenant's stored calls, and reports what would change. Nothing is stored, and no
-   * model or tool is called.
+   * model or tool is called. Conditions see the arguments, user, context and state that each call had. Grants count
+   * only where a person gave them, so MORE_APPROVALS can overstate what people would see. A draft is also tried on the
+   * calls of the agent's children, and on calls after it handed over. Calls that did not fit their tool, checks,
+   * replays and the history that a fork copied are left out.
    *
    * @generated from rpc rota.v1.AgentService.TestRules
    */

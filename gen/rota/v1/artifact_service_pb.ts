@@ -44,7 +44,9 @@ export type PutArtifactRequest = Message<"rota.v1.PutArtifactRequest"> & {
   turnId: string;
 
   /**
-   * Such as `reports/q3.csv`. Folders need no making.
+   * Such as `reports/q3.csv`. Folders need no making. The path is normalised to Unicode's composed form, and `./` and
+   * spare slashes are dropped. `..`, backslashes and control characters are refused. Case matters, and a name cannot be
+   * both a file and a folder.
    *
    * @generated from field: string path = 4;
    */
@@ -546,7 +548,8 @@ export type CreateArtifactLinkResponse = Message<"rota.v1.CreateArtifactLinkResp
   url: string;
 
   /**
-   * When it stops working.
+   * When it stops working. A transfer that has begun may finish later, unless the credential that asked for the link is
+   * revoked. A link made while the server had no keys stops working once it has a key or an issuer.
    *
    * @generated from field: google.protobuf.Timestamp expire_time = 2;
    */

@@ -38,7 +38,8 @@ export type Event = Message<"rota.v1.Event"> & {
   sessionId: string;
 
   /**
-   * 1, 2, 3… with no gap. Resume any stream after the last one that you handled.
+   * 1, 2, 3… with no gap. Resume any stream after the last one that you handled. One turn's numbers may skip, where
+   * another turn's events come between.
    *
    * @generated from field: int64 sequence = 2;
    */

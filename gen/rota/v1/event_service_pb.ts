@@ -408,7 +408,9 @@ export const EventService: GenService<{
   },
   /**
    * Streams the tenant's events from now on. Each session's come in order, and there is no order across sessions.
-   * Nothing is replayed after a break: read what you lack with ListEvents.
+   * Nothing is replayed after a break: read what you lack with ListEvents. Children and replays are included, and their
+   * `turn_queued` has `ancestors` or `settings.replay`. In a cluster, events arrive within about 250 ms, and those of a
+   * session that is deleted sooner are not sent.
    *
    * @generated from rpc rota.v1.EventService.WatchEvents
    */

@@ -179,7 +179,8 @@ export const EvaluationBundleSchema: GenMessage<EvaluationBundle> = /*@__PURE__*
   messageDesc(file_rota_v1_evidence_bundle, 0);
 
 /**
- * A tool call and its result. It answers one call with the same name and, as JSON, equal arguments.
+ * A tool call and its result. It answers one call with the same name and, as JSON, equal arguments. The second of two
+ * identical calls gets the second result.
  *
  * @generated from message rota.v1.RecordedCall
  */

@@ -407,7 +407,9 @@ export const EvidenceService: GenService<{
     output: typeof ExportEvaluationResponseSchema;
   },
   /**
-   * Runs a bundle as a new turn, and answers when that ends or waits. Unless told otherwise, no tool is run.
+   * Runs a bundle as a new turn, and answers when that ends or waits. Unless told otherwise, no tool is run. A handoff
+   * does happen, but no child is started and no memory is formed. A replay cannot be steered. Its new session has the
+   * bundle's user only with `live_tools`, so that user's browser does not otherwise list it.
    *
    * @generated from rpc rota.v1.EvidenceService.ReplayEvaluation
    */

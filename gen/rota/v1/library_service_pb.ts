@@ -615,7 +615,9 @@ export const LibraryService: GenService<{
     output: typeof DeleteAssetResponseSchema;
   },
   /**
-   * Stores a skill under the name in its SKILL.md, in place of any that has it.
+   * Stores a skill under the name in its SKILL.md, in place of any that has it. A name has up to 64 lower-case letters
+   * and digits, with single hyphens between. A missing name is made from the folder's, and a missing description from
+   * the first paragraph. A file is executable if the zip says so or, when the zip has no modes, if it starts with `#!`.
    *
    * @generated from rpc rota.v1.LibraryService.PutSkill
    */

@@ -582,7 +582,9 @@ export const MemoryService: GenService<{
     output: typeof EraseUserMemoriesResponseSchema;
   },
   /**
-   * Lists what was proposed as memories in a session and what became of it, newest first, with the digests.
+   * Lists what was proposed as memories in a session and what became of it, newest first, with the digests. A proposal
+   * that is merged leaves the older memory's expiry unchanged. A model that fails is tried six times, and the formation
+   * then says why.
    *
    * @generated from rpc rota.v1.MemoryService.ListFormations
    */

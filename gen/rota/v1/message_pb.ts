@@ -162,7 +162,8 @@ export const SentRequestSchema: GenMessage<SentRequest> = /*@__PURE__*/
   messageDesc(file_rota_v1_message, 1);
 
 /**
- * One piece of a message.
+ * One piece of a message. In any text, a lone surrogate is stored as U+FFFD and a leading byte order mark is dropped.
+ * U+FEFF is dropped anywhere in a model's text.
  *
  * @generated from message rota.v1.Part
  */

@@ -283,7 +283,8 @@ export const SessionMatchSchema: GenMessage<SessionMatch> = /*@__PURE__*/
   messageDesc(file_rota_v1_session, 1);
 
 /**
- * A call that a child session is making while its conversation goes on.
+ * A call that a child session is making while its conversation goes on. It is judged on the context and state that its
+ * turn had when it began. A turn's background delegations share what was then left of its budget.
  *
  * @generated from message rota.v1.BackgroundCall
  */

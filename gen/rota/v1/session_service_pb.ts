@@ -83,8 +83,11 @@ export type CreateSessionRequest = Message<"rota.v1.CreateSessionRequest"> & {
   tools: CallerTool[];
 
   /**
-   * Any of `model`, `system`, `prompt`, `mcpServers`, `skills`, `files`, `environment`, `runtimeSize`, `timeout`
-   * and `metadata`, as far as the operator allows. docs/session-config.md describes them.
+   * Any of `model`, `system`, `prompt`, `mcpServers`, `skills`, `files`, `environment`, `runtimeSize`, `timeout` and
+   * `metadata`, as far as the operator allows. docs/guides/serve-many-customers.md describes them. Outside `metadata`,
+   * null means unset. No text may hold a NUL, so give a binary file as an asset. A turn's `overrides` win over `model`
+   * and `system`. Under a limit on cost, a `model` with no prices is refused. If the operator later removes the model
+   * or the size, Rota uses the default in its place.
    *
    * @generated from field: google.protobuf.Struct config = 9;
    */
@@ -92,7 +95,9 @@ export type CreateSessionRequest = Message<"rota.v1.CreateSessionRequest"> & {
 
   /**
    * A conversation that took place elsewhere, oldest first, for the transcript to begin with. Of each message, `role`,
-   * `parts` and `create_time` are read. Every tool call needs its result. A token may import no calls or results.
+   * `parts` and `create_time` are read. Every tool call needs its result. A token may import no calls or results. Each
+   * message gets a new id, is marked `imported`, and belongs to no turn. Blank messages are skipped, and providers'
+   * signatures are dropped.
    *
    * @generated from field: repeated rota.v1.Message history = 10;
    */
@@ -222,7 +227,9 @@ export type ListSessionsRequest = Message<"rota.v1.ListSessionsRequest"> & {
   /**
    * Only those that have all these words in one message, in the title, or in the external or user id; or whose own id
    * begins with it. It is plain text of up to 1,024 characters, with no operators. New text is found within about a
-   * second. A page then has at most 100 sessions, each with its `match`.
+   * second. A page then has at most 100 sessions, each with its `match`. Lower-case English stop words are ignored if
+   * there are other words. A token without `show_tool_payloads` does not match what was said in a child, or the input
+   * of a direct tool call.
    *
    * @generated from field: string query = 5;
    */
@@ -525,8 +532,9 @@ export type RestartSessionRequest = Message<"rota.v1.RestartSessionRequest"> & {
   input: Part[];
 
   /**
-   * Start over in a new session with the same settings, and leave this one as it is. Otherwise its active
-   * turn is cancelled, and its transcript is kept but no longer sent to the model.
+   * Start over in a new session with the same settings, and leave this one as it is. Otherwise its active turn is
+   * cancelled, and its transcript is kept but no longer sent to the model. A new session starts with the files that the
+   * config gave, while a restart in place keeps the files as they stand.
    *
    * @generated from field: bool in_new_session = 4;
    */
@@ -837,7 +845,8 @@ export const SessionService: GenService<{
     output: typeof ReadBlobResponseSchema;
   },
   /**
-   * Replaces the headers for one of the MCP servers in a session's config, from its next step on.
+   * Replaces the headers for one of the MCP servers in a session's config, from its next step on. A repeated
+   * CreateSession does not change them, because headers are not part of the comparison for `request_id`.
    *
    * @generated from rpc rota.v1.SessionService.SetMcpHeaders
    */

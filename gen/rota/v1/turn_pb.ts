@@ -1062,7 +1062,8 @@ export enum WaitReason {
   RESTORED = 5,
 
   /**
-   * Its `wake_time`, or a new message.
+   * Its `wake_time`, or a new message. A steer is answered in the same turn. After any other message the model is told
+   * to end its turn, and while another turn is queued it may wait for a minute at most.
    *
    * @generated from enum value: WAIT_REASON_SLEEP = 6;
    */
@@ -1340,7 +1341,8 @@ export enum TurnCauseKind {
   FOLLOW_UP = 2,
 
   /**
-   * The end of a background call.
+   * The end of a background call. Such a turn cannot be cancelled while it waits behind another. If it fails or is
+   * cancelled, the next turn is still given the outcome.
    *
    * @generated from enum value: TURN_CAUSE_KIND_BACKGROUND = 3;
    */

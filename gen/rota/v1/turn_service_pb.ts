@@ -149,7 +149,8 @@ export type SubmitTurnRequest = Message<"rota.v1.SubmitTurnRequest"> & {
 
   /**
    * Queue the turn at this time, up to a year ahead, and not before. Until then it is SCHEDULED, and does not make its
-   * session busy. A time that has passed means now. A token may not set it.
+   * session busy. A time that has passed means now. A token may not set it. It runs on the agent as published at that
+   * time, with the limits that applied when it was booked.
    *
    * @generated from field: google.protobuf.Timestamp start_time = 17;
    */
@@ -772,7 +773,7 @@ export type ClaimToolCallsRequest = Message<"rota.v1.ClaimToolCallsRequest"> & {
   toolNames: string[];
 
   /**
-   * Only this session's calls.
+   * Only this session's calls. This includes the calls that it makes in the background.
    *
    * @generated from field: string session_id = 2;
    */
@@ -1296,7 +1297,8 @@ export const TurnService: GenService<{
     output: typeof AcknowledgeTurnResponseSchema;
   },
   /**
-   * Gives a signal to the session's call to `wait_for_signal` of that name, or keeps it for the next such call.
+   * Gives a signal to the session's call to `wait_for_signal` of that name, or keeps it for the next such call. Signals
+   * are taken oldest first.
    *
    * @generated from rpc rota.v1.TurnService.SendSignal
    */

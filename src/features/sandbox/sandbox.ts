@@ -17,7 +17,7 @@ import { SandboxProcess } from "./process.js";
 import { remove } from "./remove.js";
 import { Workspace } from "./workspace.js";
 
-/** Runs commands under bubblewrap, each on a copy of its files. docs/sandbox.md lists the guarantees. */
+/** Runs commands under bubblewrap, each on a copy of its files. docs/guides/run-commands.md has the limits. */
 export class Sandbox {
   private readonly queue: PQueue;
 

@@ -1,3 +1,11 @@
+/**
+ * The contract with mem0. It runs against a stand-in, or against the server that ROTA_TEST_MEM0_URL and
+ * ROTA_TEST_MEM0_KEY name. That server needs an LLM that returns each user message as one fact, and an embedder that
+ * goes by shared words. The tests leave memories there, under ids that begin with `test-`.
+ *
+ * They pass against mem0 2.0.18 (commit 8d5b7865) with authentication on, on Python 3.12, PostgreSQL 18.6 and
+ * pgvector 0.8.1, without spaCy, and with stubs for the unused imports `slowapi` and `qdrant_client`.
+ */
 import { randomUUID } from "node:crypto";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { openMem0 } from "../../../src/features/memory/search/mem0.js";

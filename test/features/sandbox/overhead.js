@@ -1,4 +1,4 @@
-// Prints what the sandbox adds to a command, for docs/sandbox.md. Build first.
+// Prints what the sandbox adds to a command, for docs/guides/run-commands.md. Build first.
 import { createHash, randomBytes } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
