@@ -19,6 +19,8 @@ export async function send(page: Page, text: string): Promise<void> {
   await field.fill(text);
   await field.press("Enter");
   await page.getByRole("article", { name: "Message" }).getByText(text).last().waitFor();
+  // The message can appear before its call has returned, and until then the composer sends no other.
+  await page.locator(".composer textarea:placeholder-shown").waitFor();
 }
 
 export async function signIn(page: Page, secret: string): Promise<void> {

@@ -31,7 +31,7 @@ function useRatings({ sessionId, turnId, isCopied }: Rated) {
   const { caller } = useConnection();
   const queries = useQueryClient();
   const filter = isCopied ? { turnId } : { sessionId };
-  const { data } = useRead(
+  const { data, isPending } = useRead(
     ["turn-ratings", filter],
     (rota, call) =>
       readPages(
@@ -50,7 +50,7 @@ function useRatings({ sessionId, turnId, isCopied }: Rated) {
   );
   const all = data?.items.filter((rating) => rating.turnId === turnId) ?? [];
   const own = all.find((rating) => rating.rater === rater);
-  return { own, others: all.filter((rating) => rating !== own), rate, isLoaded: data !== undefined };
+  return { own, others: all.filter((rating) => rating !== own), rate, isLoaded: !isPending };
 }
 
 /** Offers thumbs, which rate at once, and a way to the comments. */

@@ -8,7 +8,7 @@ import { hasRole } from "../api/connection.js";
 import { Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 
-export const trialLabel = "agent_version";
+export const trialLabel = "console.tried_version";
 
 /** Returns the version that the caller's turns run, or "". A token may name none, and a handoff ends the trial. */
 export const triedVersionId = (caller: GetCallerResponse, { labels, agentId, entryAgentId }: Session) =>
