@@ -12,7 +12,7 @@ export default defineConfig({
     license: { fileName: "licenses.md" },
     reportCompressedSize: false,
     // One script, so that a tab left open through an upgrade never asks for a chunk that has gone.
-    chunkSizeWarningLimit: 1000,
+    chunkSizeWarningLimit: 1500,
     rolldownOptions: { checks: { pluginTimings: false, moduleLevelDirective: false } },
   },
   server: {

@@ -4,7 +4,7 @@ import { type GetOverviewResponse, type Health, HealthStatus, type Workload } fr
 import { useRead } from "../api/calls.js";
 import { useConnection } from "../api/connection.js";
 import { PageHeader } from "../common/page-header.js";
-import { TenantButton } from "../shell/tenants.js";
+import { TenantButton } from "../common/tenants.js";
 import { Badge } from "../ui/badge.js";
 import { count, plural } from "../ui/format.js";
 import { Stat } from "../ui/stat.js";

@@ -5,6 +5,7 @@ import { useSyncExternalStore } from "react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { canCreate, onlyApproves, useConnection } from "../api/connection.js";
 import { Inbox } from "../approvals/inbox.js";
+import { UnknownTenant } from "../common/tenants.js";
 import { NewSession } from "../sessions/new-session.js";
 import { SessionList } from "../sessions/session-list.js";
 import { SessionPage, type SessionParams } from "../sessions/session-page.js";
@@ -12,7 +13,6 @@ import { Empty, ErrorBoundary, Failed } from "../ui/states.js";
 import { placesOf } from "./places.js";
 import { useShortcuts } from "./shortcuts.js";
 import { Sidebar } from "./sidebar.js";
-import { UnknownTenant } from "./tenants.js";
 
 export function App() {
   const { caller, activity } = useConnection();

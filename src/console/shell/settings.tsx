@@ -4,12 +4,12 @@ import { ActorFields } from "../access/actor-fields.js";
 import { useConnection } from "../api/connection.js";
 import { dropTenant } from "../api/tenant.js";
 import { applyTheme, chosenTheme, themes } from "../common/preferences.js";
+import { TenantButton } from "../common/tenants.js";
 import { Button } from "../ui/button.js";
 import { Dialog } from "../ui/dialog.js";
 import { humanize } from "../ui/format.js";
 import { Segments } from "../ui/segments.js";
 import { Notice } from "../ui/states.js";
-import { TenantButton } from "./tenants.js";
 
 export function Settings({ onClose }: { onClose(): void }) {
   const { caller, signOut } = useConnection();

@@ -1,3 +1,4 @@
+import "./tenants.css";
 import { Building2, Check } from "lucide-react";
 import { useState } from "react";
 import { createPortal } from "react-dom";
