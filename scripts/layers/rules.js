@@ -1,4 +1,4 @@
-/** What each folder of src/ may import. docs/architecture.md explains the layers. */
+/** What each folder of src/ may import. docs/internals/architecture.md explains the layers. */
 
 const core = [
   "base",
