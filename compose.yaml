@@ -1,4 +1,4 @@
-# Two nodes on one PostgreSQL and one bucket, reachable only from this host. docs/deployment.md has the commands.
+# Two nodes on one PostgreSQL and one bucket, reachable only from this host. docs/operating/deployment.md has the commands.
 name: rota
 
 x-node: &node

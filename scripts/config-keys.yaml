@@ -78,7 +78,8 @@ server:
   corsOrigins: >-
     The origins of the web pages that may call, such as `https://app.example.com`. There are no wildcards. A
     page on any other origin than these and the server's own gets `FOREIGN_ORIGIN`, but any page may use a
-    signed URL.
+    signed URL. A listed page may send the headers `authorization`, `rota-tenant`, `traceparent`, `tracestate` and
+    `baggage`. Cookies are not used.
   allowedHosts: >-
     Further host names to answer to, such as a proxy's, while the server has no keys and no issuer. Once it
     has either, any name is accepted.
@@ -117,9 +118,12 @@ limits:
       does not count. There is no cap by default, and 0 holds them all back.
     queuedTurns: >-
       How many of a tenant's turns may be queued. A full queue refuses only new turns, and not repeats,
-      steers, decisions or children.
+      steers, decisions or children. A cluster can pass this limit by what its other nodes
+      accept in a quarter of a second.
     schedules: How many schedules a tenant may have.
-    requestsPerSecond: How many requests a second a tenant may make to one node.
+    requestsPerSecond: >-
+      How many requests a second a tenant may make to one node. Health checks, and an admin's listing and
+      revoking of credentials, are exempt.
     openStreams: How many streams and waits a tenant may have open on one node.
   perUser: What the browser tokens of one user may use together.
 
@@ -313,7 +317,8 @@ auth.oidc[]:
   idTokens: Accepts tokens that are marked as ID tokens, and has the console send its ID token.
   algorithms: The signature algorithms to accept.
   jwksUrl: >-
-    Where the issuer's keys are, in place of the address in its discovery document. It must not redirect.
+    Where the issuer's keys are, in place of the address in its discovery document. It must not redirect. A node
+    reads the keys on first use, at each health check, and for an unknown `kid` at most every 5 seconds.
   allowHttp: Allows an issuer beyond loopback without TLS, on a network that you trust.
   when: A CEL condition over `claims` that every JWT must meet.
   tenant: >-
@@ -414,10 +419,15 @@ models.*:
     server has no key for it, and each tenant must.
   contextTokens: >-
     The model's context window, which by default is a known model's own. Compaction starts when a request
-    would pass 80% of it. Set it for a server that silently cuts long prompts, such as Ollama.
+    would pass 80% of it. Set it for a server that silently cuts long prompts, such as Ollama. The default is the
+    window that needs no beta header. From GPT-5 on, it leaves out the 128,000 tokens kept for the reply.
   prices: >-
     The model's prices, in any one currency. By default they are a known model's list prices. A model with no
     prices costs 0, and cannot be used under `maxCost` or a spending cap, so give a free model prices of 0.
+    List prices are those of the cloud in `auth`, of a known host in `baseUrl` such as Groq or OpenRouter, or
+    else of the vendor. On Azure the model is looked up by its deployment's name. They cover caching, long
+    prompts, `serviceTier` and web searches, at the day's peak rate. There are none for `openai-compatible` at
+    an unknown host, or for Claude with `speed: fast`.
   retries: >-
     If set, a failed call is retried exactly this many times, and the turn does not then wait for the model.
     By default a call is retried three times, and an outage is then waited out.

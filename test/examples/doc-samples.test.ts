@@ -79,7 +79,7 @@ async function check(sample: Sample): Promise<unknown> {
       return;
     case "nginx":
       return expect(text, "test/rpc/listeners/proxy.servers.test.ts runs only one").toBe(
-        fenced("docs/deployment.md", "nginx"),
+        fenced("docs/operating/deployment.md", "nginx"),
       );
     case "text":
       // Fenced as Markdown, a skill's frontmatter is reformatted as a heading.

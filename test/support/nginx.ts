@@ -11,7 +11,7 @@ import { scratchFolder } from "./storage.js";
 /** A real nginx on loopback in front of `rota`, with the configuration that the docs give. */
 export async function startNginx(rota, { cert, key }, readTimeoutMs) {
   const [prefix, httpPort, grpcPort] = [scratchFolder(), await freePort(), await freePort()];
-  const page = readFileSync(new URL("../../docs/deployment.md", import.meta.url), "utf8");
+  const page = readFileSync(new URL("../../docs/operating/deployment.md", import.meta.url), "utf8");
   const documented = /```nginx\n(.*?)```/s
     .exec(page)[1]
     .replace("127.0.0.1:7410", new URL(rota.url).host)

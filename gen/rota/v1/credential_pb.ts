@@ -288,6 +288,8 @@ export type TokenGrant = Message<"rota.v1.TokenGrant"> & {
 
   /**
    * It sees the arguments, results and errors of tool calls, what children say and write, and providers' errors.
+   * Without it, the token is also not shown a citation's quotation, a check's arguments or answer, a compaction's
+   * summary, or the input and output of a turn that is one `tool_call`. Nor can it fork a child.
    *
    * @generated from field: bool show_tool_payloads = 6;
    */
@@ -302,6 +304,8 @@ export type TokenGrant = Message<"rota.v1.TokenGrant"> & {
 
   /**
    * Up to 100 agents that it may use, beside those of its sessions and the one that routing gives it.
+   * An agent that a session was handed over to counts in that session alone, and a child's agent does not count.
+   * Naming any other agent, or steering or regenerating its turn, is NOT_PERMITTED.
    *
    * @generated from field: repeated string agent_ids = 8;
    */

@@ -30,7 +30,8 @@ export type Health = Message<"rota.v1.Health"> & {
   status: HealthStatus;
 
   /**
-   * Always in the same order. `queue` and `turns` are left out while the database cannot be read.
+   * Always in the same order. `damagedBlobs`, `secrets`, `queue` and `turns` cover the whole cluster, and are left out
+   * while the database cannot be read.
    *
    * @generated from field: repeated rota.v1.HealthCheck checks = 2;
    */
@@ -65,8 +66,8 @@ export const HealthSchema: GenMessage<Health> = /*@__PURE__*/
  */
 export type HealthCheck = Message<"rota.v1.HealthCheck"> & {
   /**
-   * `database`, `blobs`, `slots`, `queue`, `turns`, `sweeper`, `mcpServers.<name>`, `agents.<id>.a2a`,
-   * `auth.oidc.<index>`, `memory.mem0`, `memory.embedding` or `models.<name>`. More may be added.
+   * `database`, `blobs`, `damagedBlobs`, `secrets`, `slots`, `queue`, `turns`, `sweeper`, `mcpServers.<name>`,
+   * `agents.<id>.a2a`, `auth.oidc.<index>`, `memory.mem0`, `memory.embedding` or `models.<name>`. More may be added.
    *
    * @generated from field: string name = 1;
    */
@@ -417,7 +418,8 @@ export const AwaitingTurnSchema: GenMessage<AwaitingTurn> = /*@__PURE__*/
   messageDesc(file_rota_v1_health, 6);
 
 /**
- * The nodes that are alive.
+ * The nodes that are alive. One that stops leaves at once, and one that dies leaves after three times
+ * `health.interval`, plus `health.timeout`.
  *
  * @generated from message rota.v1.Cluster
  */

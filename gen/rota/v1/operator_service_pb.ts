@@ -515,14 +515,15 @@ export enum RecordKind {
   USAGE = 4,
 
   /**
-   * NDJSON: a session's events.
+   * NDJSON: a session's events, as Protobuf JSON.
    *
    * @generated from enum value: RECORD_KIND_EVENT_ARCHIVE = 5;
    */
   EVENT_ARCHIVE = 5,
 
   /**
-   * A zip of a session, its events and its files.
+   * A zip with `session.json`, `events.ndjson`, the latest checkpoint under `files/`, and messages' files under
+   * `attachments/`.
    *
    * @generated from enum value: RECORD_KIND_SESSION_ZIP = 6;
    */
@@ -537,7 +538,7 @@ export const RecordKindSchema: GenEnum<RecordKind> = /*@__PURE__*/
 
 /**
  * For those who run the server, or a tenant on it. Health, records and sweeps need an operator's key, and keys and
- * webhooks an admin's; docs/access.md has the roles.
+ * webhooks an admin's; docs/operating/access.md has the roles.
  *
  * @generated from service rota.v1.OperatorService
  */

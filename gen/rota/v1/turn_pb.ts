@@ -1056,6 +1056,8 @@ export enum WaitReason {
 
   /**
    * ReleaseTurns. It was open in a backup that has been restored, and may since have done what it would do next.
+   * Until then it cannot be regenerated or edited, its approvals can only be rejected and do not expire, and no worker
+   * is offered its calls.
    *
    * @generated from enum value: WAIT_REASON_RESTORED = 5;
    */

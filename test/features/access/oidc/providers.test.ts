@@ -1,4 +1,4 @@
-/** Runs the configs of docs/oidc.md against tokens in the shapes that each provider documents. */
+/** Runs the configs of docs/operating/access.md against tokens in the shapes that each provider documents. */
 
 import { randomUUID } from "node:crypto";
 import { readFileSync } from "node:fs";
@@ -7,10 +7,10 @@ import { parse } from "yaml";
 import { inSeconds, signingKey, startJwtIssuer } from "../../../support/jwt-issuer.js";
 import { startRota } from "../../../support/rota.js";
 
-const page = readFileSync("docs/oidc.md", "utf8");
+const page = readFileSync("docs/operating/access.md", "utf8");
 
 function documented(heading) {
-  const [, yaml] = /```yaml\n(.*?)```/s.exec(page.slice(page.indexOf(`\n## ${heading}\n`)));
+  const [, yaml] = /```yaml\n(.*?)```/s.exec(page.slice(page.indexOf(`\n### ${heading}\n`)));
   return parse(yaml).auth.oidc[0];
 }
 
