@@ -55,13 +55,19 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   await shown(page, "<b>Never</b> promise");
   await shown(page, "which cannot be edited here");
   await inspect(page, "agent");
+  await page.getByLabel("Filter tools").fill("wipe");
+  await expect
+    .poll(() => page.locator(".tool-rules summary").allInnerTexts())
+    .toEqual([expect.stringContaining("shop__wipe")]);
 
   await link(page, "Edit").click();
   await definition(page).fill("maxSteps: 20\nmaxSteps: 30");
   await shown(page, "Line 2: Map keys must be unique");
   const loosening = "# Ours\nmaxSteps: 20\ntools:\n  shop__wipe:\n    approval: never\n";
   await definition(page).fill(loosening);
+  await page.setViewportSize({ width: 375, height: 600 });
   await button(page, "Save draft").click();
+  await expect.poll(async () => (await page.getByRole("alert").boundingBox()).y).toBeLessThan(500);
   await shown(page, "Line 5: tools.shop__wipe.approval: is looser");
   await inspect(page, "agent-editor");
   await button(page, "Line 5:").click();
@@ -118,6 +124,11 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   await button(page, "Publish").click();
   await confirm(page, "Publish");
   await shown(page, "Published “Trust it again”");
+
+  await button(page, "Changes").click();
+  await shown(page, "No differences");
+  await page.getByLabel("Against").selectOption(first.id);
+  await page.getByRole("insertion").getByText("Be brief.").waitFor();
 
   await link(page, "Versions").click();
   await page.getByRole("row", { name: /Ask sooner.*Was published.*mean 1 of 1 rating/ }).waitFor();

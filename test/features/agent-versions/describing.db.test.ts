@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { ApprovalRule, KeyRole } from "../../../src/base/contract.js";
+import { printed } from "../../cli/in-process.js";
 import { actingFor, holding, lock } from "../../support/keys.js";
 import { openShop } from "../../support/shop.js";
 import { all, refusal } from "../../support/turns.js";
@@ -41,6 +42,13 @@ test("an admin is told why an agent cannot run, and what another runs without, o
   ]);
   expect((await acme.agents.getAgent({ agentId: "support", includeInactive: true })).agent).toEqual(
     listed[2],
+  );
+
+  const table = await printed(rota, "agents", "list", "--tenant", "acme");
+  expect(table).toMatch(/^support .*Cannot run\. Its version names the model "spare"/m);
+  expect(table).not.toContain("idea");
+  expect(await printed(rota, "agents", "get", "clerk", "--tenant", "acme")).toContain(
+    'the MCP server "depot"',
   );
 
   expect((await acme.agents.listAgents({})).agents.map(({ id }) => id)).toEqual(["clerk"]);
