@@ -551,10 +551,12 @@ function decodeArtifactDeleted(from: Reader, end: number): ArtifactDeleted {
   const message: ArtifactDeleted = {
     $typeName: "rota.v1.ArtifactDeleted",
     artifact: undefined,
+    author: "",
   };
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.artifact = decodeArtifact(from, from.end()); break;
+      case 18: message.author = from.string(); break;
       default: return from.withLibrary(ArtifactDeletedSchema, start, end);
     }
   }
@@ -567,11 +569,13 @@ function decodeArtifactWritten(from: Reader, end: number): ArtifactWritten {
     $typeName: "rota.v1.ArtifactWritten",
     artifact: undefined,
     replacedSequence: 0n,
+    author: "",
   };
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.artifact = decodeArtifact(from, from.end()); break;
       case 16: message.replacedSequence = from.int64(); break;
+      case 26: message.author = from.string(); break;
       default: return from.withLibrary(ArtifactWrittenSchema, start, end);
     }
   }

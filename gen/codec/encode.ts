@@ -436,12 +436,14 @@ function encodeArtifact(to: Writer, message: Init<typeof ArtifactSchema>): void 
 function encodeArtifactDeleted(to: Writer, message: Init<typeof ArtifactDeletedSchema>): void {
   if (message.$typeName && message.$unknown?.length) return to.withLibrary(ArtifactDeletedSchema, message);
   if (message.artifact != null) to.message(1, message.artifact, encodeArtifact);
+  if (message.author) to.string(2, message.author);
 }
 
 function encodeArtifactWritten(to: Writer, message: Init<typeof ArtifactWrittenSchema>): void {
   if (message.$typeName && message.$unknown?.length) return to.withLibrary(ArtifactWrittenSchema, message);
   if (message.artifact != null) to.message(1, message.artifact, encodeArtifact);
   if (message.replacedSequence) to.int64(2, message.replacedSequence);
+  if (message.author) to.string(3, message.author);
 }
 
 function encodeBundleBlob(to: Writer, message: Init<typeof BundleBlobSchema>): void {

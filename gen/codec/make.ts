@@ -324,6 +324,7 @@ function makeArtifactDeleted(init: Init<typeof ArtifactDeletedSchema> = {}): Art
   return {
     $typeName: "rota.v1.ArtifactDeleted",
     artifact: init.artifact ? makeArtifact(init.artifact) : undefined,
+    author: init.author ?? "",
   };
 }
 
@@ -333,6 +334,7 @@ function makeArtifactWritten(init: Init<typeof ArtifactWrittenSchema> = {}): Art
     $typeName: "rota.v1.ArtifactWritten",
     artifact: init.artifact ? makeArtifact(init.artifact) : undefined,
     replacedSequence: init.replacedSequence ?? 0n,
+    author: init.author ?? "",
   };
 }
 

@@ -24,7 +24,7 @@ const features = {
   "agent-versions": ["access"],
   erasure: [],
   evidence: ["files", "rules"],
-  files: [],
+  files: ["access"],
   health: [],
   memory: ["usage"],
   "model-keys": [],

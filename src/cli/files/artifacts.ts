@@ -46,11 +46,12 @@ const writtenView: View<typeof ArtifactSchema> = {
 const versionView: Omit<View<typeof ArtifactVersionSchema>, "fields"> = {
   schema: ArtifactVersionSchema,
   plural: "versions",
-  row: ({ artifact, checkpointId, deleteTime }) => ({
+  row: ({ artifact, checkpointId, author, deleteTime }) => ({
     checkpoint: checkpointId,
     size: describeSize(artifact?.sizeBytes ?? 0n),
     written: timeOf(artifact?.createTime),
     turn: artifact?.turnId ?? "",
+    author,
     removed: timeOf(deleteTime),
   }),
 };

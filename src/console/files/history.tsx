@@ -61,35 +61,47 @@ function Versions({ sessionId, path, shown, onChoose }: Props & { onChoose(): vo
         <>
           {items.length === 0 && <p className="muted">No version of this file is kept.</p>}
           <ol className="versions">
-            {items.map(({ artifact, checkpointId: checkpoint, deleteTime, deleteTurnId }) => (
-              <Fragment key={artifact?.sequence}>
-                {deleteTime && (
+            {items.map(
+              ({ artifact, checkpointId: checkpoint, author, deleteTime, deleteTurnId, deleteAuthor }) => (
+                <Fragment key={artifact?.sequence}>
+                  {deleteTime && (
+                    <li>
+                      <div className="actions">{fullTime(deleteTime)}</div>
+                      <Author
+                        sessionId={sessionId}
+                        turnId={deleteTurnId}
+                        name={deleteAuthor}
+                        verb="Removed"
+                      />
+                    </li>
+                  )}
                   <li>
-                    <div className="actions">{fullTime(deleteTime)}</div>
-                    <Author sessionId={sessionId} turnId={deleteTurnId} verb="Removed" />
+                    <div className="actions">
+                      {checkpoint ? (
+                        <Link
+                          href={fileUrl(sessionId, { path, checkpoint })}
+                          className="link"
+                          onClick={onChoose}
+                        >
+                          {fullTime(artifact?.createTime)}
+                        </Link>
+                      ) : (
+                        `${fullTime(artifact?.createTime)} (expired)`
+                      )}
+                      {artifact?.sequence === shown?.sequence && <Badge>Shown</Badge>}
+                      <span className="spacer" />
+                      <small>{size(artifact?.sizeBytes ?? 0)}</small>
+                    </div>
+                    <Author
+                      sessionId={sessionId}
+                      turnId={artifact?.turnId ?? ""}
+                      name={author}
+                      verb="Written"
+                    />
                   </li>
-                )}
-                <li>
-                  <div className="actions">
-                    {checkpoint ? (
-                      <Link
-                        href={fileUrl(sessionId, { path, checkpoint })}
-                        className="link"
-                        onClick={onChoose}
-                      >
-                        {fullTime(artifact?.createTime)}
-                      </Link>
-                    ) : (
-                      `${fullTime(artifact?.createTime)} (expired)`
-                    )}
-                    {artifact?.sequence === shown?.sequence && <Badge>Shown</Badge>}
-                    <span className="spacer" />
-                    <small>{size(artifact?.sizeBytes ?? 0)}</small>
-                  </div>
-                  <Author sessionId={sessionId} turnId={artifact?.turnId ?? ""} verb="Written" />
-                </li>
-              </Fragment>
-            ))}
+                </Fragment>
+              ),
+            )}
           </ol>
           {hasMore && (
             <Button busy={query.isPlaceholderData} onClick={() => setWanted(wanted + pageSize)}>
@@ -102,18 +114,26 @@ function Versions({ sessionId, path, shown, onChoose }: Props & { onChoose(): vo
   );
 }
 
-/** Says who made a change. Outside a turn, the log does not tell an upload from a file that the session began with. */
+/** Says who made a change. Without a name or a turn, the log does not tell an upload from a file that the session began with. */
 function Author({
   sessionId,
   turnId,
+  name,
   verb,
 }: {
   sessionId: string;
   turnId: string;
+  name: string;
   verb: "Written" | "Removed";
 }) {
   const session = useSession(sessionId).data?.session;
   const turn = useTurn(sessionId, turnId).data?.turn;
+  if (name)
+    return (
+      <small className="clip">
+        {verb === "Written" ? "Uploaded" : verb} by {name}
+      </small>
+    );
   if (turnId) {
     return (
       <small className="clip">

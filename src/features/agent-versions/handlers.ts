@@ -18,11 +18,10 @@ import type { Database, Queries } from "../../engine/db/database.js";
 import { findRepeat, once } from "../../engine/log/idempotency.js";
 import { requestRecord } from "../../engine/log/request-id.js";
 import { agentNotFound } from "../../engine/session/commands/submission.js";
-import type { Caller } from "../../rpc/caller.js";
 import { type Handler, serve } from "../../rpc/handler.js";
 import { paging } from "../../rpc/paging.js";
 import { describeAgent } from "../../rpc/services/agent-view.js";
-import { credentialById } from "../access/queries.js";
+import { authorOf } from "../access/authors.js";
 import { checkReferences, checkTightens } from "./bounds.js";
 import { getVersion, isPublished, listVersions, versionsOf } from "./queries.js";
 
@@ -151,14 +150,6 @@ export function versionHandlers(database: Database, catalogs: Catalogs, findSkil
       return {};
     },
   });
-}
-
-/** An operator's key is not named, because a tenant cannot list those keys. */
-async function authorOf(queries: Queries, { subject, credentialId, permissions }: Caller): Promise<string> {
-  if (subject) return clip(subject.displayName || subject.id, limits.titleCharacters);
-  if (!credentialId) return "";
-  if (permissions.has("operate")) return "operator";
-  return (await credentialById(queries, credentialId))?.name ?? "";
 }
 
 function checkAgentId(agentId: string): void {

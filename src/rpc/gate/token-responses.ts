@@ -162,6 +162,9 @@ function redactSettings(message: Message, { showReasoning }: contract.TokenGrant
   // A body's hash would let a token test its guesses at what the body holds.
   if ("request" in message && isMessage(message.request, contract.SentRequestSchema))
     message.request = undefined;
+  // These may name the backend's key, or one of its staff.
+  for (const field of ["author", "deleteAuthor"])
+    if (field in message) Object.assign(message, { [field]: "" });
   if (isMessage(message, contract.PartSchema)) {
     message.providerState = "";
     if (message.kind.case === "reasoning" && !showReasoning) message.kind.value = "";

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { Code } from "@connectrpc/connect";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { RetentionClass } from "../../../src/base/contract.js";
+import { KeyRole, RetentionClass } from "../../../src/base/contract.js";
 import { limits } from "../../../src/base/limits.js";
 import {
   bytesOf,
@@ -17,12 +17,13 @@ import {
   sha256Of,
   treeOf,
 } from "../../support/files.js";
+import { holding, lock } from "../../support/keys.js";
 import { call } from "../../support/model-double.js";
 import { plainGrpc } from "../../support/plain-grpc.js";
 import { startRota } from "../../support/rota.js";
 import { openShop } from "../../support/shop.js";
 import { inStore, objectsIn } from "../../support/storage.js";
-import { all, ask, collect, kinds, logOf, refusal } from "../../support/turns.js";
+import { all, ask, collect, kinds, logOf, payloads, refusal } from "../../support/turns.js";
 
 async function open() {
   const rota = await startRota();
@@ -279,4 +280,29 @@ test("a file's history has each version with its writer and its removal, and che
   ]);
   const { checkpoints } = await rota.artifacts.listCheckpoints({ ...session, withPaths: true });
   expect(checkpoints.map(({ writtenPaths }) => writtenPaths)).toEqual([["é"], [], ["other"], ["é"], ["é"]]);
+});
+
+test("a file's history names the caller of each change, but not to a token", async () => {
+  const { rota } = await openWriter();
+  const { root } = await lock(rota);
+  const backend = holding(
+    rota,
+    (await root.operator.createKey({ role: KeyRole.RUNNER, name: "billing" })).secret,
+  );
+  const ann = holding(rota, (await backend.operator.createToken({ grant: { userId: "ann" } })).secret);
+  const session = await newSession(ann);
+  await put(backend, session, "a", "1");
+  await put(ann, session, "a", "2");
+  await remove(root, session, "a");
+
+  const authors = async (reader) => {
+    const { versions } = await reader.artifacts.listArtifactVersions({ ...session, path: "a" });
+    return versions.flatMap(({ author, deleteAuthor }) => [deleteAuthor, author]);
+  };
+  expect(await authors(backend)).toEqual(["operator", "ann", "", "billing"]);
+  expect(await authors(ann)).toEqual(["", "", "", ""]);
+  expect(payloads(await logOf(ann, session), "artifactWritten")).toMatchObject([
+    { author: "" },
+    { author: "" },
+  ]);
 });

@@ -10,6 +10,8 @@ export interface FileChange {
   readonly replaces?: string;
   /** The new version, whose blob is already stored. If absent, the file is deleted. */
   readonly file?: Pick<Artifact, "id" | "sha256" | "sizeBytes" | "contentType" | "executable" | "skill">;
+  /** The caller who asked for the change, if one did. */
+  readonly author?: string;
 }
 
 export interface ChangeFiles {
@@ -36,13 +38,13 @@ export function changeFiles(transition: Transition, changes: readonly FileChange
     totalBytes: BigInt(files?.bytes ?? 0),
   };
   const nextSequence = () => BigInt(transition.head.sequence + 1);
-  for (const { path, file } of changes) {
+  for (const { path, file, author } of changes) {
     const before = tree.get(path);
     checkpoint.fileCount += (file ? 1 : 0) - (before ? 1 : 0);
     checkpoint.totalBytes += (file?.sizeBytes ?? 0n) - (before?.sizeBytes ?? 0n);
     if (!file) {
       tree.delete(path);
-      transition.emit({ case: "artifactDeleted", value: { artifact: before } }, emitAs);
+      transition.emit({ case: "artifactDeleted", value: { artifact: before, author } }, emitAs);
       continue;
     }
     const artifact = create(ArtifactSchema, {
@@ -56,7 +58,7 @@ export function changeFiles(transition: Transition, changes: readonly FileChange
     });
     tree.set(path, artifact);
     transition.emit(
-      { case: "artifactWritten", value: { artifact, replacedSequence: before?.sequence } },
+      { case: "artifactWritten", value: { artifact, replacedSequence: before?.sequence, author } },
       emitAs,
     );
   }

@@ -23,6 +23,7 @@ import { chunksOf } from "../../../rpc/chunks.js";
 import { hidesContent } from "../../../rpc/gate/token-responses.js";
 import { type Handler, serve } from "../../../rpc/handler.js";
 import { paging } from "../../../rpc/paging.js";
+import { authorOf } from "../../access/authors.js";
 import type { Blobs } from "../blobs/blobs.js";
 import { blobNotFound, isHeld } from "../blobs/queries.js";
 import { listCheckpoints, sequenceOfCheckpoint } from "../tree/checkpoints.js";
@@ -73,7 +74,11 @@ export function artifactHandlers({ queries, committer, files, links }: Dependenc
       await checkTokenUse(queries, call, session, path, "change");
       const sessionId = session.id;
       const blob = await files.blobs.put(tenant, content);
-      const change = files.writeChange(sessionId, path, blob, { contentType, executable, replaces });
+      const author = await authorOf(queries, call.caller);
+      const change = {
+        ...files.writeChange(sessionId, path, blob, { contentType, executable, replaces }),
+        author,
+      };
       return {
         artifact: await commitFile(committer, files, { tenant, sessionId, request: record }, change, turnId),
       };
@@ -116,10 +121,11 @@ export function artifactHandlers({ queries, committer, files, links }: Dependenc
       const { tenant } = call;
       const replaces = checkHash("replaces_sha256", request.replacesSha256) || undefined;
       const { sessionId, path } = await locate(queries, call, request, "change");
+      const author = await authorOf(queries, call.caller);
       await committer.submit({
         tenant,
         sessionId,
-        command: { type: "changeFiles", changes: [{ path, replaces }], turnId: "" },
+        command: { type: "changeFiles", changes: [{ path, replaces, author }], turnId: "" },
       });
       return {};
     },

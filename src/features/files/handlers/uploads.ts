@@ -16,6 +16,7 @@ import { requestRecord } from "../../../engine/log/request-id.js";
 import type { FromCaller } from "../../../engine/log/submission.js";
 import { type FileChange, fileNotFound } from "../../../engine/session/commands/files.js";
 import { type Handler, serve } from "../../../rpc/handler.js";
+import { authorOf } from "../../access/authors.js";
 import { checkSize } from "../blobs/blobs.js";
 import { dropHolds } from "../blobs/queries.js";
 import type { Files } from "../tree/files.js";
@@ -68,7 +69,8 @@ export function uploadHandlers({ database, committer, files, links }: Dependenci
       };
     },
 
-    async completeUpload({ uploadId }, { tenant, caller: { grant } }) {
+    async completeUpload({ uploadId }, { tenant, caller }) {
+      const { grant } = caller;
       const { id, spec, blob } = await getUpload(queries, checkId("upload", uploadId), tenant);
       // To a token, an upload outside its sessions does not exist.
       if (grant && (await visibleSessions(queries, tenant, grant, [spec.sessionId])).length === 0)
@@ -80,7 +82,11 @@ export function uploadHandlers({ database, committer, files, links }: Dependenci
         );
       const { sessionId, path, turnId, contentType, executable, replacesSha256: replaces } = spec;
       const request = { id: completionKey(id), digest: "upload", resourceId: blob.sha256 };
-      const change = () => files.writeChange(sessionId, path, blob, { contentType, executable, replaces });
+      const author = await authorOf(queries, caller);
+      const change = () => ({
+        ...files.writeChange(sessionId, path, blob, { contentType, executable, replaces }),
+        author,
+      });
       const made = spec.asset
         ? { asset: await commitAsset(database, tenant, request, { ...blob, name: path, contentType }) }
         : { artifact: await commitFile(committer, files, { tenant, sessionId, request }, change(), turnId) };

@@ -1,10 +1,18 @@
 /** Reads what has happened to a session's files, from the rows of their versions. */
+
 import { create } from "@bufbuild/protobuf";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { sql } from "kysely";
-import { type ArtifactVersion, ArtifactVersionSchema, type Checkpoint } from "../../../base/contract.js";
+import { decode } from "../../../base/codec/decode.js";
+import {
+  type ArtifactVersion,
+  ArtifactVersionSchema,
+  type Checkpoint,
+  EventSchema,
+} from "../../../base/contract.js";
 import type { Queries } from "../../../engine/db/database.js";
 import { type Page, type PageQuery, readPage } from "../../../engine/db/page.js";
+import { idBytes } from "../../../engine/log/queries/event-rows.js";
 import { fileFromRow, versionId } from "./queries.js";
 
 /** A checkpoint's event directly follows those of its changes. These are the distances to its last three. */
@@ -19,6 +27,14 @@ const readableCheckpoint = sql<string | null>`(select id from checkpoints
 const nextSequence = sql<number | null>`(select min(from_sequence) from files as later
   where later.session_id = files.session_id and later.path = files.path and later.from_sequence > files.from_sequence)`;
 
+const eventAt = (sessionId: string, column: "from_sequence" | "to_sequence") =>
+  sql<Uint8Array | null>`(select body from events where session_id = ${idBytes(sessionId)} and sequence = ${sql.ref(`files.${column}`)})`;
+
+function authorIn(event: Uint8Array | null): string {
+  const change = event && decode(EventSchema, event).payload.value;
+  return change && "author" in change ? change.author : "";
+}
+
 export function listVersions(
   queries: Queries,
   sessionId: string,
@@ -29,19 +45,28 @@ export function listVersions(
     .selectFrom("files")
     .selectAll()
     .select([readableCheckpoint.as("readable_id"), nextSequence.as("next_sequence")])
+    .select([
+      eventAt(sessionId, "from_sequence").as("written"),
+      eventAt(sessionId, "to_sequence").as("ended"),
+    ])
     .where("session_id", "=", sessionId)
     .where("path", "=", path)
     .orderBy("from_sequence", "desc");
   if (page.after !== undefined) query = query.where("from_sequence", "<", page.after);
   return readPage(query, page.size, {
-    bytes: sql<number>`octet_length(path) + octet_length(content_type) + coalesce(octet_length(skill), 0) + 384`,
+    bytes: sql<number>`octet_length(path) + octet_length(content_type) + coalesce(octet_length(skill), 0) + 640`,
     key: (row) => row.from_sequence,
     item: (row) =>
       create(ArtifactVersionSchema, {
         artifact: fileFromRow(row),
         checkpointId: row.readable_id ?? "",
+        author: authorIn(row.written),
         ...(row.end_time !== null && row.next_sequence !== row.to_sequence
-          ? { deleteTime: timestampFromMs(row.end_time), deleteTurnId: row.end_turn_id ?? "" }
+          ? {
+              deleteTime: timestampFromMs(row.end_time),
+              deleteTurnId: row.end_turn_id ?? "",
+              deleteAuthor: authorIn(row.ended),
+            }
           : {}),
       }),
   });
