@@ -69,7 +69,11 @@ export default defineConfig({
       }),
       project("simulation", { include: ["test/proof/*.test.ts"] }),
       project("slow", { include: slow, isolate: false }),
-      project("console", { include: ["test/console/*.test.ts"], isolate: false }),
+      project("console", {
+        include: ["test/console/*.test.ts"],
+        exclude: ["**/*.servers.test.ts"],
+        isolate: false,
+      }),
       project("postgres", {
         isolate: false,
         include: ["test/**/*.{db,servers}.test.ts", "test/released/data.test.ts"],

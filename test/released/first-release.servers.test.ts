@@ -84,5 +84,5 @@ test("its command line, which is built on its client, works against today's serv
   const fork = await json("sessions", "fork", sessionId);
   await run("artifacts", "get", fork.id, "in.txt", "--output", "out.txt");
   expect(readFileSync(join(surroundings.cwd, "out.txt"), "utf8")).toBe("café");
-  expect(await run("status")).toMatch(/healthy/i);
+  expect(await run("status")).toMatch(/^health +ok/);
 });
