@@ -43,7 +43,7 @@ test.each(pages)("the links in %s lead somewhere", (page) => {
 
 test("a link to a missing page, heading or picture is found", () => {
   const text = "[a](../README.md#rota) [b](absent.md) [c](../README.md#absent) [d](#absent) ![e](absent.png)";
-  expect(brokenLinks("docs/api.md", nodesOf(text))).toEqual([
+  expect(brokenLinks("docs/guarantees.md", nodesOf(text))).toEqual([
     "absent.md",
     "../README.md#absent",
     "#absent",

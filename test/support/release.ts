@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
-/** The commit of the last release, 0.1.0. */
+/** The commit of the release before this one, 0.1.0. */
 const commit = "76abc479e14e53c113e65f254092c34e384f4b6a";
 
 const checkout = fileURLToPath(new URL("../..", import.meta.url));
