@@ -5,7 +5,6 @@ import {
   RoleSchema,
   type Session,
   SessionSchema,
-  SessionState,
   SessionStateSchema,
   TurnOutcome,
   TurnOutcomeSchema,
@@ -71,9 +70,7 @@ export const matchView: typeof sessionView = {
   },
 };
 
-function describeState({ state, activeTurnId, awaitsApproval, lastTurnOutcome }: Session): string {
-  // A server of the first release gives no state.
-  if (state === SessionState.UNSPECIFIED) return activeTurnId ? "busy" : "idle";
+function describeState({ state, awaitsApproval, lastTurnOutcome }: Session): string {
   const name = enumName(SessionStateSchema, state);
   if (awaitsApproval) return `${name} (approval)`;
   const endedBadly = lastTurnOutcome === TurnOutcome.FAILED || lastTurnOutcome === TurnOutcome.CANCELLED;
