@@ -263,7 +263,7 @@ retention.lifetimes:
   sessionCore: An idle session, timed from its last event. It is deleted as by `DeleteSession`.
   log: A diagnostic record, timed from when it was stored.
   events: An archive of a session's events, timed from when it was stored.
-  usage: A raw record of usage, timed from when it was stored. The daily sums are never removed.
+  usage: A raw record of usage, timed from when it was stored. Daily sums by user expire after the same time, and those by agent never do.
   adminArchive: A session's zip that an operator made, timed from when it was stored.
 
 sandbox:
