@@ -9,7 +9,8 @@ import { checkShell } from "./doc-shell.js";
 import { checkYaml } from "./doc-yaml.js";
 import { fenced } from "./programs.js";
 
-const samples = pages.flatMap((page) => samplesIn(page));
+// package.test.ts runs every block of the tutorial, whose files are plain JavaScript and are shown in parts.
+const samples = pages.filter((page) => page !== "docs/start/tutorial.md").flatMap((page) => samplesIn(page));
 
 const mistakes = [
   ["yaml", "scheduler: { slot: 1 }", "scheduler.slot: unknown key"],
