@@ -23,7 +23,6 @@ const servers = [
 /** What each wording of a file's first line does to the file's text. */
 const edits = {
   "": (_old, text) => text,
-  ", at the end": (old, text) => old() + text,
   ", below models": (old, text) => /^models:\n( .*\n)+/m.exec(old())[0] + text,
 };
 
