@@ -156,10 +156,12 @@ function readField(field, withLibrary) {
   const kind = kindOf(field);
   if (kind === "stringMap") return `if (!from.stringMapEntry(message.${localName})) return ${withLibrary};`;
   const value = kind === "message" ? `decode${nameOf(field.message)}(from, from.end())` : `from.${kind}()`;
-  if (oneof) return `message.${oneof.localName} = { case: "${localName}", value: ${value} };`;
-  return field.fieldKind === "list"
-    ? `message.${localName}.push(${value});`
-    : `message.${localName} = ${value};`;
+  if (field.fieldKind === "list") return `message.${localName}.push(${value});`;
+  // A message that comes twice is merged, which is left to the library.
+  const isSet = oneof ? `message.${oneof.localName}.case` : `message.${localName}`;
+  const guard = kind === "message" ? `if (${isSet}) return ${withLibrary}; ` : "";
+  if (oneof) return `${guard}message.${oneof.localName} = { case: "${localName}", value: ${value} };`;
+  return `${guard}message.${localName} = ${value};`;
 }
 
 /** Returns the roots and every type inside them, in order of name. It does not look inside one that is not covered. */

@@ -377,17 +377,17 @@ function decodeApproval(from: Reader, end: number): Approval {
       case 26: message.turnId = from.string(); break;
       case 32: message.kind = from.int32(); break;
       case 40: message.state = from.int32(); break;
-      case 50: message.toolCall = decodeToolCall(from, from.end()); break;
+      case 50: if (message.toolCall) return from.withLibrary(ApprovalSchema, start, end); message.toolCall = decodeToolCall(from, from.end()); break;
       case 58: message.reason = from.string(); break;
       case 66: message.toolRevision = from.string(); break;
-      case 74: message.createTime = decodeTimestamp(from, from.end()); break;
-      case 82: message.resolveTime = decodeTimestamp(from, from.end()); break;
+      case 74: if (message.createTime) return from.withLibrary(ApprovalSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
+      case 82: if (message.resolveTime) return from.withLibrary(ApprovalSchema, start, end); message.resolveTime = decodeTimestamp(from, from.end()); break;
       case 90: message.actor = from.string(); break;
-      case 98: message.decision = { case: "approve", value: decodeApprove(from, from.end()) }; break;
-      case 106: message.decision = { case: "reject", value: decodeReject(from, from.end()) }; break;
-      case 114: message.decision = { case: "answer", value: decodeAnswer(from, from.end()) }; break;
-      case 122: message.decision = { case: "retry", value: decodeRetry(from, from.end()) }; break;
-      case 130: message.expireTime = decodeTimestamp(from, from.end()); break;
+      case 98: if (message.decision.case) return from.withLibrary(ApprovalSchema, start, end); message.decision = { case: "approve", value: decodeApprove(from, from.end()) }; break;
+      case 106: if (message.decision.case) return from.withLibrary(ApprovalSchema, start, end); message.decision = { case: "reject", value: decodeReject(from, from.end()) }; break;
+      case 114: if (message.decision.case) return from.withLibrary(ApprovalSchema, start, end); message.decision = { case: "answer", value: decodeAnswer(from, from.end()) }; break;
+      case 122: if (message.decision.case) return from.withLibrary(ApprovalSchema, start, end); message.decision = { case: "retry", value: decodeRetry(from, from.end()) }; break;
+      case 130: if (message.expireTime) return from.withLibrary(ApprovalSchema, start, end); message.expireTime = decodeTimestamp(from, from.end()); break;
       case 138: message.prompt = from.string(); break;
       case 146: message.choices.push(from.string()); break;
       case 154: message.credentialId = from.string(); break;
@@ -419,10 +419,10 @@ function decodeApprovalRecord(from: Reader, end: number): ApprovalRecord {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.approval = decodeApproval(from, from.end()); break;
+      case 10: if (message.approval) return from.withLibrary(ApprovalRecordSchema, start, end); message.approval = decodeApproval(from, from.end()); break;
       case 18: message.argumentsBeforeJson = from.string(); break;
       case 26: message.argumentsAfterJson = from.string(); break;
-      case 34: message.wait = decodeDuration(from, from.end()); break;
+      case 34: if (message.wait) return from.withLibrary(ApprovalRecordSchema, start, end); message.wait = decodeDuration(from, from.end()); break;
       default: return from.withLibrary(ApprovalRecordSchema, start, end);
     }
   }
@@ -437,7 +437,7 @@ function decodeApprovalRequested(from: Reader, end: number): ApprovalRequested {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.approval = decodeApproval(from, from.end()); break;
+      case 10: if (message.approval) return from.withLibrary(ApprovalRequestedSchema, start, end); message.approval = decodeApproval(from, from.end()); break;
       default: return from.withLibrary(ApprovalRequestedSchema, start, end);
     }
   }
@@ -452,7 +452,7 @@ function decodeApprovalResolved(from: Reader, end: number): ApprovalResolved {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.approval = decodeApproval(from, from.end()); break;
+      case 10: if (message.approval) return from.withLibrary(ApprovalResolvedSchema, start, end); message.approval = decodeApproval(from, from.end()); break;
       default: return from.withLibrary(ApprovalResolvedSchema, start, end);
     }
   }
@@ -483,7 +483,7 @@ function decodeApprovalSummary(from: Reader, end: number): ApprovalSummary {
       case 48: message.answered = from.int64(); break;
       case 56: message.expired = from.int64(); break;
       case 64: message.cancelled = from.int64(); break;
-      case 74: message.longestWait = decodeDuration(from, from.end()); break;
+      case 74: if (message.longestWait) return from.withLibrary(ApprovalSummarySchema, start, end); message.longestWait = decodeDuration(from, from.end()); break;
       default: return from.withLibrary(ApprovalSummarySchema, start, end);
     }
   }
@@ -536,9 +536,9 @@ function decodeArtifact(from: Reader, end: number): Artifact {
       case 58: message.turnId = from.string(); break;
       case 66: message.checkpointId = from.string(); break;
       case 72: message.sequence = from.int64(); break;
-      case 82: message.createTime = decodeTimestamp(from, from.end()); break;
+      case 82: if (message.createTime) return from.withLibrary(ArtifactSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
       case 88: message.executable = from.bool(); break;
-      case 98: message.skill = decodeSkillSummary(from, from.end()); break;
+      case 98: if (message.skill) return from.withLibrary(ArtifactSchema, start, end); message.skill = decodeSkillSummary(from, from.end()); break;
       case 104: message.retentionClass = from.int32(); break;
       default: return from.withLibrary(ArtifactSchema, start, end);
     }
@@ -555,7 +555,7 @@ function decodeArtifactDeleted(from: Reader, end: number): ArtifactDeleted {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.artifact = decodeArtifact(from, from.end()); break;
+      case 10: if (message.artifact) return from.withLibrary(ArtifactDeletedSchema, start, end); message.artifact = decodeArtifact(from, from.end()); break;
       case 18: message.author = from.string(); break;
       default: return from.withLibrary(ArtifactDeletedSchema, start, end);
     }
@@ -573,7 +573,7 @@ function decodeArtifactWritten(from: Reader, end: number): ArtifactWritten {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.artifact = decodeArtifact(from, from.end()); break;
+      case 10: if (message.artifact) return from.withLibrary(ArtifactWrittenSchema, start, end); message.artifact = decodeArtifact(from, from.end()); break;
       case 16: message.replacedSequence = from.int64(); break;
       case 26: message.author = from.string(); break;
       default: return from.withLibrary(ArtifactWrittenSchema, start, end);
@@ -638,7 +638,7 @@ function decodeCallerTool(from: Reader, end: number): CallerTool {
       case 10: message.name = from.string(); break;
       case 18: message.description = from.string(); break;
       case 26: message.inputSchemaJson = from.string(); break;
-      case 34: message.timeout = decodeDuration(from, from.end()); break;
+      case 34: if (message.timeout) return from.withLibrary(CallerToolSchema, start, end); message.timeout = decodeDuration(from, from.end()); break;
       case 40: message.retrySafe = from.bool(); break;
       case 48: message.needsApproval = from.bool(); break;
       default: return from.withLibrary(CallerToolSchema, start, end);
@@ -691,9 +691,9 @@ function decodeCheckRequested(from: Reader, end: number): CheckRequested {
     switch (from.tag()) {
       case 10: message.toolCallId = from.string(); break;
       case 16: message.kind = from.int32(); break;
-      case 26: message.check = decodeToolCall(from, from.end()); break;
+      case 26: if (message.check) return from.withLibrary(CheckRequestedSchema, start, end); message.check = decodeToolCall(from, from.end()); break;
       case 34: message.expression = from.string(); break;
-      case 42: message.startTime = decodeTimestamp(from, from.end()); break;
+      case 42: if (message.startTime) return from.withLibrary(CheckRequestedSchema, start, end); message.startTime = decodeTimestamp(from, from.end()); break;
       case 50: message.reason = from.string(); break;
       default: return from.withLibrary(CheckRequestedSchema, start, end);
     }
@@ -722,7 +722,7 @@ function decodeCheckpoint(from: Reader, end: number): Checkpoint {
       case 32: message.fileCount = from.int32(); break;
       case 40: message.totalBytes = from.int64(); break;
       case 50: message.turnId = from.string(); break;
-      case 58: message.createTime = decodeTimestamp(from, from.end()); break;
+      case 58: if (message.createTime) return from.withLibrary(CheckpointSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
       case 66: message.writtenPaths.push(from.string()); break;
       default: return from.withLibrary(CheckpointSchema, start, end);
     }
@@ -738,7 +738,7 @@ function decodeCheckpointCreated(from: Reader, end: number): CheckpointCreated {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.checkpoint = decodeCheckpoint(from, from.end()); break;
+      case 10: if (message.checkpoint) return from.withLibrary(CheckpointCreatedSchema, start, end); message.checkpoint = decodeCheckpoint(from, from.end()); break;
       default: return from.withLibrary(CheckpointCreatedSchema, start, end);
     }
   }
@@ -758,8 +758,8 @@ function decodeChildSpent(from: Reader, end: number): ChildSpent {
     switch (from.tag()) {
       case 10: message.toolCallId = from.string(); break;
       case 16: message.steps = from.int32(); break;
-      case 26: message.usage = decodeUsage(from, from.end()); break;
-      case 34: message.runDuration = decodeDuration(from, from.end()); break;
+      case 26: if (message.usage) return from.withLibrary(ChildSpentSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 34: if (message.runDuration) return from.withLibrary(ChildSpentSchema, start, end); message.runDuration = decodeDuration(from, from.end()); break;
       default: return from.withLibrary(ChildSpentSchema, start, end);
     }
   }
@@ -847,8 +847,8 @@ function decodeContextCompacted(from: Reader, end: number): ContextCompacted {
       case 8: message.throughSequence = from.int64(); break;
       case 18: message.summary = from.string(); break;
       case 24: message.resultsClearedThroughSequence = from.int64(); break;
-      case 34: message.usage = decodeUsage(from, from.end()); break;
-      case 42: message.effects = decodeEffectList(from, from.end()); break;
+      case 34: if (message.usage) return from.withLibrary(ContextCompactedSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 42: if (message.effects) return from.withLibrary(ContextCompactedSchema, start, end); message.effects = decodeEffectList(from, from.end()); break;
       case 48: message.filesClearedThroughSequence = from.int64(); break;
       case 56: message.stateDroppedThroughSequence = from.int64(); break;
       case 66: message.refusedTurnIds.push(from.string()); break;
@@ -961,7 +961,7 @@ function decodeEvaluationBundle(from: Reader, end: number): EvaluationBundle {
       case 18: message.sourceTurnId = from.string(); break;
       case 26: message.agentId = from.string(); break;
       case 34: message.input.push(decodePart(from, from.end())); break;
-      case 42: message.toolCall = decodeToolCall(from, from.end()); break;
+      case 42: if (message.toolCall) return from.withLibrary(EvaluationBundleSchema, start, end); message.toolCall = decodeToolCall(from, from.end()); break;
       case 50: message.expectedOutput = from.string(); break;
       case 56: message.match = from.int32(); break;
       case 66: message.calls.push(decodeRecordedCall(from, from.end())); break;
@@ -969,8 +969,8 @@ function decodeEvaluationBundle(from: Reader, end: number): EvaluationBundle {
       case 82: message.stateJson = from.string(); break;
       case 88: message.priority = from.int32(); break;
       case 98: message.outputSchemaJson = from.string(); break;
-      case 106: message.overrides = decodeOverrides(from, from.end()); break;
-      case 114: message.session = decodeNewSession(from, from.end()); break;
+      case 106: if (message.overrides) return from.withLibrary(EvaluationBundleSchema, start, end); message.overrides = decodeOverrides(from, from.end()); break;
+      case 114: if (message.session) return from.withLibrary(EvaluationBundleSchema, start, end); message.session = decodeNewSession(from, from.end()); break;
       case 122: message.history.push(decodeMessage(from, from.end())); break;
       case 130: message.memories.push(decodeMemory(from, from.end())); break;
       case 138: message.tools.push(decodeRecordedTool(from, from.end())); break;
@@ -998,56 +998,56 @@ function decodeEvent(from: Reader, end: number): Event {
       case 10: message.sessionId = from.string(); break;
       case 16: message.sequence = from.int64(); break;
       case 26: message.turnId = from.string(); break;
-      case 34: message.createTime = decodeTimestamp(from, from.end()); break;
-      case 82: message.payload = { case: "turnQueued", value: decodeTurnQueued(from, from.end()) }; break;
-      case 90: message.payload = { case: "turnStarted", value: decodeTurnStarted(from, from.end()) }; break;
-      case 98: message.payload = { case: "turnWaiting", value: decodeTurnWaiting(from, from.end()) }; break;
-      case 106: message.payload = { case: "turnRequeued", value: decodeTurnRequeued(from, from.end()) }; break;
-      case 114: message.payload = { case: "turnResumed", value: decodeTurnResumed(from, from.end()) }; break;
-      case 122: message.payload = { case: "turnCancelling", value: decodeTurnCancelling(from, from.end()) }; break;
-      case 130: message.payload = { case: "turnCompleted", value: decodeTurnCompleted(from, from.end()) }; break;
-      case 138: message.payload = { case: "turnFailed", value: decodeTurnFailed(from, from.end()) }; break;
-      case 146: message.payload = { case: "turnCancelled", value: decodeTurnCancelled(from, from.end()) }; break;
-      case 154: message.payload = { case: "turnExcluded", value: decodeTurnExcluded(from, from.end()) }; break;
-      case 162: message.payload = { case: "turnSteered", value: decodeTurnSteered(from, from.end()) }; break;
-      case 170: message.payload = { case: "turnPaused", value: decodeTurnPaused(from, from.end()) }; break;
-      case 178: message.payload = { case: "turnUnpaused", value: decodeTurnUnpaused(from, from.end()) }; break;
-      case 186: message.payload = { case: "inputExcluded", value: decodeInputExcluded(from, from.end()) }; break;
-      case 194: message.payload = { case: "turnDue", value: decodeTurnDue(from, from.end()) }; break;
-      case 202: message.payload = { case: "agentUpdated", value: decodeAgentChanged(from, from.end()) }; break;
-      case 242: message.payload = { case: "textDelta", value: decodeDelta(from, from.end()) }; break;
-      case 250: message.payload = { case: "reasoningDelta", value: decodeDelta(from, from.end()) }; break;
-      case 258: message.payload = { case: "messageCompleted", value: decodeMessageCompleted(from, from.end()) }; break;
-      case 266: message.payload = { case: "messageWithdrawn", value: decodeMessageWithdrawn(from, from.end()) }; break;
-      case 274: message.payload = { case: "modelRetrying", value: decodeModelRetrying(from, from.end()) }; break;
-      case 282: message.payload = { case: "modelFellBack", value: decodeModelFellBack(from, from.end()) }; break;
-      case 290: message.payload = { case: "contextCompacted", value: decodeContextCompacted(from, from.end()) }; break;
-      case 298: message.payload = { case: "outputRejected", value: decodeOutputRejected(from, from.end()) }; break;
-      case 306: message.payload = { case: "memoriesRecalled", value: decodeMemoriesRecalled(from, from.end()) }; break;
-      case 314: message.payload = { case: "modelCallAbandoned", value: decodeModelCallAbandoned(from, from.end()) }; break;
-      case 322: message.payload = { case: "toolStarted", value: decodeToolStarted(from, from.end()) }; break;
-      case 330: message.payload = { case: "toolFinished", value: decodeToolFinished(from, from.end()) }; break;
-      case 338: message.payload = { case: "toolClaimed", value: decodeToolClaimed(from, from.end()) }; break;
-      case 346: message.payload = { case: "toolLapsed", value: decodeToolLapsed(from, from.end()) }; break;
-      case 354: message.payload = { case: "childStarted", value: decodeChildStarted(from, from.end()) }; break;
-      case 362: message.payload = { case: "childSpent", value: decodeChildSpent(from, from.end()) }; break;
-      case 370: message.payload = { case: "remoteTaskChanged", value: decodeRemoteTaskChanged(from, from.end()) }; break;
-      case 378: message.payload = { case: "toolProgressed", value: decodeToolProgressed(from, from.end()) }; break;
-      case 386: message.payload = { case: "toolTaskCreated", value: decodeToolTaskCreated(from, from.end()) }; break;
-      case 394: message.payload = { case: "toolSuspended", value: decodeToolSuspended(from, from.end()) }; break;
-      case 402: message.payload = { case: "approvalRequested", value: decodeApprovalRequested(from, from.end()) }; break;
-      case 410: message.payload = { case: "approvalResolved", value: decodeApprovalResolved(from, from.end()) }; break;
-      case 418: message.payload = { case: "checkRequested", value: decodeCheckRequested(from, from.end()) }; break;
-      case 426: message.payload = { case: "checkFinished", value: decodeCheckFinished(from, from.end()) }; break;
-      case 434: message.payload = { case: "toolWaiting", value: decodeToolWaiting(from, from.end()) }; break;
-      case 442: message.payload = { case: "signalReceived", value: decodeSignalReceived(from, from.end()) }; break;
-      case 450: message.payload = { case: "toolCallDelta", value: decodeToolCallDelta(from, from.end()) }; break;
-      case 482: message.payload = { case: "sessionUpdated", value: decodeSessionUpdated(from, from.end()) }; break;
-      case 490: message.payload = { case: "grantRevoked", value: decodeGrantRevoked(from, from.end()) }; break;
-      case 498: message.payload = { case: "agentChanged", value: decodeAgentChanged(from, from.end()) }; break;
-      case 562: message.payload = { case: "artifactWritten", value: decodeArtifactWritten(from, from.end()) }; break;
-      case 570: message.payload = { case: "artifactDeleted", value: decodeArtifactDeleted(from, from.end()) }; break;
-      case 578: message.payload = { case: "checkpointCreated", value: decodeCheckpointCreated(from, from.end()) }; break;
+      case 34: if (message.createTime) return from.withLibrary(EventSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
+      case 82: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnQueued", value: decodeTurnQueued(from, from.end()) }; break;
+      case 90: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnStarted", value: decodeTurnStarted(from, from.end()) }; break;
+      case 98: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnWaiting", value: decodeTurnWaiting(from, from.end()) }; break;
+      case 106: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnRequeued", value: decodeTurnRequeued(from, from.end()) }; break;
+      case 114: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnResumed", value: decodeTurnResumed(from, from.end()) }; break;
+      case 122: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnCancelling", value: decodeTurnCancelling(from, from.end()) }; break;
+      case 130: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnCompleted", value: decodeTurnCompleted(from, from.end()) }; break;
+      case 138: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnFailed", value: decodeTurnFailed(from, from.end()) }; break;
+      case 146: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnCancelled", value: decodeTurnCancelled(from, from.end()) }; break;
+      case 154: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnExcluded", value: decodeTurnExcluded(from, from.end()) }; break;
+      case 162: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnSteered", value: decodeTurnSteered(from, from.end()) }; break;
+      case 170: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnPaused", value: decodeTurnPaused(from, from.end()) }; break;
+      case 178: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnUnpaused", value: decodeTurnUnpaused(from, from.end()) }; break;
+      case 186: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "inputExcluded", value: decodeInputExcluded(from, from.end()) }; break;
+      case 194: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "turnDue", value: decodeTurnDue(from, from.end()) }; break;
+      case 202: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "agentUpdated", value: decodeAgentChanged(from, from.end()) }; break;
+      case 242: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "textDelta", value: decodeDelta(from, from.end()) }; break;
+      case 250: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "reasoningDelta", value: decodeDelta(from, from.end()) }; break;
+      case 258: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "messageCompleted", value: decodeMessageCompleted(from, from.end()) }; break;
+      case 266: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "messageWithdrawn", value: decodeMessageWithdrawn(from, from.end()) }; break;
+      case 274: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "modelRetrying", value: decodeModelRetrying(from, from.end()) }; break;
+      case 282: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "modelFellBack", value: decodeModelFellBack(from, from.end()) }; break;
+      case 290: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "contextCompacted", value: decodeContextCompacted(from, from.end()) }; break;
+      case 298: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "outputRejected", value: decodeOutputRejected(from, from.end()) }; break;
+      case 306: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "memoriesRecalled", value: decodeMemoriesRecalled(from, from.end()) }; break;
+      case 314: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "modelCallAbandoned", value: decodeModelCallAbandoned(from, from.end()) }; break;
+      case 322: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolStarted", value: decodeToolStarted(from, from.end()) }; break;
+      case 330: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolFinished", value: decodeToolFinished(from, from.end()) }; break;
+      case 338: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolClaimed", value: decodeToolClaimed(from, from.end()) }; break;
+      case 346: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolLapsed", value: decodeToolLapsed(from, from.end()) }; break;
+      case 354: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "childStarted", value: decodeChildStarted(from, from.end()) }; break;
+      case 362: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "childSpent", value: decodeChildSpent(from, from.end()) }; break;
+      case 370: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "remoteTaskChanged", value: decodeRemoteTaskChanged(from, from.end()) }; break;
+      case 378: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolProgressed", value: decodeToolProgressed(from, from.end()) }; break;
+      case 386: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolTaskCreated", value: decodeToolTaskCreated(from, from.end()) }; break;
+      case 394: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolSuspended", value: decodeToolSuspended(from, from.end()) }; break;
+      case 402: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "approvalRequested", value: decodeApprovalRequested(from, from.end()) }; break;
+      case 410: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "approvalResolved", value: decodeApprovalResolved(from, from.end()) }; break;
+      case 418: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "checkRequested", value: decodeCheckRequested(from, from.end()) }; break;
+      case 426: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "checkFinished", value: decodeCheckFinished(from, from.end()) }; break;
+      case 434: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolWaiting", value: decodeToolWaiting(from, from.end()) }; break;
+      case 442: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "signalReceived", value: decodeSignalReceived(from, from.end()) }; break;
+      case 450: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "toolCallDelta", value: decodeToolCallDelta(from, from.end()) }; break;
+      case 482: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "sessionUpdated", value: decodeSessionUpdated(from, from.end()) }; break;
+      case 490: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "grantRevoked", value: decodeGrantRevoked(from, from.end()) }; break;
+      case 498: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "agentChanged", value: decodeAgentChanged(from, from.end()) }; break;
+      case 562: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "artifactWritten", value: decodeArtifactWritten(from, from.end()) }; break;
+      case 570: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "artifactDeleted", value: decodeArtifactDeleted(from, from.end()) }; break;
+      case 578: if (message.payload.case) return from.withLibrary(EventSchema, start, end); message.payload = { case: "checkpointCreated", value: decodeCheckpointCreated(from, from.end()) }; break;
       default: return from.withLibrary(EventSchema, start, end);
     }
   }
@@ -1062,20 +1062,20 @@ function decodeEvidence(from: Reader, end: number): Evidence {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.item = { case: "header", value: decodeEvidenceHeader(from, from.end()) }; break;
-      case 18: message.item = { case: "session", value: decodeSession(from, from.end()) }; break;
-      case 26: message.item = { case: "turn", value: decodeTurn(from, from.end()) }; break;
-      case 34: message.item = { case: "event", value: decodeEvent(from, from.end()) }; break;
-      case 42: message.item = { case: "message", value: decodeMessage(from, from.end()) }; break;
-      case 50: message.item = { case: "span", value: decodeTimelineSpan(from, from.end()) }; break;
-      case 58: message.item = { case: "approval", value: decodeApprovalRecord(from, from.end()) }; break;
-      case 66: message.item = { case: "agent", value: decodeAgentRecord(from, from.end()) }; break;
-      case 74: message.item = { case: "tool", value: decodeToolRecord(from, from.end()) }; break;
-      case 82: message.item = { case: "artifact", value: decodeArtifact(from, from.end()) }; break;
-      case 90: message.item = { case: "content", value: decodeContentHeader(from, from.end()) }; break;
+      case 10: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "header", value: decodeEvidenceHeader(from, from.end()) }; break;
+      case 18: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "session", value: decodeSession(from, from.end()) }; break;
+      case 26: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "turn", value: decodeTurn(from, from.end()) }; break;
+      case 34: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "event", value: decodeEvent(from, from.end()) }; break;
+      case 42: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "message", value: decodeMessage(from, from.end()) }; break;
+      case 50: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "span", value: decodeTimelineSpan(from, from.end()) }; break;
+      case 58: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "approval", value: decodeApprovalRecord(from, from.end()) }; break;
+      case 66: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "agent", value: decodeAgentRecord(from, from.end()) }; break;
+      case 74: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "tool", value: decodeToolRecord(from, from.end()) }; break;
+      case 82: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "artifact", value: decodeArtifact(from, from.end()) }; break;
+      case 90: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "content", value: decodeContentHeader(from, from.end()) }; break;
       case 98: message.item = { case: "chunk", value: from.bytes() }; break;
-      case 106: message.item = { case: "health", value: decodeHealth(from, from.end()) }; break;
-      case 114: message.item = { case: "summary", value: decodeEvidenceSummary(from, from.end()) }; break;
+      case 106: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "health", value: decodeHealth(from, from.end()) }; break;
+      case 114: if (message.item.case) return from.withLibrary(EvidenceSchema, start, end); message.item = { case: "summary", value: decodeEvidenceSummary(from, from.end()) }; break;
       default: return from.withLibrary(EvidenceSchema, start, end);
     }
   }
@@ -1102,7 +1102,7 @@ function decodeEvidenceHeader(from: Reader, end: number): EvidenceHeader {
       case 34: message.sessionId = from.string(); break;
       case 42: message.turnId = from.string(); break;
       case 48: message.throughSequence = from.int64(); break;
-      case 58: message.createTime = decodeTimestamp(from, from.end()); break;
+      case 58: if (message.createTime) return from.withLibrary(EvidenceHeaderSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
       default: return from.withLibrary(EvidenceHeaderSchema, start, end);
     }
   }
@@ -1131,8 +1131,8 @@ function decodeEvidenceSummary(from: Reader, end: number): EvidenceSummary {
       case 32: message.eventCount = from.int64(); break;
       case 40: message.messageCount = from.int64(); break;
       case 48: message.artifactCount = from.int64(); break;
-      case 58: message.usage = decodeUsage(from, from.end()); break;
-      case 66: message.approvals = decodeApprovalSummary(from, from.end()); break;
+      case 58: if (message.usage) return from.withLibrary(EvidenceSummarySchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 66: if (message.approvals) return from.withLibrary(EvidenceSummarySchema, start, end); message.approvals = decodeApprovalSummary(from, from.end()); break;
       case 72: message.goneCount = from.int64(); break;
       default: return from.withLibrary(EvidenceSummarySchema, start, end);
     }
@@ -1227,7 +1227,7 @@ function decodeHealth(from: Reader, end: number): Health {
       case 8: message.status = from.int32(); break;
       case 18: message.checks.push(decodeHealthCheck(from, from.end())); break;
       case 26: message.node = from.string(); break;
-      case 34: message.checkTime = decodeTimestamp(from, from.end()); break;
+      case 34: if (message.checkTime) return from.withLibrary(HealthSchema, start, end); message.checkTime = decodeTimestamp(from, from.end()); break;
       default: return from.withLibrary(HealthSchema, start, end);
     }
   }
@@ -1250,8 +1250,8 @@ function decodeHealthCheck(from: Reader, end: number): HealthCheck {
       case 10: message.name = from.string(); break;
       case 16: message.status = from.int32(); break;
       case 26: message.message = from.string(); break;
-      case 34: message.latency = decodeDuration(from, from.end()); break;
-      case 42: message.modelCalls = decodeModelCalls(from, from.end()); break;
+      case 34: if (message.latency) return from.withLibrary(HealthCheckSchema, start, end); message.latency = decodeDuration(from, from.end()); break;
+      case 42: if (message.modelCalls) return from.withLibrary(HealthCheckSchema, start, end); message.modelCalls = decodeModelCalls(from, from.end()); break;
       case 50: message.stuckTurns.push(decodeStuckTurn(from, from.end())); break;
       default: return from.withLibrary(HealthCheckSchema, start, end);
     }
@@ -1290,7 +1290,7 @@ function decodeLimits(from: Reader, end: number): Limits {
       case 8: message.maxSteps = from.int32(); break;
       case 16: message.maxTokens = from.int64(); break;
       case 25: message.maxCost = from.double(); break;
-      case 34: message.maxRunDuration = decodeDuration(from, from.end()); break;
+      case 34: if (message.maxRunDuration) return from.withLibrary(LimitsSchema, start, end); message.maxRunDuration = decodeDuration(from, from.end()); break;
       default: return from.withLibrary(LimitsSchema, start, end);
     }
   }
@@ -1349,9 +1349,9 @@ function decodeMemory(from: Reader, end: number): Memory {
       case 66: message.turnId = from.string(); break;
       case 72: message.status = from.int32(); break;
       case 82: message.supersededBy = from.string(); break;
-      case 90: message.expireTime = decodeTimestamp(from, from.end()); break;
-      case 98: message.createTime = decodeTimestamp(from, from.end()); break;
-      case 106: message.updateTime = decodeTimestamp(from, from.end()); break;
+      case 90: if (message.expireTime) return from.withLibrary(MemorySchema, start, end); message.expireTime = decodeTimestamp(from, from.end()); break;
+      case 98: if (message.createTime) return from.withLibrary(MemorySchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
+      case 106: if (message.updateTime) return from.withLibrary(MemorySchema, start, end); message.updateTime = decodeTimestamp(from, from.end()); break;
       case 112: message.external = from.bool(); break;
       default: return from.withLibrary(MemorySchema, start, end);
     }
@@ -1407,12 +1407,12 @@ function decodeMessage(from: Reader, end: number): Message {
       case 40: message.incomplete = from.bool(); break;
       case 50: message.provider = from.string(); break;
       case 58: message.model = from.string(); break;
-      case 66: message.usage = decodeUsage(from, from.end()); break;
-      case 74: message.createTime = decodeTimestamp(from, from.end()); break;
+      case 66: if (message.usage) return from.withLibrary(MessageSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 74: if (message.createTime) return from.withLibrary(MessageSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
       case 80: message.steers = from.bool(); break;
       case 90: message.toolsetRevision = from.string(); break;
       case 96: message.imported = from.bool(); break;
-      case 106: message.request = decodeSentRequest(from, from.end()); break;
+      case 106: if (message.request) return from.withLibrary(MessageSchema, start, end); message.request = decodeSentRequest(from, from.end()); break;
       default: return from.withLibrary(MessageSchema, start, end);
     }
   }
@@ -1427,7 +1427,7 @@ function decodeMessageCompleted(from: Reader, end: number): MessageCompleted {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.message = decodeMessage(from, from.end()); break;
+      case 10: if (message.message) return from.withLibrary(MessageCompletedSchema, start, end); message.message = decodeMessage(from, from.end()); break;
       default: return from.withLibrary(MessageCompletedSchema, start, end);
     }
   }
@@ -1460,8 +1460,8 @@ function decodeModelCallAbandoned(from: Reader, end: number): ModelCallAbandoned
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.model = from.string(); break;
-      case 18: message.usage = decodeUsage(from, from.end()); break;
-      case 26: message.request = decodeSentRequest(from, from.end()); break;
+      case 18: if (message.usage) return from.withLibrary(ModelCallAbandonedSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 26: if (message.request) return from.withLibrary(ModelCallAbandonedSchema, start, end); message.request = decodeSentRequest(from, from.end()); break;
       default: return from.withLibrary(ModelCallAbandonedSchema, start, end);
     }
   }
@@ -1486,10 +1486,10 @@ function decodeModelCalls(from: Reader, end: number): ModelCalls {
     switch (from.tag()) {
       case 8: message.calls = from.int32(); break;
       case 16: message.errors = from.int32(); break;
-      case 26: message.medianLatency = decodeDuration(from, from.end()); break;
-      case 34: message.p95Latency = decodeDuration(from, from.end()); break;
+      case 26: if (message.medianLatency) return from.withLibrary(ModelCallsSchema, start, end); message.medianLatency = decodeDuration(from, from.end()); break;
+      case 34: if (message.p95Latency) return from.withLibrary(ModelCallsSchema, start, end); message.p95Latency = decodeDuration(from, from.end()); break;
       case 40: message.inFlight = from.int32(); break;
-      case 50: message.longestSilence = decodeDuration(from, from.end()); break;
+      case 50: if (message.longestSilence) return from.withLibrary(ModelCallsSchema, start, end); message.longestSilence = decodeDuration(from, from.end()); break;
       case 56: message.circuitOpen = from.bool(); break;
       case 64: message.outageTurns = from.int32(); break;
       case 72: message.concurrencyTurns = from.int32(); break;
@@ -1514,8 +1514,8 @@ function decodeModelFellBack(from: Reader, end: number): ModelFellBack {
       case 10: message.fromModel = from.string(); break;
       case 18: message.toModel = from.string(); break;
       case 26: message.error = from.string(); break;
-      case 34: message.usage = decodeUsage(from, from.end()); break;
-      case 42: message.request = decodeSentRequest(from, from.end()); break;
+      case 34: if (message.usage) return from.withLibrary(ModelFellBackSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 42: if (message.request) return from.withLibrary(ModelFellBackSchema, start, end); message.request = decodeSentRequest(from, from.end()); break;
       default: return from.withLibrary(ModelFellBackSchema, start, end);
     }
   }
@@ -1555,9 +1555,9 @@ function decodeModelRetrying(from: Reader, end: number): ModelRetrying {
     switch (from.tag()) {
       case 10: message.model = from.string(); break;
       case 18: message.error = from.string(); break;
-      case 26: message.delay = decodeDuration(from, from.end()); break;
-      case 34: message.usage = decodeUsage(from, from.end()); break;
-      case 42: message.request = decodeSentRequest(from, from.end()); break;
+      case 26: if (message.delay) return from.withLibrary(ModelRetryingSchema, start, end); message.delay = decodeDuration(from, from.end()); break;
+      case 34: if (message.usage) return from.withLibrary(ModelRetryingSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 42: if (message.request) return from.withLibrary(ModelRetryingSchema, start, end); message.request = decodeSentRequest(from, from.end()); break;
       default: return from.withLibrary(ModelRetryingSchema, start, end);
     }
   }
@@ -1580,9 +1580,9 @@ function decodeModelWait(from: Reader, end: number): ModelWait {
       case 8: message.reason = from.int32(); break;
       case 18: message.models.push(from.string()); break;
       case 26: message.error = from.string(); break;
-      case 34: message.startTime = decodeTimestamp(from, from.end()); break;
-      case 42: message.retryTime = decodeTimestamp(from, from.end()); break;
-      case 50: message.expireTime = decodeTimestamp(from, from.end()); break;
+      case 34: if (message.startTime) return from.withLibrary(ModelWaitSchema, start, end); message.startTime = decodeTimestamp(from, from.end()); break;
+      case 42: if (message.retryTime) return from.withLibrary(ModelWaitSchema, start, end); message.retryTime = decodeTimestamp(from, from.end()); break;
+      case 50: if (message.expireTime) return from.withLibrary(ModelWaitSchema, start, end); message.expireTime = decodeTimestamp(from, from.end()); break;
       default: return from.withLibrary(ModelWaitSchema, start, end);
     }
   }
@@ -1622,7 +1622,7 @@ function decodeOverrides(from: Reader, end: number): Overrides {
       case 10: message.model = from.string(); break;
       case 18: message.instructions = from.string(); break;
       case 25: message.temperature = from.double(); break;
-      case 34: message.limits = decodeLimits(from, from.end()); break;
+      case 34: if (message.limits) return from.withLibrary(OverridesSchema, start, end); message.limits = decodeLimits(from, from.end()); break;
       default: return from.withLibrary(OverridesSchema, start, end);
     }
   }
@@ -1641,12 +1641,12 @@ function decodePart(from: Reader, end: number): Part {
     switch (from.tag()) {
       case 10: message.kind = { case: "text", value: from.string() }; break;
       case 18: message.kind = { case: "reasoning", value: from.string() }; break;
-      case 26: message.kind = { case: "toolCall", value: decodeToolCall(from, from.end()) }; break;
-      case 34: message.kind = { case: "toolResult", value: decodeToolResult(from, from.end()) }; break;
-      case 42: message.kind = { case: "file", value: decodeFile(from, from.end()) }; break;
-      case 50: message.kind = { case: "providerCall", value: decodeProviderCall(from, from.end()) }; break;
-      case 58: message.kind = { case: "citation", value: decodeCitation(from, from.end()) }; break;
-      case 114: message.fromTool = decodeCallReport(from, from.end()); break;
+      case 26: if (message.kind.case) return from.withLibrary(PartSchema, start, end); message.kind = { case: "toolCall", value: decodeToolCall(from, from.end()) }; break;
+      case 34: if (message.kind.case) return from.withLibrary(PartSchema, start, end); message.kind = { case: "toolResult", value: decodeToolResult(from, from.end()) }; break;
+      case 42: if (message.kind.case) return from.withLibrary(PartSchema, start, end); message.kind = { case: "file", value: decodeFile(from, from.end()) }; break;
+      case 50: if (message.kind.case) return from.withLibrary(PartSchema, start, end); message.kind = { case: "providerCall", value: decodeProviderCall(from, from.end()) }; break;
+      case 58: if (message.kind.case) return from.withLibrary(PartSchema, start, end); message.kind = { case: "citation", value: decodeCitation(from, from.end()) }; break;
+      case 114: if (message.fromTool) return from.withLibrary(PartSchema, start, end); message.fromTool = decodeCallReport(from, from.end()); break;
       case 122: message.providerState = from.string(); break;
       default: return from.withLibrary(PartSchema, start, end);
     }
@@ -1770,7 +1770,7 @@ function decodeRemoteTaskChanged(from: Reader, end: number): RemoteTaskChanged {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.task = decodeRemoteTask(from, from.end()); break;
+      case 10: if (message.task) return from.withLibrary(RemoteTaskChangedSchema, start, end); message.task = decodeRemoteTask(from, from.end()); break;
       case 18: message.toolCallId = from.string(); break;
       default: return from.withLibrary(RemoteTaskChangedSchema, start, end);
     }
@@ -1814,13 +1814,13 @@ function decodeReplayEvaluationRequest(from: Reader, end: number): ReplayEvaluat
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.requestId = from.string(); break;
-      case 18: message.bundle = decodeEvaluationBundle(from, from.end()); break;
+      case 18: if (message.bundle) return from.withLibrary(ReplayEvaluationRequestSchema, start, end); message.bundle = decodeEvaluationBundle(from, from.end()); break;
       case 26: message.sessionId = from.string(); break;
       case 34: message.agentId = from.string(); break;
-      case 42: message.overrides = decodeOverrides(from, from.end()); break;
+      case 42: if (message.overrides) return from.withLibrary(ReplayEvaluationRequestSchema, start, end); message.overrides = decodeOverrides(from, from.end()); break;
       case 48: message.liveTools = from.bool(); break;
       case 58: if (!from.stringMapEntry(message.labels)) return from.withLibrary(ReplayEvaluationRequestSchema, start, end); break;
-      case 66: message.timeout = decodeDuration(from, from.end()); break;
+      case 66: if (message.timeout) return from.withLibrary(ReplayEvaluationRequestSchema, start, end); message.timeout = decodeDuration(from, from.end()); break;
       case 74: message.agentVersionId = from.string(); break;
       default: return from.withLibrary(ReplayEvaluationRequestSchema, start, end);
     }
@@ -1896,8 +1896,8 @@ function decodeServerWait(from: Reader, end: number): ServerWait {
     switch (from.tag()) {
       case 10: message.server = from.string(); break;
       case 18: message.error = from.string(); break;
-      case 26: message.startTime = decodeTimestamp(from, from.end()); break;
-      case 34: message.expireTime = decodeTimestamp(from, from.end()); break;
+      case 26: if (message.startTime) return from.withLibrary(ServerWaitSchema, start, end); message.startTime = decodeTimestamp(from, from.end()); break;
+      case 34: if (message.expireTime) return from.withLibrary(ServerWaitSchema, start, end); message.expireTime = decodeTimestamp(from, from.end()); break;
       default: return from.withLibrary(ServerWaitSchema, start, end);
     }
   }
@@ -1920,7 +1920,7 @@ function decodeSessionUpdated(from: Reader, end: number): SessionUpdated {
     switch (from.tag()) {
       case 10: message.title = from.string(); break;
       case 18: if (!from.stringMapEntry(message.labels)) return from.withLibrary(SessionUpdatedSchema, start, end); break;
-      case 26: message.updateMask = decodeFieldMask(from, from.end()); break;
+      case 26: if (message.updateMask) return from.withLibrary(SessionUpdatedSchema, start, end); message.updateMask = decodeFieldMask(from, from.end()); break;
       default: return from.withLibrary(SessionUpdatedSchema, start, end);
     }
   }
@@ -1992,7 +1992,7 @@ function decodeStuckTurn(from: Reader, end: number): StuckTurn {
       case 18: message.sessionId = from.string(); break;
       case 26: message.turnId = from.string(); break;
       case 34: message.node = from.string(); break;
-      case 42: message.lastEventTime = decodeTimestamp(from, from.end()); break;
+      case 42: if (message.lastEventTime) return from.withLibrary(StuckTurnSchema, start, end); message.lastEventTime = decodeTimestamp(from, from.end()); break;
       default: return from.withLibrary(StuckTurnSchema, start, end);
     }
   }
@@ -2021,9 +2021,9 @@ function decodeTimelineSpan(from: Reader, end: number): TimelineSpan {
       case 26: message.name = from.string(); break;
       case 34: message.subjectId = from.string(); break;
       case 42: message.outcome = from.string(); break;
-      case 50: message.startTime = decodeTimestamp(from, from.end()); break;
-      case 58: message.endTime = decodeTimestamp(from, from.end()); break;
-      case 66: message.duration = decodeDuration(from, from.end()); break;
+      case 50: if (message.startTime) return from.withLibrary(TimelineSpanSchema, start, end); message.startTime = decodeTimestamp(from, from.end()); break;
+      case 58: if (message.endTime) return from.withLibrary(TimelineSpanSchema, start, end); message.endTime = decodeTimestamp(from, from.end()); break;
+      case 66: if (message.duration) return from.withLibrary(TimelineSpanSchema, start, end); message.duration = decodeDuration(from, from.end()); break;
       case 72: message.startSequence = from.int64(); break;
       case 82: message.checkedCallId = from.string(); break;
       default: return from.withLibrary(TimelineSpanSchema, start, end);
@@ -2101,7 +2101,7 @@ function decodeToolClaimed(from: Reader, end: number): ToolClaimed {
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.toolCallId = from.string(); break;
-      case 18: message.expireTime = decodeTimestamp(from, from.end()); break;
+      case 18: if (message.expireTime) return from.withLibrary(ToolClaimedSchema, start, end); message.expireTime = decodeTimestamp(from, from.end()); break;
       case 24: message.extended = from.bool(); break;
       case 32: message.attempt = from.int32(); break;
       default: return from.withLibrary(ToolClaimedSchema, start, end);
@@ -2234,9 +2234,9 @@ function decodeToolStarted(from: Reader, end: number): ToolStarted {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.toolCall = decodeToolCall(from, from.end()); break;
+      case 10: if (message.toolCall) return from.withLibrary(ToolStartedSchema, start, end); message.toolCall = decodeToolCall(from, from.end()); break;
       case 16: message.attempt = from.int32(); break;
-      case 26: message.expireTime = decodeTimestamp(from, from.end()); break;
+      case 26: if (message.expireTime) return from.withLibrary(ToolStartedSchema, start, end); message.expireTime = decodeTimestamp(from, from.end()); break;
       case 32: message.readOnly = from.bool(); break;
       case 42: message.idempotencyArg = from.string(); break;
       case 50: message.checkedCallId = from.string(); break;
@@ -2291,7 +2291,7 @@ function decodeToolWaiting(from: Reader, end: number): ToolWaiting {
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.toolCallId = from.string(); break;
-      case 18: message.wakeTime = decodeTimestamp(from, from.end()); break;
+      case 18: if (message.wakeTime) return from.withLibrary(ToolWaitingSchema, start, end); message.wakeTime = decodeTimestamp(from, from.end()); break;
       case 26: message.signal = from.string(); break;
       default: return from.withLibrary(ToolWaitingSchema, start, end);
     }
@@ -2356,39 +2356,39 @@ function decodeTurn(from: Reader, end: number): Turn {
       case 48: message.waitReason = from.int32(); break;
       case 58: message.input.push(decodePart(from, from.end())); break;
       case 66: message.outputText = from.string(); break;
-      case 74: message.failure = decodeFailure(from, from.end()); break;
+      case 74: if (message.failure) return from.withLibrary(TurnSchema, start, end); message.failure = decodeFailure(from, from.end()); break;
       case 82: message.cancelReason = from.string(); break;
-      case 90: message.usage = decodeUsage(from, from.end()); break;
+      case 90: if (message.usage) return from.withLibrary(TurnSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
       case 96: message.stepCount = from.int32(); break;
       case 106: message.pendingApprovals.push(decodeApproval(from, from.end())); break;
       case 114: if (!from.stringMapEntry(message.labels)) return from.withLibrary(TurnSchema, start, end); break;
       case 120: message.priority = from.int32(); break;
       case 128: message.firstSequence = from.int64(); break;
       case 136: message.lastSequence = from.int64(); break;
-      case 146: message.createTime = decodeTimestamp(from, from.end()); break;
-      case 154: message.startTime = decodeTimestamp(from, from.end()); break;
-      case 162: message.endTime = decodeTimestamp(from, from.end()); break;
+      case 146: if (message.createTime) return from.withLibrary(TurnSchema, start, end); message.createTime = decodeTimestamp(from, from.end()); break;
+      case 154: if (message.startTime) return from.withLibrary(TurnSchema, start, end); message.startTime = decodeTimestamp(from, from.end()); break;
+      case 162: if (message.endTime) return from.withLibrary(TurnSchema, start, end); message.endTime = decodeTimestamp(from, from.end()); break;
       case 168: message.outputIncomplete = from.bool(); break;
       case 178: message.outputJson = from.string(); break;
       case 186: message.pendingCalls.push(decodeToolCall(from, from.end())); break;
-      case 194: message.routing = decodeRouting(from, from.end()); break;
-      case 202: message.limits = decodeLimits(from, from.end()); break;
-      case 210: message.settings = decodeTurnSettings(from, from.end()); break;
+      case 194: if (message.routing) return from.withLibrary(TurnSchema, start, end); message.routing = decodeRouting(from, from.end()); break;
+      case 202: if (message.limits) return from.withLibrary(TurnSchema, start, end); message.limits = decodeLimits(from, from.end()); break;
+      case 210: if (message.settings) return from.withLibrary(TurnSchema, start, end); message.settings = decodeTurnSettings(from, from.end()); break;
       case 218: message.replaceTurnId = from.string(); break;
       case 224: message.restart = from.bool(); break;
       case 234: message.ancestors.push(decodeAncestor(from, from.end())); break;
       case 240: message.paused = from.bool(); break;
       case 250: message.traceparent = from.string(); break;
-      case 258: message.origin = decodeTurnOrigin(from, from.end()); break;
-      case 266: message.remoteTask = decodeRemoteTask(from, from.end()); break;
-      case 274: message.modelWait = decodeModelWait(from, from.end()); break;
+      case 258: if (message.origin) return from.withLibrary(TurnSchema, start, end); message.origin = decodeTurnOrigin(from, from.end()); break;
+      case 266: if (message.remoteTask) return from.withLibrary(TurnSchema, start, end); message.remoteTask = decodeRemoteTask(from, from.end()); break;
+      case 274: if (message.modelWait) return from.withLibrary(TurnSchema, start, end); message.modelWait = decodeModelWait(from, from.end()); break;
       case 282: message.steers.push(decodeSteer(from, from.end())); break;
       case 288: message.acknowledged = from.bool(); break;
-      case 298: message.serverWait = decodeServerWait(from, from.end()); break;
+      case 298: if (message.serverWait) return from.withLibrary(TurnSchema, start, end); message.serverWait = decodeServerWait(from, from.end()); break;
       case 306: message.agentVersionId = from.string(); break;
-      case 314: message.dueTime = decodeTimestamp(from, from.end()); break;
-      case 322: message.cause = decodeTurnCause(from, from.end()); break;
-      case 330: message.wakeTime = decodeTimestamp(from, from.end()); break;
+      case 314: if (message.dueTime) return from.withLibrary(TurnSchema, start, end); message.dueTime = decodeTimestamp(from, from.end()); break;
+      case 322: if (message.cause) return from.withLibrary(TurnSchema, start, end); message.cause = decodeTurnCause(from, from.end()); break;
+      case 330: if (message.wakeTime) return from.withLibrary(TurnSchema, start, end); message.wakeTime = decodeTimestamp(from, from.end()); break;
       case 338: message.awaitedSignals.push(from.string()); break;
       default: return from.withLibrary(TurnSchema, start, end);
     }
@@ -2406,7 +2406,7 @@ function decodeTurnCancelled(from: Reader, end: number): TurnCancelled {
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.reason = from.string(); break;
-      case 18: message.usage = decodeUsage(from, from.end()); break;
+      case 18: if (message.usage) return from.withLibrary(TurnCancelledSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
       default: return from.withLibrary(TurnCancelledSchema, start, end);
     }
   }
@@ -2423,7 +2423,7 @@ function decodeTurnCancelling(from: Reader, end: number): TurnCancelling {
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.reason = from.string(); break;
-      case 18: message.failure = decodeFailure(from, from.end()); break;
+      case 18: if (message.failure) return from.withLibrary(TurnCancellingSchema, start, end); message.failure = decodeFailure(from, from.end()); break;
       default: return from.withLibrary(TurnCancellingSchema, start, end);
     }
   }
@@ -2459,7 +2459,7 @@ function decodeTurnCompleted(from: Reader, end: number): TurnCompleted {
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.outputText = from.string(); break;
-      case 18: message.usage = decodeUsage(from, from.end()); break;
+      case 18: if (message.usage) return from.withLibrary(TurnCompletedSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
       case 24: message.outputIncomplete = from.bool(); break;
       case 34: message.outputJson = from.string(); break;
       default: return from.withLibrary(TurnCompletedSchema, start, end);
@@ -2491,7 +2491,7 @@ function decodeTurnExcluded(from: Reader, end: number): TurnExcluded {
   while (from.at < end) {
     switch (from.tag()) {
       case 10: message.turnId = from.string(); break;
-      case 18: message.effects = decodeEffectList(from, from.end()); break;
+      case 18: if (message.effects) return from.withLibrary(TurnExcludedSchema, start, end); message.effects = decodeEffectList(from, from.end()); break;
       default: return from.withLibrary(TurnExcludedSchema, start, end);
     }
   }
@@ -2508,9 +2508,9 @@ function decodeTurnFailed(from: Reader, end: number): TurnFailed {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.failure = decodeFailure(from, from.end()); break;
-      case 18: message.usage = decodeUsage(from, from.end()); break;
-      case 26: message.request = decodeSentRequest(from, from.end()); break;
+      case 10: if (message.failure) return from.withLibrary(TurnFailedSchema, start, end); message.failure = decodeFailure(from, from.end()); break;
+      case 18: if (message.usage) return from.withLibrary(TurnFailedSchema, start, end); message.usage = decodeUsage(from, from.end()); break;
+      case 26: if (message.request) return from.withLibrary(TurnFailedSchema, start, end); message.request = decodeSentRequest(from, from.end()); break;
       default: return from.withLibrary(TurnFailedSchema, start, end);
     }
   }
@@ -2579,19 +2579,19 @@ function decodeTurnQueued(from: Reader, end: number): TurnQueued {
       case 26: message.input.push(decodePart(from, from.end())); break;
       case 32: message.priority = from.int32(); break;
       case 42: if (!from.stringMapEntry(message.labels)) return from.withLibrary(TurnQueuedSchema, start, end); break;
-      case 50: message.routing = decodeRouting(from, from.end()); break;
-      case 58: message.limits = decodeLimits(from, from.end()); break;
-      case 66: message.settings = decodeTurnSettings(from, from.end()); break;
+      case 50: if (message.routing) return from.withLibrary(TurnQueuedSchema, start, end); message.routing = decodeRouting(from, from.end()); break;
+      case 58: if (message.limits) return from.withLibrary(TurnQueuedSchema, start, end); message.limits = decodeLimits(from, from.end()); break;
+      case 66: if (message.settings) return from.withLibrary(TurnQueuedSchema, start, end); message.settings = decodeTurnSettings(from, from.end()); break;
       case 74: message.replaceTurnId = from.string(); break;
       case 80: message.restart = from.bool(); break;
       case 90: message.ancestors.push(decodeAncestor(from, from.end())); break;
       case 96: message.interrupts = from.bool(); break;
       case 106: message.traceparent = from.string(); break;
-      case 114: message.origin = decodeTurnOrigin(from, from.end()); break;
+      case 114: if (message.origin) return from.withLibrary(TurnQueuedSchema, start, end); message.origin = decodeTurnOrigin(from, from.end()); break;
       case 122: message.steers.push(decodeSteer(from, from.end())); break;
       case 130: message.agentVersionId = from.string(); break;
-      case 138: message.dueTime = decodeTimestamp(from, from.end()); break;
-      case 146: message.cause = decodeTurnCause(from, from.end()); break;
+      case 138: if (message.dueTime) return from.withLibrary(TurnQueuedSchema, start, end); message.dueTime = decodeTimestamp(from, from.end()); break;
+      case 146: if (message.cause) return from.withLibrary(TurnQueuedSchema, start, end); message.cause = decodeTurnCause(from, from.end()); break;
       default: return from.withLibrary(TurnQueuedSchema, start, end);
     }
   }
@@ -2607,8 +2607,8 @@ function decodeTurnRequeued(from: Reader, end: number): TurnRequeued {
   };
   while (from.at < end) {
     switch (from.tag()) {
-      case 10: message.modelWait = decodeModelWait(from, from.end()); break;
-      case 18: message.serverWait = decodeServerWait(from, from.end()); break;
+      case 10: if (message.modelWait) return from.withLibrary(TurnRequeuedSchema, start, end); message.modelWait = decodeModelWait(from, from.end()); break;
+      case 18: if (message.serverWait) return from.withLibrary(TurnRequeuedSchema, start, end); message.serverWait = decodeServerWait(from, from.end()); break;
       default: return from.withLibrary(TurnRequeuedSchema, start, end);
     }
   }
@@ -2648,10 +2648,10 @@ function decodeTurnSettings(from: Reader, end: number): TurnSettings {
     switch (from.tag()) {
       case 10: message.contextJson = from.string(); break;
       case 18: message.stateJson = from.string(); break;
-      case 26: message.overrides = decodeOverrides(from, from.end()); break;
+      case 26: if (message.overrides) return from.withLibrary(TurnSettingsSchema, start, end); message.overrides = decodeOverrides(from, from.end()); break;
       case 34: message.outputSchemaJson = from.string(); break;
-      case 42: message.toolCall = decodeToolCall(from, from.end()); break;
-      case 50: message.replay = decodeReplay(from, from.end()); break;
+      case 42: if (message.toolCall) return from.withLibrary(TurnSettingsSchema, start, end); message.toolCall = decodeToolCall(from, from.end()); break;
+      case 50: if (message.replay) return from.withLibrary(TurnSettingsSchema, start, end); message.replay = decodeReplay(from, from.end()); break;
       case 58: message.tools.push(decodeCallerTool(from, from.end())); break;
       case 64: message.withoutTools = from.bool(); break;
       case 74: message.leftTurnIds.push(from.string()); break;

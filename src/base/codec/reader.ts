@@ -1,10 +1,14 @@
+import { isUtf8 } from "node:buffer";
 import { type DescMessage, fromBinary, type MessageShape } from "@bufbuild/protobuf";
 
 /** The tags of a map entry's key and value, where both are strings. */
 const keyTag = 10;
 const valueTag = 18;
+/** The place value of the last byte that a varint may have: the fifth of a tag or a length, and the tenth of a number. */
+const shortVarint = 128 ** 4;
+const longVarint = 128 ** 9;
 
-/** Reads Protobuf's wire format from bytes that Rota wrote. It throws rather than read past their end. */
+/** Reads Protobuf's wire format as Rota writes it. It throws a `RangeError` for bytes that are cut short or malformed. */
 export class Reader {
   at = 0;
   readonly #buffer: Buffer;
@@ -15,7 +19,7 @@ export class Reader {
 
   /** Reads the tag that starts a field: its number times eight, plus its wire type. */
   tag(): number {
-    return this.#varint();
+    return this.#varint(shortVarint);
   }
 
   int32(): number {
@@ -31,7 +35,9 @@ export class Reader {
   }
 
   bool(): boolean {
-    return this.#varint() !== 0;
+    const value = this.#varint();
+    if (value > 1) throw malformed();
+    return value === 1;
   }
 
   double(): number {
@@ -43,6 +49,8 @@ export class Reader {
   string(): string {
     const end = this.end();
     const text = this.#buffer.toString("utf8", this.at, end);
+    // Invalid UTF-8 is read as U+FFFD, so text without one needs no check.
+    if (text.includes("\uFFFD") && !isUtf8(this.#buffer.subarray(this.at, end))) throw malformed();
     this.at = end;
     return text.charCodeAt(0) === 0xfeff ? text.slice(1) : text;
   }
@@ -61,7 +69,7 @@ export class Reader {
     const key = this.string();
     if (this.at >= end || this.tag() !== valueTag) return false;
     map[key] = this.string();
-    return true;
+    return this.at === end;
   }
 
   /** Has protobuf-es read the message between two offsets, and moves past it. */
@@ -75,20 +83,21 @@ export class Reader {
 
   /** Reads a value's length, and returns the offset at which the value ends. */
   end(): number {
-    const end = this.#varint() + this.at;
-    if (end > this.#buffer.length) throw truncated();
+    const end = this.#varint(shortVarint) + this.at;
+    if (end > this.#buffer.length) throw malformed();
     return end;
   }
 
   /** Reads a varint, which is exact only up to 2^53. */
-  #varint(): number {
+  #varint(lastScale = longVarint): number {
     let value = 0;
-    for (let scale = 1; ; scale *= 128) {
+    for (let scale = 1; scale <= lastScale; scale *= 128) {
       const byte = this.#buffer[this.at++];
-      if (byte === undefined) throw truncated();
+      if (byte === undefined) throw malformed();
       value += (byte & 127) * scale;
       if (byte < 128) return value;
     }
+    throw malformed();
   }
 
   /** Returns the exact value of the varint that has just been read from `start`. */
@@ -99,6 +108,6 @@ export class Reader {
   }
 }
 
-function truncated(): RangeError {
-  return new RangeError("A stored message ends too soon");
+function malformed(): RangeError {
+  return new RangeError("The bytes are not as Rota writes them");
 }

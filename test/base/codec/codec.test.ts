@@ -86,6 +86,25 @@ test("a map entry that lacks its key or its value is read as protobuf-es reads i
   }
 });
 
+test.each([
+  ["text that is not UTF-8", contract.DeltaSchema, "120187"],
+  ["a tag of six bytes", contract.DeltaSchema, "9280808080000161"],
+  ["a number of eleven bytes", contract.UsageSchema, "088180808080808080808000"],
+])("%s is refused, as protobuf-es refuses it", (_, schema, hex) => {
+  for (const read of [fromBinary, decode]) expect(() => read(schema, Buffer.from(hex, "hex"))).toThrow();
+});
+
+test("a message that comes twice is merged", () => {
+  const twice = (schema, ...inits) =>
+    decode(schema, Buffer.concat(inits.map((init) => encode(schema, init))));
+  const turn = twice(contract.TurnSchema, { usage: { inputTokens: 1n } }, { usage: { outputTokens: 2n } });
+  expect(turn.usage).toMatchObject({ inputTokens: 1n, outputTokens: 2n });
+  const deltas = [{ messageId: "m" }, { text: "t" }].map((value) => ({
+    payload: { case: "textDelta", value },
+  }));
+  expect(twice(contract.EventSchema, ...deltas).payload.value).toMatchObject({ messageId: "m", text: "t" });
+});
+
 test("a field from a newer version is kept, and bytes that are cut short are refused", () => {
   const { EventSchema } = contract;
   const $unknown = [{ no: 999, wireType: 0, data: Uint8Array.of(7) }];
