@@ -19,6 +19,7 @@ import { wordings } from "../http/wordings.js";
 import { type DeltaListener, type Model, ModelError, type ModelRequest, type Reply } from "../model.js";
 import type { Recipient } from "../provider-state.js";
 import { ReplyBuilder } from "../reply/builder.js";
+import { reading } from "../reply/malformed.js";
 import { type Wire, wireOf } from "./wire.js";
 
 /** The adapter and the known quirks for one model name. */
@@ -55,10 +56,10 @@ export class RemoteModel implements Model {
     try {
       let exchange = await this.#begin(request, dialect, reply, signal);
       for (let pauses = 0; ; pauses++) {
-        const ending = reply.full ? "truncated" : exchange.reader.end();
+        const ending = reply.full ? "truncated" : reading(() => exchange.reader.end());
         flush(reply, signal);
-        if (typeof ending === "string") return reply.build(ending === "truncated");
-        if (pauses === limits.replyPauses) return reply.build(true);
+        if (typeof ending === "string") return reading(() => reply.build(ending === "truncated"));
+        if (pauses === limits.replyPauses) return reading(() => reply.build(true));
         reply.nextRequest();
         exchange = ending;
         await this.#send(exchange, reply, signal);

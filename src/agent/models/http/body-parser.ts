@@ -4,6 +4,7 @@ import { checkJsonWidth } from "../../../base/codec/count.js";
 import { limits } from "../../../base/limits.js";
 import { messageOf } from "../../../base/text.js";
 import { ModelError } from "../model.js";
+import { reading } from "../reply/malformed.js";
 import { Rejection } from "./failure.js";
 
 /**
@@ -51,14 +52,14 @@ export class BodyParser {
       this.#form = text.startsWith("{") || text.startsWith("[") ? "json" : "events";
     }
     if (this.#form === "json") this.#json += text;
-    else this.#events.feed(text);
+    else reading(() => this.#events.feed(text));
   }
 
   end(): void {
     checkWidth(this.#json);
-    if (this.#form === "json") this.reader.whole(this.#json);
+    if (this.#form === "json") reading(() => this.reader.whole(this.#json));
     // Some servers leave out the blank line after the last event.
-    else this.#events.feed("\n\n");
+    else reading(() => this.#events.feed("\n\n"));
   }
 }
 

@@ -6,6 +6,7 @@ import type { ToolDefinition } from "../model.js";
 import { type DeltaListener, ModelError, type Reply, type StreamedCall } from "../model.js";
 import { encodeState, type PartState } from "../provider-state.js";
 import { wireName } from "../wire-name.js";
+import { malformed } from "./malformed.js";
 
 /** A part being written. For a call, `text` is its arguments. */
 export interface Draft<Data = unknown> extends PartState<Data> {
@@ -16,8 +17,10 @@ export interface Draft<Data = unknown> extends PartState<Data> {
   resultJson?: string;
   isError?: boolean;
   /** The citations, if this is text. */
-  citations?: Partial<Omit<Citation, "$typeName" | "$unknown">>[];
+  citations?: CitationDraft[];
 }
+
+type CitationDraft = Partial<Omit<Citation, "$typeName" | "$unknown">>;
 
 /** Token counts as in `Usage`: cached tokens are part of the input, and reasoning is part of the output. */
 export type TokenCounts = Partial<Record<(typeof tokenKinds)[number], number | null>>;
@@ -76,7 +79,7 @@ export class ReplyBuilder {
 
   write(draft: Draft, text: string | null | undefined): void {
     if (!text) return;
-    if (typeof text !== "string") throw new TypeError(`expected text, got ${typeof text}`);
+    if (typeof text !== "string") throw malformed(`expected text, got ${typeof text}`);
     draft.text += text;
     this.#characters += text.length;
     const { kind } = draft;
@@ -137,12 +140,12 @@ export class ReplyBuilder {
   }
 
   #ownName(wire: string): string {
-    return this.toolNamed(wire)?.name ?? String(wire);
+    return this.toolNamed(wire)?.name ?? asText(wire);
   }
 
   #partsOf(draft: Draft, isCut: boolean): Part[] {
-    const { kind, text, name = "", resultJson, isError, citations = [] } = draft;
-    const providerState = encodeState(this.origin, draft);
+    const { kind, text, name = "", resultJson, isError, citations = [], callId, data } = draft;
+    const providerState = encodeState(this.origin, { callId: asText(callId) || undefined, data });
     // Empty arguments mean `{}`, unless the token limit cut the reply off before they were written.
     const argumentsJson = isCut || text.trim() ? text : "{}";
     switch (kind) {
@@ -150,16 +153,26 @@ export class ReplyBuilder {
       case "reasoning":
         return [
           make(PartSchema, { kind: { case: kind, value: text }, providerState }),
-          ...citations.map((value) => make(PartSchema, { kind: { case: "citation", value } })),
+          ...citations.map(citationPart),
         ];
       case "toolCall": {
         const value = { id: this.#calls.get(draft)?.announced?.id, name: this.#ownName(name), argumentsJson };
         return [make(PartSchema, { kind: { case: kind, value }, providerState })];
       }
       case "providerCall": {
-        const value = { name, argumentsJson, resultJson, isError };
+        const value = { name: asText(name), argumentsJson, resultJson, isError: Boolean(isError) };
         return [make(PartSchema, { kind: { case: kind, value }, providerState })];
       }
     }
   }
+}
+
+function citationPart(citation: CitationDraft): Part {
+  const value = Object.fromEntries(Object.entries(citation).map(([field, text]) => [field, asText(text)]));
+  return make(PartSchema, { kind: { case: "citation", value } });
+}
+
+/** Returns a name, an id or a title as text. A reader passes on whatever the provider sent, and only text can be stored. */
+function asText(value: unknown): string {
+  return typeof value === "string" || typeof value === "number" ? String(value) : "";
 }

@@ -11,6 +11,7 @@ import { sourceReader } from "../../arguments.js";
 import { Rejection } from "../../http/failure.js";
 import type { Draft, ReplyBuilder } from "../../reply/builder.js";
 import { type Ending, endingOf } from "../../reply/ending.js";
+import { malformed } from "../../reply/malformed.js";
 import type { Exchange, Reader } from "../format.js";
 
 export interface MessagesState {
@@ -165,7 +166,7 @@ export class MessagesReader implements Reader {
 
   #readDelta(index: number, delta: BetaRawContentBlockDelta): void {
     const draft = this.#open.get(index);
-    if (!draft) throw new TypeError(`a delta came for block ${index}, which had not started`);
+    if (!draft) throw malformed(`a delta came for block ${index}, which had not started`);
     switch (delta.type) {
       case "text_delta":
         this.reply.write(draft, delta.text);

@@ -10,6 +10,7 @@ import { sourceReader, wireArguments } from "../../arguments.js";
 import { Rejection } from "../../http/failure.js";
 import type { Draft, ReplyBuilder } from "../../reply/builder.js";
 import { type Ending, endingOf } from "../../reply/ending.js";
+import { malformed } from "../../reply/malformed.js";
 import type { Reader } from "../format.js";
 
 export interface ResponsesState {
@@ -133,8 +134,8 @@ export class ResponsesReader implements Reader {
     } else if (item.type === "function_call") {
       const draft = this.#draft(drafts, "toolCall");
       Object.assign(draft, {
-        name: item.name,
-        callId: item.call_id,
+        name: item.name || draft.name,
+        callId: item.call_id || draft.callId,
         data: { itemId: item.id, namespace: item.namespace },
       });
       if (!isDone || !item.arguments) return;
@@ -215,7 +216,7 @@ export class ResponsesReader implements Reader {
       draft = this.reply.open(kind);
       drafts.set(key, draft);
     }
-    if (draft.kind !== kind) throw new TypeError(`an item of ${draft.kind} went on as ${kind}`);
+    if (draft.kind !== kind) throw malformed(`an item of ${draft.kind} went on as ${kind}`);
     return draft;
   }
 }
