@@ -42,6 +42,7 @@ const slow = [
   "test/features/telemetry/checks.test.ts",
   "test/features/usage/{caps.db,surfaces}.test.ts",
   "test/features/webhooks/changes.db.test.ts",
+  "test/proof/fuzz/*.test.ts",
   "test/rpc/gate/{token-grants,token-payloads}.db.test.ts",
   "test/rpc/listeners/{body-budget,wide-requests}.test.ts",
   "test/server/admin/reseal.db.test.ts",
