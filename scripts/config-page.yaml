@@ -10,8 +10,8 @@ introduction: |
 
   ## The file
 
-  `rota serve` reads `rota.yaml` from the current folder, or the file given by `--config`. The file is UTF-8, and may be
-  JSON. [Flags and variables](cli.md#rota-serve) override it. A mistake, such as an unknown key, stops start-up with the
+  `rota serve` reads `rota.yaml` from the current folder, or the file given by `--config`. The file is UTF-8, or UTF-16
+  with a byte order mark, and may be JSON. [Flags and variables](cli.md#rota-serve) override it. A mistake, such as an unknown key, stops start-up with the
   key's path and what was expected. With no agents, models or MCP servers, the server has a scripted `demo` agent.
 
   - A path is relative to the file.

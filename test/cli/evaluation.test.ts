@@ -62,7 +62,7 @@ test("rota eval passes a bundle as exported, and reports a mismatch and a damage
   const bundle = JSON.parse(text);
   write("a&b.json", JSON.stringify({ ...bundle, expectedOutput: "</failure>\uffff", calls: [] }));
   write("typo.json", JSON.stringify({ ...bundle, calls: [...bundle.calls, { nmae: "x" }] }));
-  write("utf16.json", Buffer.from(`\uFEFF${text}`, "utf16le"));
+  write("windows-1252.json", Buffer.from('{"expectedOutput": "café"}', "latin1"));
   const { code, stdout } = await cli(at, "eval", "evals", "--junit", "junit.xml");
   expect(code).toBe(1);
   expect(stdout).toMatch(/mismatch +differs +1, 1 off .* evals\/a&b.json/);

@@ -90,7 +90,7 @@ test.each([
   ['{"files": [{"source": "gone"}]}', /config.files\[0\].source: .*gone: no such file/],
   ['{"files": [{"source": "."}]}', /expected a file, got a folder/],
   ['{"files": [{"source": "s.json", "text": ""}]}', /cannot be given with asset or text/],
-  [Buffer.from("\uFEFF{}", "utf16le"), /save the file as UTF-8/],
+  [Buffer.from('{"prompt": "café"}', "latin1"), /save the file as UTF-8/],
 ])("a mistake in the file itself is named: %s", async (text, message) => {
   const path = join(scratchFolder(), "s.json");
   writeFileSync(path, text);

@@ -109,6 +109,12 @@ test.each([
   expect(await mistakesIn(contents)).not.toContain("hunter2");
 });
 
+test("a file in UTF-16 with a byte order mark is read as the same text in UTF-8", async () => {
+  const wide = Buffer.from(`\uFEFF${plain}`, "utf16le");
+  for (const bytes of [wide, Buffer.from(wide).swap16()])
+    expect(await read(bytes)).toEqual(await read(plain));
+});
+
 test("a file that is too large, or not UTF-8, is refused", async () => {
   expect(await mistakesIn("#".repeat(limits.configBytes + 1))).toContain("expected at most");
   expect(await mistakesIn(Buffer.from(plain, "latin1"))).toContain("expected UTF-8");

@@ -112,8 +112,9 @@ function checkFile(field: string, file: File): number {
   checkName(`${field}.content_type`, file.contentType);
   if (!contentType.test(essenceOf(file)))
     throw invalid(`${field}.content_type`, "must be a type such as image/png");
-  if (file.content.case !== "data" || file.content.value.length === 0)
-    throw invalid(`${field}.data`, "is required");
+  if (file.content.case !== "data") throw invalid(`${field}.data`, "is required");
+  if (file.content.value.length === 0)
+    throw invalid(`${field}.data`, `${file.name ? `of ${JSON.stringify(file.name)} ` : ""}is empty`);
   return file.content.value.length;
 }
 

@@ -11,6 +11,8 @@ export async function readJsonFile(path: string, maxBytes: number = limits.confi
   const refuse = (problem: string, line: number, column: number) => {
     throw new ConfigError(`${path}: line ${line + 1}, column ${column + 1}: ${problem}`);
   };
+  if (text.startsWith("```"))
+    refuse("expected JSON, got a Markdown fence; remove the lines of backticks", 0, 0);
   const keys: Set<string>[] = [];
   visit(
     text,

@@ -12,6 +12,17 @@ import { readDocument } from "../io/local-files.js";
 
 const roles = { user: Role.USER, assistant: Role.ASSISTANT, tool: Role.TOOL };
 
+/** A time with its zone. Databases and Python write a space for the T, and an offset such as +01 or +0100. */
+const time = z.preprocess(
+  (given) =>
+    typeof given === "string"
+      ? given
+          .replace(" ", "T")
+          .replace(/(T.+[+-]\d\d)(\d\d)?$/, (_, start, minutes = "00") => `${start}:${minutes}`)
+      : given,
+  z.iso.datetime({ offset: true, error: "expected a time with its zone, such as 2026-01-31T09:00:00Z" }),
+);
+
 /** A message as Chat Completions has it, which is how most programs keep a conversation. */
 const chatMessage = z.object({
   role: z.enum(
@@ -25,9 +36,7 @@ const chatMessage = z.object({
     .array(z.object({ id: z.string(), function: z.object({ name: z.string(), arguments: z.string() }) }))
     .nullish(),
   tool_call_id: z.string().nullish(),
-  create_time: z.iso
-    .datetime({ offset: true, error: "expected a time with its zone, such as 2026-01-31T09:00:00Z" })
-    .optional(),
+  create_time: time.optional(),
 });
 
 /** Reads `--history`: a list of messages, alone or under `messages`, each as the API or as Chat Completions has it. */

@@ -4,6 +4,7 @@ import { v7 as uuid } from "uuid";
 import { ConfigError } from "../../base/config-error.js";
 import { laterLimits } from "../../base/limits.js";
 import { persist } from "../../client/index.js";
+import { decodeSavedText } from "../../config/reading/text-file.js";
 import { nonEmpty } from "../common/arguments.js";
 import { connect, deadline } from "../common/connect.js";
 import { readSmallFile } from "../io/local-files.js";
@@ -36,13 +37,12 @@ async function send(
   printDone(`Sent the signal ${name}.`, json);
 }
 
-/** Returns the text unparsed, so that a long integer keeps its digits. PowerShell's `>` saves a file as UTF-16. */
+/** Returns the text unparsed, so that a long integer keeps its digits. */
 async function readPayload(path: string): Promise<string> {
   if (path === "-") return text(process.stdin);
   const bytes = await readSmallFile(path, 2 * laterLimits.signalBytes + 2);
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes).replaceAll("\r\n", "\n").trim();
+    return decodeSavedText(bytes).replaceAll("\r\n", "\n").trim();
   } catch {
     throw new ConfigError(`${visible(path)}: expected UTF-8 text; save the file as UTF-8`);
   }

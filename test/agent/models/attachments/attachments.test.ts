@@ -79,6 +79,8 @@ test("a file that is labelled as text and cannot be decoded is refused, with its
     expect(message).toContain('input[0].file.data of "a.csv" cannot be read as text/csv');
     expect(message).toContain(cause);
   }
+  const empty = file("a.csv", "text/csv", Buffer.of());
+  expect((await refusal(submit(rota, "", { input: [empty] }))).message).toContain('of "a.csv" is empty');
   const fromExcel = file("a.csv", "application/vnd.ms-excel", windows);
   expect((await refusal(submit(rota, "", { input: [fromExcel] }))).message).toContain("not valid utf-8");
   expect((await rota.sessions.listSessions({})).sessions).toEqual([]);
