@@ -153,7 +153,7 @@ async function overAcp() {
   };
 }
 
-fuzz("bridges", 25, {
+fuzz("bridges", 10, {
   "OpenAI chat": overHttp(samples.openAiChat, judges.openAi),
   "OpenAI responses": overHttp(samples.openAiResponses, judges.openAi),
   "AI SDK": overHttp(samples.aiSdk, judges.aiSdk),

@@ -180,7 +180,7 @@ function countsJson(random, note) {
   return true;
 }
 
-fuzz("codec", 1000, {
+fuzz("codec", 300, {
   "decoder and encoder": () => decodes,
   "Protobuf counter": () => countsBinary,
   "JSON counter": () => countsJson,

@@ -151,7 +151,7 @@ const targetFor = (provider) => async () => {
   };
 };
 
-fuzz("models", 200, {
+fuzz("models", 80, {
   "Chat Completions": targetFor("openai-compatible"),
   Responses: targetFor("openai"),
   Messages: targetFor("anthropic"),

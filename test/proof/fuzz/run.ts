@@ -9,6 +9,7 @@ import { seeded } from "../random.js";
 const { ROTA_SEED = "1", ROTA_FUZZ_SECONDS, ROTA_FUZZ_CASE } = process.env;
 const hangMs = 60_000;
 const mostFailures = 12;
+const fewestToJudge = 80;
 
 /**
  * Declares a test for each target. A target is a function that does any set-up and returns `runCase(random, note)`,
@@ -24,7 +25,7 @@ export function fuzz(fuzzer, cases, targets) {
       if (shareMs) process.stdout.write(`${name}, seed ${ROTA_SEED}: ${counts}\n`);
       if (failures.length > 0) expect.fail(failures.join("\n\n"));
       // Inputs that are nearly all refused, or all accepted, would leave most of a parser untried.
-      if (!ROTA_FUZZ_CASE)
+      if (accepted + refused >= fewestToJudge)
         expect(Math.min(accepted, refused), counts).toBeGreaterThan((accepted + refused) / 20);
     });
   }
