@@ -3,6 +3,7 @@ import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { createConnectTransport } from "@connectrpc/connect-node";
 import { ApprovalKind, CheckOutcome, ToolOutcome, TurnState } from "../../src/base/contract.js";
 import { attach, createRota, followEvents, persist, run } from "../../src/client/index.js";
+import { useSecretKeys } from "../support/own-server.js";
 import { spawnRota } from "../support/process.js";
 import { inStore } from "../support/storage.js";
 import { all, payloads, submit, until } from "../support/turns.js";
@@ -16,6 +17,10 @@ const patienceMs = 180_000;
 const usualLoad = { callers: 32, turnsPerSession: 10, kinds: everyKind, pauseMs: 0 };
 const openStates = ["SCHEDULED", "QUEUED", "RUNNING", "WAITING", "CANCELLING"].map((name) => TurnState[name]);
 
+/** The child of a background call fails if a person rejects that call, which is no fault. */
+export const hasFailed = ({ failure }) =>
+  failure !== undefined && !failure.message.endsWith("a person rejected it.");
+
 /** Server processes, callers that use the shipped client against any of them, and a source of faults. */
 export class Chaos {
   tally = { turns: 0, kills: 0, freezes: 0, drains: 0, databaseCrashes: 0 };
@@ -24,6 +29,7 @@ export class Chaos {
 
   /** `script` is the `rota` command that the nodes start with. */
   static async start(seed, storage, nodeCount, postgres?, { script = undefined, ...load } = {}) {
+    useSecretKeys("a");
     const chaos = Object.assign(new Chaos(), {
       storage,
       postgres,
@@ -246,7 +252,7 @@ export class Chaos {
         ({ approval }) => approval.kind === ApprovalKind.UNKNOWN_OUTCOME,
       ).length,
       cancelled: turns.filter(({ state }) => state === TurnState.CANCELLED).length,
-      failed: turns.filter(({ state }) => state === TurnState.FAILED).length,
+      failed: turns.filter(hasFailed).length,
     });
     const [residue] = await inStore(this.storage, residueQuery);
     const { paid } = this.ledger;

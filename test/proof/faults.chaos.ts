@@ -1,7 +1,7 @@
 import { describe, expect, onTestFinished, test } from "vitest";
 import { startPostgres } from "../support/postgres.js";
 import { scratchFolder } from "../support/storage.js";
-import { Chaos, leaseMs } from "./chaos.js";
+import { Chaos, hasFailed, leaseMs } from "./chaos.js";
 import { violations } from "./checkers.js";
 
 const {
@@ -20,7 +20,7 @@ async function check(chaos) {
   console.log(JSON.stringify({ ...chaos.tally, payments: chaos.payments }));
   expect(violations(history)).toEqual([]);
   expect(await chaos.jobs.problemsIn(history)).toEqual([]);
-  expect(history.turns.flatMap(({ failure }) => failure ?? [])).toEqual([]);
+  expect(history.turns.filter(hasFailed)).toEqual([]);
   expect(history.turns.length).toBeGreaterThanOrEqual(goal.turns);
   expect(chaos.tally.recoveries).toBeGreaterThan(0);
   expect(chaos.payments).toMatchObject({ reachedPerson: 0, repeated: 0, unpaid: 0 });
