@@ -90,11 +90,8 @@ test("a preview that fails says so, and one that fails only after the approval s
   expect((await ended(rota, turn)).outputText).toBe("refunded");
 });
 
-test("an edit that points the call at something else is previewed, and asked about", async () => {
-  const { rota, service, begin } = await openPayments({
-    ...rule,
-    preview: { ...preview, compare: "result.order" },
-  });
+test("an edit that points the call at something else is previewed, and asked about though it compares equal", async () => {
+  const { rota, service, begin } = await openPayments(rule);
   const turn = await begin();
   const first = await nextApproval(rota, turn);
   await resolve(rota, first, "approve", { argumentsJson: '{"order":9007199254740993}' });

@@ -47,7 +47,7 @@ export async function readCheck(
   facts: Facts,
   maxResultBytes: number,
 ): Promise<Reading | undefined> {
-  const { check } = turn.calls.find(({ id }) => id === checkCallId) ?? {};
+  const { check, argumentsJson = "" } = turn.calls.find(({ id }) => id === checkCallId) ?? {};
   const call = turn.calls.find(({ id }) => id === check?.callId);
   if (!check || !call) return undefined;
   const { kind, expression } = check;
@@ -79,7 +79,8 @@ export async function readCheck(
     outcome: CheckOutcome.PREVIEWED,
     result: clip(text, share) || "(It is empty.)",
     error: "",
-    digest: digest(compared),
+    // An edit may point the preview at another thing, which nobody has seen however alike the two are.
+    digest: digest([jsonOrText(argumentsJson), compared]),
   };
 }
 
