@@ -43,3 +43,13 @@ test("a call keeps its name if the event that ends it has none", async () => {
   );
   expect(calls).toEqual([["lookup", "{}"]]);
 });
+
+test("a continuation token that is not text is not sent back, and the reply counts as cut off", async () => {
+  const candidate = {
+    content: { parts: [{ text: "So" }] },
+    finishReason: "CONTINUATION",
+    continuationToken: {},
+  };
+  const { deltas, truncated } = await replyTo("google", { candidates: [candidate] });
+  expect([deltas.text, truncated]).toEqual([["So"], true]);
+});

@@ -104,7 +104,8 @@ export class GeminiReader implements Reader {
     if (candidate.groundingMetadata) this.#grounding.push(candidate.groundingMetadata);
     this.#finish = candidate.finishReason ?? this.#finish;
     this.#finishMessage = candidate.finishMessage ?? this.#finishMessage;
-    this.#continuationToken = candidate.continuationToken ?? this.#continuationToken;
+    if (typeof candidate.continuationToken === "string")
+      this.#continuationToken = candidate.continuationToken;
   }
 
   #readText({ text, thought, thoughtSignature }: Part): void {
