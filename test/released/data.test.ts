@@ -13,7 +13,11 @@ async function open(release, scheduler) {
   const folder = join("test/released", release, inject("postgresUrl") ? "postgres" : "sqlite");
   const storage = await freshStorage();
   cpSync(join(folder, "data"), storage.dataDir, { recursive: true });
-  if (storage.databaseUrl) await query(storage.databaseUrl, readFileSync(join(folder, "dump.sql"), "utf8"));
+  if (storage.databaseUrl) {
+    await query(storage.databaseUrl, readFileSync(join(folder, "dump.sql"), "utf8"));
+    // An upgrade keeps its database. Without this the copy would count as a restored backup, and hold its turns.
+    await query(storage.databaseUrl, "delete from settings where id = 'database_identity'");
+  }
   const refunds = [];
   const server = await startServer({
     ...shopConfig((order) => refunds.push(order)),
@@ -25,7 +29,7 @@ async function open(release, scheduler) {
   return { ...seen, refunds, url: server.url, call: (...args) => post(server.url, seen.key, ...args) };
 }
 
-test("the first release is among them", () => expect(releases).toContain("v1"));
+test("each released format is among them", () => expect(releases).toEqual(["v1", "v2"]));
 
 describe.each(releases)("the data of %s", (release) => {
   test("gives its key every answer that the release gave", async () => {
@@ -59,7 +63,7 @@ describe.each(releases)("the data of %s", (release) => {
 
   test("has its unpriced calls counted, and its usage by user adds up to its days", async () => {
     const { call } = await open(release, { slots: 0 });
-    const { days } = await call("OperatorService/ListUsage", {});
+    const { days } = await call("OperatorService/ListUsage", { tenant: "default" });
     const { users } = await call("OperatorService/ListUserUsage", { lastDay: days.at(-1).day });
     const sum = (rows, figure) => rows.reduce((total, row) => total + Number(row[figure]), 0);
     for (const rows of [days, users]) expect(sum(rows, "unpricedCalls")).toBe(sum(days, "modelCalls"));
@@ -119,3 +123,26 @@ describe.each(releases)("the data of %s", (release) => {
     );
   });
 });
+
+test.each(releases.slice(1))(
+  "the data of %s has a tenant's agent, rating, schedule, cap and wait",
+  async (release) => {
+    const { url, call, tenant } = await open(release, {});
+    const own = (...args) => post(url, tenant.key, ...args);
+    for (const { method, request, response } of tenant.calls)
+      expect(await own(method, request), method).toMatchObject(response);
+    expect((await call("OperatorService/GetTenant", { tenant: "capped" })).tenant.monthlyCostLimit).toBe(50);
+
+    await own("TurnService/SendSignal", {
+      sessionId: tenant.sessionId,
+      name: "paid",
+      payloadJson: '"in full"',
+    });
+    const { turn } = await own("TurnService/WaitTurn", {
+      turnId: tenant.waiting,
+      untilTerminal: true,
+      timeout: "20s",
+    });
+    expect(turn.outputText).toContain("in full");
+  },
+);

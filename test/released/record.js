@@ -49,6 +49,54 @@ async function fill(call) {
   return { sessionId, waiting: waiting.id, parent: parent.id };
 }
 
+/**
+ * Fills a second tenant with what v2 added, and returns its key, its waiting turn, and the answers that read it all.
+ * Nothing in it falls due, so it reads the same whenever it is opened.
+ */
+async function fillTenant(url, operatorKey) {
+  const operate = (method, request) =>
+    post(url, operatorKey, `OperatorService/${method}`, { tenant: "acme", ...request });
+  await operate("UpdateTenant", { tenant: "capped", monthlyCostLimit: 50 });
+  const { secret: key } = await operate("CreateKey", { role: "KEY_ROLE_ADMIN", name: "desk" });
+  const call = (...args) => post(url, key, ...args);
+  const settled = async ({ turn }) => (await call("TurnService/WaitTurn", { turnId: turn.id })).turn;
+
+  const agentId = "cashier";
+  const definitionJson = JSON.stringify({ model: "main", builtins: ["wait_for_signal"] });
+  const { version } = await call("AgentService/CreateAgentVersion", { agentId, definitionJson });
+  await call("AgentService/PublishAgentVersion", { agentId, versionId: version.id });
+  const newSession = { userId: "u-2", history: [{ role: "ROLE_USER", parts: say("Imported") }] };
+  const rated = await settled(
+    await call("TurnService/SubmitTurn", { agentId, newSession, input: say("hello") }),
+  );
+  const { sessionId } = rated;
+  await call("TurnService/RateTurn", { turnId: rated.id, score: -1, comment: "Too curt", rater: "u-2" });
+  await call("ArtifactService/PutArtifact", { sessionId, path: "a.txt", content: btoa("signed") });
+  const timing = { cron: "0 9 * * 1", timeZone: "Europe/Oslo", paused: true };
+  const { schedule } = await call("ScheduleService/CreateSchedule", {
+    ...timing,
+    agentId,
+    input: say("weekly"),
+  });
+  await settled(await call("ScheduleService/RunSchedule", { scheduleId: schedule.id }));
+  await call("TurnService/SendSignal", { sessionId, name: "shipped", payloadJson: "1" });
+  const waiting = await settled(await call("TurnService/SubmitTurn", { sessionId, input: say("wait") }));
+
+  const reads = [
+    ["AgentService/ListAgentVersions", { agentId }],
+    ["TurnService/ListRatings", {}],
+    ["TurnService/ListTurns", {}],
+    ["EventService/ListEvents", { sessionId, pageSize: 1000 }],
+    ["ArtifactService/ListArtifactVersions", { sessionId, path: "a.txt" }],
+    ["ScheduleService/ListSchedules", {}],
+    ["ScheduleService/ListScheduleRuns", { scheduleId: schedule.id }],
+  ];
+  const calls = [];
+  for (const [method, request] of reads)
+    calls.push({ method, request, response: await call(method, request) });
+  return { key, sessionId, waiting: waiting.id, calls };
+}
+
 /** Every call that reads what is stored, with its answer. */
 async function readAll(call, repeat) {
   const seen = [];
@@ -84,7 +132,8 @@ async function record(name, databaseUrl) {
   mkdirSync(server.dataDir, { recursive: true });
   const { key, open } = await withServer(server, {}, async (url) => {
     const { secret } = await post(url, "", "OperatorService/CreateKey", { role: "KEY_ROLE_OPERATOR" });
-    return { key: secret, open: await fill((...args) => post(url, secret, ...args)) };
+    const open = await fill((...args) => post(url, secret, ...args));
+    return { key: secret, open: { ...open, tenant: await fillTenant(url, secret) } };
   });
   await withServer(server, { slots: 0 }, async (url) => {
     const call = (...args) => post(url, key, ...args);

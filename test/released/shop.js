@@ -14,6 +14,7 @@ export function shopConfig(onRefund) {
       when: { input: "delegate (.+)" },
       toolCalls: [{ name: "delegate", arguments: { agent: "clerk", input: "{{1}}" } }],
     },
+    { when: { input: "^wait$" }, toolCalls: [{ name: "wait_for_signal", arguments: { name: "paid" } }] },
     { when: { input: "." }, reasoning: "A plain remark.", text: "Noted: {{input}}" },
     { text: "Done: {{result}}" },
   ];
