@@ -13,7 +13,9 @@ test("a card shows a preview, its change and who may approve, and a check is nev
   const turn = await begin();
   const page = await visit(rota, `/sessions/${turn.sessionId}`, { tolerate: refusedCalls });
   expect(await finding(page, "Preview").innerText()).toContain('"total": 40');
-  expect(await finding(page, "Who may approve").innerText()).toContain(approveWhen);
+  expect(await finding(page, "Who may approve").innerText()).toContain(
+    "the approver is in the group managers",
+  );
   expect(await button(page, "Approve for session").count()).toBe(0);
 
   const [args, previewed] = await Promise.all(
@@ -28,7 +30,8 @@ test("a card shows a preview, its change and who may approve, and a check is nev
   await page.locator("fieldset.decisions:enabled").waitFor();
   expect(await button(page, "Approve").isDisabled()).toBe(true);
   await page.getByLabel("Your groups").fill("staff, managers");
-  await button(page, "Done").click();
+  await page.keyboard.press("Enter");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
   await shown(page, "You may approve this");
   await inspect(page, "preview");
   service.order.status = "<img src=x> **held**\u202e";
@@ -53,6 +56,49 @@ test("a card shows a preview, its change and who may approve, and a check is nev
   await page.goto(`${rota.url}/sessions/${turn.sessionId}/turns/${turn.id}`);
   await shown(page, "Check: pay__find");
   await shown(page, "Happened");
+});
+
+test("a settled card says what became of its call, and leads to the approval that follows", async () => {
+  const { rota, service, begin } = await openPayments({
+    approval: "required",
+    idempotencyArg,
+    preview,
+    approveWhen: "args.amount <= 100 || 'leads' in approver.groups",
+  });
+  const turn = await begin();
+  const first = await nextApproval(rota, turn);
+  await nextApproval(rota, await begin());
+  const page = await visit(rota, `/approvals/${first.id}`, { viewport: { width: 390, height: 640 } });
+  await button(page, "Say who you are").click();
+  await page.getByLabel("Your name or role").fill("wes");
+  await page.keyboard.press("Enter");
+  await shown(page, "its amount is at most 100, or the approver is in the group leads");
+  await page.locator(".split-detail").evaluate((element) => element.scrollTo(0, 0));
+  const [reject, bar] = await Promise.all([
+    button(page, "Reject").boundingBox(),
+    page.locator(".sidebar").boundingBox(),
+  ]);
+  expect(reject.y + reject.height).toBeLessThan(bar.y);
+
+  await button(page, "Edit arguments").click();
+  await shown(page, "Preview, of the original arguments");
+  await shown(page, "You may approve the original");
+  await button(page, "Back").click();
+  service.order.status = "held";
+  await button(page, "Approve").click();
+  const second = await nextApproval(rota, turn, first);
+  const hrefOf = (name) => page.locator(".split-detail").getByRole("link", { name }).getAttribute("href");
+  expect(await hrefOf("Not run: asked again")).toContain(second.id);
+  expect(await hrefOf("Next approval")).toContain(second.id);
+  await page.setViewportSize({ width: 1280, height: 800 });
+  const row = ({ id }) => page.locator(`.inbox-row[href$="${id}"]`);
+  await row(first).getByText("Not run: asked again").waitFor();
+  expect(await row(first).innerText()).toContain("40");
+  await row(second).getByText("Asked again").waitFor();
+  await inspect(page, "asked-again");
+  await page.getByRole("link", { name: "Next approval" }).click();
+  await button(page, "Approve").click();
+  await page.locator(".settled").getByText("Ran", { exact: true }).waitFor();
 });
 
 test("an unknown outcome's card shows what its check found", async () => {

@@ -122,7 +122,7 @@ test("a turn that waits out an outage says for what, since when and until when, 
   await notice.waitFor({ state: "detached" });
 });
 
-test("a withdrawn message leaves no trace, and regenerating keeps a correction", async () => {
+test("a withdrawn message goes back to the composer, and regenerating keeps a correction", async () => {
   const finish = gate();
   const script = [["Paris", finish.opened], ["Lyon, then"], ["Lyon it is"]];
   const { rota, model } = await openShop((_, index) => script[index]);
@@ -131,7 +131,8 @@ test("a withdrawn message leaves no trace, and regenerating keeps a correction",
   await shown(page, "Paris");
   await send(page, "Never mind");
   await button(page, "Withdraw").click();
-  await page.getByText("Never mind").waitFor({ state: "detached" });
+  await page.getByRole("log").getByText("Never mind").waitFor({ state: "detached" });
+  await expect.poll(() => page.getByLabel("Message to the agent").inputValue()).toBe("Never mind");
   await button(page, "Steer").click();
   await send(page, "Not the capital");
   finish.open();

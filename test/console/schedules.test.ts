@@ -58,8 +58,13 @@ test("schedules show their times in their own zone, and are paused, run once and
   await page.goBack();
   await page.getByRole("link", { name: title }).click();
   await rowsOf(page, "Past runs").waitFor();
-  await loseAnswer(page, "RunSchedule");
+  await page.route("**/RunSchedule", (route) => route.abort());
   await button(page, "Run now").click();
+  await confirm(page, "Run now");
+  await confirm(page, "Stop trying");
+  await shown(page, "This is no longer being sent");
+  await page.unroute("**/RunSchedule");
+  await loseAnswer(page, "RunSchedule");
   await inspect(page, "schedule-run");
   await confirm(page, "Run now");
   await told(page, "Started a turn");

@@ -4,6 +4,7 @@ import { call, never } from "../support/model-double.js";
 import { spawnRota } from "../support/process.js";
 import { callsThenDone, openShop } from "../support/shop.js";
 import { ask, ended, gate, submit } from "../support/turns.js";
+import { inspect } from "./inspect.js";
 import { button, refusedCalls, replies, shown, visit } from "./visit.js";
 
 const patiently = { timeout: 20_000 };
@@ -48,6 +49,45 @@ test("a decision whose answer is lost is sent again, and counts once", async () 
   expect((await answered).status()).toBe(200);
   await ended(rota, turn);
   expect(shop.calls).toHaveLength(1);
+});
+
+test("a decision under way stays with its approval and can be stopped, and an outage takes none", async () => {
+  const { rota, shop } = await openShop(callsThenDone(call("shop__refund", { order: 1 })), {
+    start: spawnRota,
+  });
+  const turns = [await ask(rota, "Refund"), await ask(rota, "Refund")];
+  const [first, second] = turns.map(({ pendingApprovals }) => pendingApprovals[0]);
+  const page = await visit(rota, `/approvals/${second.id}`, { tolerate: refusedCalls });
+  const row = ({ id }) => page.locator(`.inbox-row[href$="${id}"]`);
+  const card = page.locator(".approval");
+  await card.waitFor();
+  await row(first).click();
+  await page.route("**/ResolveApproval", (route) => route.abort());
+  await button(page, "Approve").click();
+  await row(second).click();
+  await row(first).getByText("Sending your decision").waitFor();
+  await shown(page, "What you last did may or may not have arrived");
+  await row(first).click();
+  await shown(card, "Your approval may or may not have arrived");
+  expect(await button(page, "Reject").isDisabled()).toBe(true);
+
+  await rota.kill();
+  await button(card, "Stop trying").click();
+  await shown(card, "no longer being sent, but it may have arrived");
+  await page.unroute("**/ResolveApproval");
+  await shown(page, "This page will catch up by itself");
+  await row(second).click();
+  await button(page, "Approve").click();
+  await shown(card, "This was not sent, because the server could not be reached");
+  await row(first).click();
+  await rota.start();
+  await shown(card, "Your approval has not been applied");
+  await inspect(page, "decision-stopped");
+  await button(page, "Reject").click();
+  await button(page, "Send rejection").click();
+  await ended(rota, turns[0]);
+  const { approval } = await rota.approvals.getApproval({ approvalId: second.id });
+  expect([shop.calls, approval.decision.case]).toEqual([[], undefined]);
 });
 
 test("ten tabs on HTTP/1.1 share one stream, so an approval is not stuck behind them", async () => {

@@ -66,8 +66,11 @@ test("a failing webhook comes first, its deliveries say why and are retried, and
   await shown(page, "Write the label “team” as name=value.");
   await page.getByLabel("Only with these labels").fill("team=Customer Care\nkey=a=b");
   await rota.close();
+  await shown(page, "Reconnecting to the server");
   await confirm(page, "Create");
+  await shown(page, "This was not sent");
   await rota.restart();
+  await confirm(page, "Create");
   expect(await takeSecret(page)).toMatch(/^whsec_/);
   expect(await webhooksOf(rota)).toMatchObject([
     { id: working.webhookId },

@@ -129,7 +129,10 @@ function Connected({ connection, secret, session, leave, children }: ConnectedPr
     const end = new AbortController();
     keepFresh(queries, connection.activity, end.signal);
     connection.activity.start(end.signal, onError);
-    return () => end.abort();
+    return () => {
+      end.abort();
+      for (const change of connection.changes.underWay()) change.stop();
+    };
   }, [connection, queries, onError]);
 
   return (

@@ -1,10 +1,11 @@
 import { ChevronRight, Lock, Search } from "lucide-react";
 import type { Agent, AgentTool } from "rota/client";
 import { useSearchParams } from "wouter";
+import { inWords } from "../common/conditions.js";
 import { Badge } from "../ui/badge.js";
 import { escapeInvisible } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
-import { clausesOf, conductOf, inWords, verdictOf } from "./wording.js";
+import { clausesOf, conductOf, verdictOf } from "./wording.js";
 
 /** With more tools than this, there is a filter. */
 const fewTools = 8;

@@ -90,23 +90,3 @@ export function period(ms: number): string {
   const [name, size] = units.find(([, size]) => ms % size === 0) ?? ["millisecond", 1];
   return plural(ms / size, name);
 }
-
-const comparisons: Record<string, string> = {
-  ">": "is over",
-  ">=": "is at least",
-  "<": "is under",
-  "<=": "is at most",
-  "==": "is",
-  "!=": "is not",
-};
-
-/** Returns a condition in words if the whole of it has one of a few common forms. Any other is only shown as written. */
-export function inWords(condition: string): string | undefined {
-  const source = condition.trim();
-  const [, name, operator = "", value] =
-    /^args\.(\w+) *([<>]=?|[=!]=) *(-?\d+(?:\.\d+)?|true|false|'[\w .@-]*'|"[\w .@-]*")$/.exec(source) ?? [];
-  if (name) return `its ${name} ${comparisons[operator]} ${value}`;
-  const [, , group] = /^(['"])([\w .@-]+)\1 in approver\.groups$/.exec(source) ?? [];
-  if (group) return `the approver is in the group ${group}`;
-  return source === "approver.id != userId" ? "the approver is not the session's own user" : undefined;
-}

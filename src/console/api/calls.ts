@@ -1,7 +1,9 @@
 import type { CallOptions } from "@connectrpc/connect";
 import { type UseQueryOptions, useMutation, useQuery, useQueryClient } from "@tanstack/react-query";
+import { useId, useSyncExternalStore } from "react";
 import { persist, type Rota } from "rota/client";
 import { v7 as uuid } from "uuid";
+import type { Terms, UnderWay } from "./changes.js";
 import { useConnection } from "./connection.js";
 
 interface ReadOptions<T> extends Omit<UseQueryOptions<T>, "queryKey" | "queryFn"> {
@@ -9,8 +11,11 @@ interface ReadOptions<T> extends Omit<UseQueryOptions<T>, "queryKey" | "queryFn"
   follows?: string;
 }
 
-/** How long a change waits for a response: long enough for the largest request on a slow connection. */
-const changeSilenceMs = 120_000;
+interface ChangeOptions<Input> {
+  terms?(input: Input): Terms;
+  /** Like `onSuccess`, it is called even if the view has gone. */
+  onError?(error: Error): void;
+}
 
 /** Runs a query, and retries it through an outage. */
 export function useRead<T>(
@@ -27,21 +32,36 @@ export function useRead<T>(
   });
 }
 
-/** Runs a mutation, and retries it through an outage. All attempts share one request id, so it happens once. */
+/** Runs a mutation, and retries it if the line breaks. All attempts share one request id, so it happens once. */
 export function useChange<Output, Input = void>(
   change: (rota: Rota, input: Input, requestId: string, call: CallOptions) => Promise<Output>,
   onSuccess?: (output: Output, input: Input) => void,
+  { terms, onError }: ChangeOptions<Input> = {},
 ) {
-  const { rota } = useConnection();
+  const { rota, changes } = useConnection();
   const queries = useQueryClient();
-  return useMutation({
+  const owner = useId();
+  const mutation = useMutation({
     mutationFn: (input: Input) => {
       const requestId = uuid();
-      return persist(rota, (call) => change(rota, input, requestId, call), { silenceMs: changeSilenceMs });
+      return changes.send((call) => change(rota, input, requestId, call), { owner, ...terms?.(input) });
     },
     onSuccess,
+    onError,
     onSettled: () => void queries.invalidateQueries({ predicate: ({ meta }) => Boolean(meta?.follows) }),
   });
+  const unanswered = useSyncExternalStore(changes.subscribe, () =>
+    changes.underWay().find((each) => each.owner === owner && each.isUnanswered),
+  );
+  return { ...mutation, unanswered };
+}
+
+/** Returns the change to a subject that is under way, whichever view began it. */
+export function useUnderWay(subject = ""): UnderWay | undefined {
+  const { changes } = useConnection();
+  return useSyncExternalStore(changes.subscribe, () =>
+    changes.underWay().find((each) => each.subject === subject),
+  );
 }
 
 /** Reads the pages of a list until it ends or `isEnough` returns true. */

@@ -9,6 +9,7 @@ import {
   type Session,
 } from "rota/client";
 import { Activity } from "./activity.js";
+import { Changes } from "./changes.js";
 import { tenantIn } from "./tenant.js";
 
 /** A connection to the server under one credential. */
@@ -16,6 +17,7 @@ export interface Connection {
   rota: Rota;
   caller: GetCallerResponse;
   activity: Activity;
+  changes: Changes;
 }
 
 /** Connects for the tenant that the address names or, if the credential may not act for that one, for its own. */
@@ -23,7 +25,8 @@ export async function connect(secret: string | (() => Promise<string>)): Promise
   const connectFor = async (tenant?: string) => {
     const rota = createRota({ url: location.origin, apiKey: secret, tenant });
     const caller = await rota.operator.getCaller({}, { timeoutMs: 15_000 });
-    return { rota, caller, activity: new Activity(rota, `rota/${caller.tenant}/${caller.credentialId}`) };
+    const activity = new Activity(rota, `rota/${caller.tenant}/${caller.credentialId}`);
+    return { rota, caller, activity, changes: new Changes(rota, activity) };
   };
   const named = tenantIn(location.pathname);
   return connectFor(named).catch((error: unknown) => {

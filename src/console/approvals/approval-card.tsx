@@ -66,6 +66,7 @@ export function ApprovalCard({ approval, isAlone = false, children }: Props) {
       <Findings
         approval={approval}
         json={server || showsPrompt ? "" : (toolCall?.argumentsJson ?? "")}
+        isEditing={isOpen && deciding.draft.form === "edit"}
         isEdited={!isOpen && !isBrief && editOf(approval) !== ""}
       />
       <footer>

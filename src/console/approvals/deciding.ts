@@ -9,12 +9,15 @@ import {
   ErrorReason,
   errorDetail,
   type FieldValue,
+  isTransient,
   sendDecision,
 } from "rota/client";
-import { useChange } from "../api/calls.js";
+import { useChange, useUnderWay } from "../api/calls.js";
+import { Abandoned, type Terms } from "../api/changes.js";
 import { useConnection } from "../api/connection.js";
 import { useDraft, useDrafts } from "../common/drafts.js";
 import { actorGroups, actorName } from "../common/preferences.js";
+import { messageOf } from "../ui/states.js";
 
 export type FormName = "edit" | "reject" | "answer" | "happened" | "didNotHappen" | "retry";
 
@@ -29,6 +32,8 @@ export interface DecisionDraft {
   sent?: Decision["case"];
   /** Set once the server has said that the approval was closed before `sent` reached it. */
   hasLost?: boolean;
+  /** Why the last decision was refused, or was not sent. */
+  problem?: string;
 }
 
 export type Deciding = ReturnType<typeof useDeciding>;
@@ -54,6 +59,17 @@ export function useStakes() {
   return (approvalId: string) => hasStake(parse(drafts(draftName(approvalId)).text()));
 }
 
+/** A decision is not sent long after its click, when the person may no longer be there to see it. */
+export const termsOfDecision = ({ id }: Approval): Terms => ({ subject: id, withinMs: 30_000 });
+
+/** Names the decision that was sent. */
+export function nounOf({ kind }: Approval, { sent, form }: DecisionDraft): string {
+  if (!sent || (kind !== ApprovalKind.TOOL_CALL && kind !== ApprovalKind.PLAN))
+    return sent === "answer" ? "answer" : "decision";
+  if (sent === "reject") return "rejection";
+  return form === "edit" ? "edit" : "approval";
+}
+
 export function useDeciding(approval: Approval) {
   const { caller } = useConnection();
   const stored = useDrafts()(draftName(approval.id));
@@ -62,26 +78,36 @@ export function useDeciding(approval: Approval) {
     stored.setText(JSON.stringify({ ...parse(stored.text()), ...change }));
   const dismiss = () => stored.setText("");
 
+  const underWay = useUnderWay(approval.id);
+  const onError = (error: Error) => {
+    if (!isClosed(error) && !(error instanceof Abandoned)) keep({ problem: messageOf(error) });
+  };
+
   // The outcome is stored here and not by a view, because the person may have gone on to the next approval.
-  const resolve = useChange(async (rota, decision: Decision, requestId, call) => {
-    keep({ sent: decision.case });
-    const request = { requestId, actor: actorName(), groups: actorGroups(), decision };
-    try {
-      await sendDecision(rota, approval, request, call);
-    } catch (error) {
-      // Without a detail the server has not answered, so the decision may yet have been applied.
-      if (errorDetail(error) && stored.text())
-        keep(isClosed(error) ? { hasLost: true } : { sent: undefined });
-      throw error;
-    }
-    dismiss();
-  });
+  const resolve = useChange(
+    async (rota, decision: Decision, requestId, call) => {
+      keep({ sent: decision.case });
+      const request = { requestId, actor: actorName(), groups: actorGroups(), decision };
+      try {
+        await sendDecision(rota, approval, request, call);
+      } catch (error) {
+        // Without a detail the server has not answered, so the decision may yet have been applied.
+        if (errorDetail(error) && !isTransient(error) && stored.text())
+          keep(isClosed(error) ? { hasLost: true } : { sent: undefined });
+        throw error;
+      }
+      dismiss();
+    },
+    undefined,
+    { terms: () => termsOfDecision(approval), onError },
+  );
+  const isSending = resolve.isPending || underWay !== undefined;
 
   const isPending = approval.state === ApprovalState.PENDING;
   // A reload can cut off the answer to a decision, which is then known by what the approval records.
   const hasWonUnheard =
     !isPending &&
-    !resolve.isPending &&
+    !isSending &&
     draft.sent !== undefined &&
     !draft.hasLost &&
     approval.credentialId === caller.credentialId &&
@@ -95,16 +121,20 @@ export function useDeciding(approval: Approval) {
     approval,
     draft: hasWonUnheard ? {} : draft,
     /** It stays open until this person's own decision is answered, so another's verdict is never taken for theirs. */
-    isOpen: isPending || resolve.isPending,
-    isBusy: resolve.isPending || resolve.isSuccess || draft.hasLost === true,
+    isOpen: isPending || isSending,
+    underWay,
+    isBusy: isSending || resolve.isSuccess || draft.hasLost === true,
     hasWon: resolve.isSuccess,
     error: isClosed(resolve.error) ? null : resolve.error,
-    decide: resolve.mutate,
+    decide(decision: Decision) {
+      keep({ problem: undefined });
+      resolve.mutate(decision);
+    },
     keep,
     dismiss,
     open(form?: FormName) {
       resolve.reset();
-      keep({ form });
+      keep({ form, problem: undefined });
     },
   };
 }

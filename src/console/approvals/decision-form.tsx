@@ -89,6 +89,14 @@ export function DecisionForm({ name, deciding, cancel, also, children = [] }: Pr
           />
         </label>
       )}
+      {isCode && (approval.preview || approval.approveWhen.length > 0) && (
+        <small>
+          What the card says above is about the original arguments. Yours are checked when you send them
+          {approval.preview &&
+            ", and if they change what is previewed, you are asked again with the new preview"}
+          .
+        </small>
+      )}
       <div className="actions">
         <Button type="submit" look="primary" disabled={!isAccepted}>
           {form.submit}

@@ -7,6 +7,7 @@ import { ErrorNotice } from "../ui/states.js";
 import type { Deciding, FormName } from "./deciding.js";
 import { DecisionForm } from "./decision-form.js";
 import { Eligibility, useMayApprove } from "./eligibility.js";
+import { Sending } from "./sending.js";
 import { ServerDecisions } from "./server-request.js";
 
 /** A new card takes no decision for this long, because a click or a key that comes sooner was meant for something else. */
@@ -48,7 +49,9 @@ export function Decisions({ deciding, hasShortcuts }: { deciding: Deciding; hasS
   }
   return (
     <>
-      {approval.approveWhen.length > 0 && <Eligibility mayApprove={mayApprove} />}
+      {approval.approveWhen.length > 0 && (
+        <Eligibility mayApprove={mayApprove} isEditing={draft.form === "edit"} />
+      )}
       <fieldset ref={element} className="decisions" disabled={!isArmed || isBusy}>
         {draft.form ? (
           <DecisionForm key={draft.form} name={draft.form} deciding={deciding} cancel={() => open()} />
@@ -63,8 +66,9 @@ export function Decisions({ deciding, hasShortcuts }: { deciding: Deciding; hasS
         {!draft.form && draft.texts?.edit !== undefined && (
           <small>Your edits are kept under Edit arguments. Approve runs the call without them.</small>
         )}
-        <ErrorNotice error={error} />
+        <ErrorNotice error={draft.problem} />
       </fieldset>
+      <Sending deciding={deciding} />
     </>
   );
 }

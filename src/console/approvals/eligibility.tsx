@@ -32,18 +32,25 @@ export function useMayApprove(
   return !enabled || isError || data;
 }
 
-export function Eligibility({ mayApprove }: { mayApprove: boolean | undefined }) {
+export function Eligibility({
+  mayApprove,
+  isEditing,
+}: {
+  mayApprove: boolean | undefined;
+  isEditing: boolean;
+}) {
   const { caller } = useConnection();
   const { actor, groups } = useActor();
   const [isNaming, setIsNaming] = useState(false);
-  const refusal = actor ? "You may not approve this" : "This needs your name";
+  const what = isEditing ? "the original" : "this";
+  const refusal = actor ? `You may not approve ${what}` : "This needs your name";
   return (
     <div className="one-line">
       {mayApprove === undefined ? (
         <Badge>Checking</Badge>
       ) : (
         <Badge tone={mayApprove ? "good" : "warn"}>
-          <span className="clip">{mayApprove ? "You may approve this" : refusal}</span>
+          <span className="clip">{mayApprove ? `You may approve ${what}` : refusal}</span>
         </Badge>
       )}
       <small className="clip spacer">
@@ -57,8 +64,8 @@ export function Eligibility({ mayApprove }: { mayApprove: boolean | undefined })
       )}
       {isNaming && (
         <Dialog title="Who you are" onClose={() => setIsNaming(false)}>
-          <ActorFields />
-          <form method="dialog">
+          <form method="dialog" className="naming">
+            <ActorFields />
             <Button type="submit" look="primary">
               Done
             </Button>

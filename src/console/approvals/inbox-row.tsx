@@ -1,10 +1,12 @@
 import { useCallback, useState } from "react";
 import type { Approval } from "rota/client";
 import { Link } from "wouter";
+import { useUnderWay } from "../api/calls.js";
 import { isPending } from "../api/pending-approvals.js";
 import { titleOf } from "../api/sessions.js";
 import { Badge, type Tone } from "../ui/badge.js";
 import { Time } from "../ui/time.js";
+import { type Aftermath, useAftermath } from "./aftermath.js";
 import { useConversation } from "./conversation.js";
 import { type DecisionDraft, useDecisionDraft } from "./deciding.js";
 import { type Seen, useCurrent } from "./seen.js";
@@ -16,9 +18,12 @@ export function InboxRow({ seen, href, isOpen }: { seen: Seen; href: string; isO
   const draft = useDecisionDraft(seen.id);
   const [wasInSight, watch] = useWasInSight();
   const session = useConversation(approval?.sessionId ?? "", wasInSight);
+  const aftermath = useAftermath(approval, wasInSight);
+  const underWay = useUnderWay(seen.id);
   if (!approval) return null;
   const summary = summaryOf(approval);
-  const ending = endingOf(approval, draft, isGone);
+  const ending = endingOf(approval, draft, isGone, aftermath);
+  const mark = underWay ? sending : (ending ?? waitingMarkOf(approval, draft));
   return (
     <Link
       ref={watch}
@@ -38,30 +43,46 @@ export function InboxRow({ seen, href, isOpen }: { seen: Seen; href: string; isO
             <Time at={approval.createTime} />
           </small>
         </span>
-        {ending ? (
-          <Badge tone={ending.tone}>
-            <span className="clip">{ending.text}</span>
-          </Badge>
-        ) : (
-          <small className="clip">{summary.detail.slice(0, 200) || "No arguments"}</small>
-        )}
+        <small className="clip">{summary.detail.slice(0, 200) || "No arguments"}</small>
         <small className="one-line">
-          {session?.userId && <span className="clip inbox-user">{session.userId} ·</span>}
-          <span className="clip">{session ? titleOf(session) : "\u00a0"}</span>
+          {mark && (
+            <Badge tone={mark.tone}>
+              <span className="clip">{mark.text}</span>
+            </Badge>
+          )}
+          {session?.userId && !mark && <span className="clip inbox-user">{session.userId} ·</span>}
+          <span className="clip spacer">{session ? titleOf(session) : "\u00a0"}</span>
         </small>
       </span>
     </Link>
   );
 }
 
+interface Mark {
+  tone: Tone;
+  text: string;
+}
+
+const sending: Mark = { tone: "busy", text: "Sending your decision" };
+
+function waitingMarkOf({ previousPreview }: Approval, { sent, problem }: DecisionDraft): Mark | undefined {
+  if (sent) return { tone: "warn", text: "Yours got no answer" };
+  if (problem) return { tone: "bad", text: "Yours was not applied" };
+  return previousPreview ? { tone: "warn", text: "Asked again" } : undefined;
+}
+
 function endingOf(
   approval: Approval,
   { hasLost }: DecisionDraft,
   isGone: boolean,
-): { tone: Tone; text: string } | undefined {
+  aftermath: Aftermath | undefined,
+): Mark | undefined {
   if (isGone) return { tone: "plain", text: "Deleted" };
   if (hasLost) return { tone: "bad", text: "Yours was not applied" };
-  return isPending(approval) ? undefined : verdictOf(approval);
+  if (isPending(approval)) return undefined;
+  const verdict = verdictOf(approval);
+  if (!aftermath || aftermath.tone === "good") return verdict;
+  return { tone: aftermath.tone, text: `${aftermath.text} · ${verdict.text}` };
 }
 
 /** Says whether an element has been on the screen, so that a long list reads only the sessions that are looked at. */

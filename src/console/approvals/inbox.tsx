@@ -9,6 +9,7 @@ import { Badge } from "../ui/badge.js";
 import { Button } from "../ui/button.js";
 import { Segments } from "../ui/segments.js";
 import { Empty, Loaded } from "../ui/states.js";
+import { useAftermath } from "./aftermath.js";
 import { ApprovalCard } from "./approval-card.js";
 import { Background } from "./background.js";
 import { useStakes } from "./deciding.js";
@@ -114,7 +115,7 @@ function Queue({ id, isMine }: { id?: string; isMine: boolean }) {
       </nav>
       <div className="split-detail" key={id}>
         {id ? (
-          <Detail id={id} back={hrefOf()} next={next && hrefOf(next.id)} />
+          <Detail id={id} nextId={next?.id} hrefOf={hrefOf} />
         ) : (
           opening && <Empty icon={MousePointerClick} title="Choose an approval" hint="Or press J." />
         )}
@@ -123,11 +124,15 @@ function Queue({ id, isMine }: { id?: string; isMine: boolean }) {
   );
 }
 
-function Detail({ id, back, next }: { id: string; back: string; next?: string }) {
+function Detail({ id, nextId, hrefOf }: { id: string; nextId?: string; hrefOf(id?: string): string }) {
   const query = useApproval(id);
+  // If this call is asked about again, that comes before the rest of the list.
+  const sequelId = useAftermath(query.data)?.nextId;
+  const sequel = useApproval(sequelId ?? "", sequelId !== undefined).data;
+  const next = sequelId && (!sequel || isPending(sequel)) ? sequelId : nextId;
   return (
     <div className="column">
-      <Link href={back} className="back">
+      <Link href={hrefOf()} className="back">
         <ArrowLeft /> All approvals
       </Link>
       <Loaded query={query}>
@@ -137,7 +142,11 @@ function Detail({ id, back, next }: { id: string; back: string; next?: string })
               <ApprovalCard approval={approval} isAlone />
               <div className="one-line">
                 {next && (
-                  <Link href={next} className="button" data-look={isPending(approval) ? "quiet" : undefined}>
+                  <Link
+                    href={hrefOf(next)}
+                    className="button"
+                    data-look={isPending(approval) ? "quiet" : undefined}
+                  >
                     Next approval <ArrowRight />
                   </Link>
                 )}

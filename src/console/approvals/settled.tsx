@@ -1,12 +1,15 @@
+import { ArrowRight } from "lucide-react";
 import { useLayoutEffect, useRef } from "react";
-import { type Approval, ApprovalKind, ApprovalState, type Decision } from "rota/client";
+import { type Approval, ApprovalState } from "rota/client";
+import { Link } from "wouter";
 import { useConnection } from "../api/connection.js";
 import { Badge } from "../ui/badge.js";
 import { Button, CopyButton } from "../ui/button.js";
 import { Arguments, argumentsPreview } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
-import { type Deciding, type DecisionDraft, hasStake, typedIn } from "./deciding.js";
+import { useAftermath } from "./aftermath.js";
+import { type Deciding, hasStake, nounOf, typedIn } from "./deciding.js";
 import { editOf, verdictOf } from "./wording.js";
 
 interface Props {
@@ -20,6 +23,8 @@ interface Props {
 /** Shows what was decided and, if this person wanted something else, that it was not applied. */
 export function Settled({ deciding: { approval, draft, dismiss }, isBrief, wasTyping }: Props) {
   const { tone, text, remark } = verdictOf(approval);
+  const aftermath = useAftermath(approval);
+  const outcome = aftermath && <Badge tone={aftermath.tone}>{aftermath.text}</Badge>;
   const edit = editOf(approval);
   const { decision, server } = approval;
   const form = server && decision.case === "answer" && remark ? decision.value.text : "";
@@ -41,10 +46,23 @@ export function Settled({ deciding: { approval, draft, dismiss }, isBrief, wasTy
     >
       {hasStake(draft) && <Unapplied approval={approval} draft={draft} dismiss={dismiss} />}
       <div className="one-line muted" role="status">
-        <Badge tone={tone}>
+        <Badge tone={aftermath && aftermath.tone !== "good" ? "plain" : tone}>
           <span className="clip">{text}</span>
         </Badge>
-        <Time at={approval.resolveTime} />
+        {aftermath?.nextId ? (
+          <Link
+            href={`/approvals/${aftermath.nextId}`}
+            className="link aftermath"
+            title="Open the approval that follows"
+          >
+            {outcome} <ArrowRight />
+          </Link>
+        ) : (
+          outcome && <span className="aftermath">{outcome}</span>
+        )}
+        <span className={aftermath && "desktop"}>
+          <Time at={approval.resolveTime} />
+        </span>
         {isBrief && <span className="clip spacer">{edit ? argumentsPreview(edit) : remark}</span>}
       </div>
       {!isBrief && (form ? <Arguments json={form} /> : remark && <p className="as-written">{remark}</p>)}
@@ -66,7 +84,7 @@ function Unapplied({ approval, draft, dismiss }: Pick<Deciding, "approval" | "dr
       <p>
         <strong>
           {draft.sent
-            ? `Your ${nounOf(approval, draft.sent, draft)} was not applied.`
+            ? `Your ${nounOf(approval, draft)} was not applied.`
             : "What you were writing was not sent."}
         </strong>{" "}
         {whatCameFirst(approval, credentialId)}
@@ -78,13 +96,6 @@ function Unapplied({ approval, draft, dismiss }: Pick<Deciding, "approval" | "dr
       </div>
     </Notice>
   );
-}
-
-function nounOf({ kind }: Approval, sent: Decision["case"], { form }: DecisionDraft): string {
-  if (kind !== ApprovalKind.TOOL_CALL && kind !== ApprovalKind.PLAN)
-    return sent === "answer" ? "answer" : "decision";
-  if (sent === "reject") return "rejection";
-  return form === "edit" ? "edit" : "approval";
 }
 
 function whatCameFirst(approval: Approval, ownCredentialId: string): string {

@@ -45,7 +45,7 @@ export const editOf = ({ decision }: Approval) =>
   decision.case === "approve" ? decision.value.argumentsJson : "";
 
 /** Describes how an approval was closed, with the feedback or answer that was given. */
-export function verdictOf({ kind, state, decision, actor, server }: Approval): {
+export function verdictOf({ kind, state, decision, actor, credentialId, server }: Approval): {
   tone: Tone;
   text: string;
   remark?: string;
@@ -55,7 +55,9 @@ export function verdictOf({ kind, state, decision, actor, server }: Approval): {
   const wasUnknown = kind === ApprovalKind.UNKNOWN_OUTCOME;
   switch (decision.case) {
     case "approve": {
-      if (kind === ApprovalKind.SIGN_IN) return { tone: "good", text: "Done" };
+      // This only has Rota look for a sign-in. Rota does so itself, under no name, when one is made.
+      if (kind === ApprovalKind.SIGN_IN)
+        return { tone: "plain", text: actor || credentialId ? `Checked again${by}` : "Checked" };
       const { argumentsJson, forSession } = decision.value;
       return {
         tone: "good",

@@ -1,7 +1,6 @@
 import "./shell.css";
 import "./split.css";
-import { LoaderCircle, SearchX } from "lucide-react";
-import { useSyncExternalStore } from "react";
+import { SearchX } from "lucide-react";
 import { Link, Redirect, Route, Switch, useLocation } from "wouter";
 import { canCreate, onlyApproves, useConnection } from "../api/connection.js";
 import { Inbox } from "../approvals/inbox.js";
@@ -10,13 +9,13 @@ import { NewSession } from "../sessions/new-session.js";
 import { SessionList } from "../sessions/session-list.js";
 import { SessionPage, type SessionParams } from "../sessions/session-page.js";
 import { Empty, ErrorBoundary, Failed } from "../ui/states.js";
+import { Outage } from "./outage.js";
 import { placesOf } from "./places.js";
 import { useShortcuts } from "./shortcuts.js";
 import { Sidebar } from "./sidebar.js";
 
 export function App() {
-  const { caller, activity } = useConnection();
-  const isDown = useSyncExternalStore(activity.subscribe, activity.isDown);
+  const { caller } = useConnection();
   const [, section] = useLocation()[0].split("/");
   useShortcuts();
   const broken = <Failed error="The console met a fault of its own." retry={() => location.reload()} />;
@@ -24,12 +23,7 @@ export function App() {
     <div className="shell">
       <Sidebar />
       <main>
-        {isDown && (
-          <div className="outage" data-tone="warn" role="status">
-            <LoaderCircle className="spin" /> Reconnecting to the server.{" "}
-            <span className="desktop">This page will catch up by itself.</span>
-          </div>
-        )}
+        <Outage />
         {caller.canOperate && <UnknownTenant />}
         <ErrorBoundary key={section} fallback={broken}>
           <Switch>

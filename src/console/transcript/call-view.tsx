@@ -11,6 +11,7 @@ import {
   ToolOutcome,
 } from "rota/client";
 import { Link } from "wouter";
+import { useUnderWay } from "../api/calls.js";
 import { isPending } from "../api/pending-approvals.js";
 import { editOf, verdictOf } from "../approvals/wording.js";
 import { fileUrl } from "../files/file-url.js";
@@ -33,7 +34,8 @@ function checkNoteOf({ openCheck, checks }: CallRecord): string | undefined {
 export function CallView({ sessionId, record }: { sessionId: string; record: CallRecord }) {
   const { call, startMs, endMs, child, progress, result } = record;
   const [isOpen, setIsOpen] = useState(false);
-  const [tone, status] = statusOf(record);
+  const isDeciding = useUnderWay(record.approval?.id) && record.approval && isPending(record.approval);
+  const [tone, status] = isDeciding ? (["busy", "Sending your decision"] as const) : statusOf(record);
   const checkNote = checkNoteOf(record);
   const edit = editedArguments(record);
   const prompt = promptOf(record);

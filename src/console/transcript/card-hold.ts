@@ -1,7 +1,7 @@
 /**
  * Holds an approval's card at its place on the screen while the pointer or the focus is on it, whatever grows or shrinks
  * around it, so that a click cannot land on another card's button. It scrolls by as much as the card has moved. Where
- * there is too little content to scroll that far, it pads the column.
+ * there is too little content to scroll that far, it pads the column. A queued message's button is held in the same way.
  */
 export class CardHold {
   readonly #listening = new AbortController();
@@ -19,7 +19,9 @@ export class CardHold {
       port.addEventListener(type, listener, { signal: this.#listening.signal });
     const point = (target: EventTarget | null) => {
       const isInTail = target instanceof Element && target.closest(".tail");
-      this.#pointedAt = isInTail ? (target.closest(".approval") ?? this.#pointedAt) : undefined;
+      this.#pointedAt = isInTail
+        ? (target.closest(".approval, .unheard .button") ?? this.#pointedAt)
+        : undefined;
       if (this.#card() !== this.#held?.card) this.#measure();
     };
     on("pointerover", ({ target }) => point(target));

@@ -10,6 +10,7 @@ import {
   textOf,
 } from "rota/client";
 import { useChange } from "../api/calls.js";
+import { termsOfDecision } from "../approvals/deciding.js";
 import { actorGroups, actorName } from "../common/preferences.js";
 import { FilePicker, maxUploadBytes } from "../files/file-picker.js";
 import { Button } from "../ui/button.js";
@@ -158,6 +159,7 @@ function useSend(sessionId: string, describe: Props["describe"], remove: (sent: 
       return turn?.sessionId ?? sessionId;
     },
     (takenBy, sent) => remove(sent, takenBy),
+    { terms: ({ answers }) => (answers ? termsOfDecision(answers) : { mayWait: true }) },
   );
   // A message may still be under way from before the reader left this page and came back.
   const underWay = useIsMutating({

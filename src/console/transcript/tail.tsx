@@ -1,5 +1,5 @@
 import { Play } from "lucide-react";
-import { isAsleep, type Session, type Turn } from "rota/client";
+import { isAsleep, type Session, type Turn, textOf } from "rota/client";
 import { useChange } from "../api/calls.js";
 import { useConnection } from "../api/connection.js";
 import { usePending } from "../api/pending-approvals.js";
@@ -11,6 +11,7 @@ import { ErrorNotice } from "../ui/states.js";
 import { Later } from "./later.js";
 import { Aside, Input } from "./row-view.js";
 import { causeNote, type QueuedInput } from "./rows.js";
+import { useUnsent } from "./unsent.js";
 
 /** Shows what is still open at the end of a transcript: approvals, the active turn, pending input and later work. */
 export function Tail({ session, turn, queued }: { session: Session; turn?: Turn; queued: QueuedInput[] }) {
@@ -18,7 +19,6 @@ export function Tail({ session, turn, queued }: { session: Session; turn?: Turn;
   const { caller } = useConnection();
   const { items } = usePending(sessionId);
   const resume = useChange((rota, turnId: string, _, call) => rota.turns.resumeTurn({ turnId }, call));
-  const withdraw = useChange((rota, turnId: string, _, call) => rota.turns.cancelTurn({ turnId }, call));
   // A background call's approval holds up nothing, so it is a link under Later and not a card in the conversation.
   const blocking = items.filter(
     ({ turnId }) => !session.backgroundCalls.some((call) => call.turnId === turnId),
@@ -38,25 +38,50 @@ export function Tail({ session, turn, queued }: { session: Session; turn?: Turn;
           )}
         </div>
       )}
-      {queued.map(({ key, turnId, input, steers, cause }) => {
-        const note = causeNote({ cause, input });
+      {queued.map((each) => {
+        const note = causeNote(each);
         return note ? (
-          <Aside key={key} note={{ ...note, text: dotted(note.text, "Queued") }} />
+          <Aside key={each.key} note={{ ...note, text: dotted(note.text, "Queued") }} />
         ) : (
-          <div key={key} className="unheard">
-            <Input sessionId={sessionId} parts={input}>
-              {steers ? "Joins the turn at its next step" : "Queued"}
-              {!steers && caller.canRun && (
-                <Button look="quiet" onClick={() => withdraw.mutate(turnId)}>
-                  Withdraw
-                </Button>
-              )}
-            </Input>
-          </div>
+          <Queued key={each.key} sessionId={sessionId} queued={each} />
         );
       })}
       <Later session={session} approvals={items} />
-      <ErrorNotice error={resume.error ?? withdraw.error} />
+      <ErrorNotice error={resume.error} />
+    </div>
+  );
+}
+
+/** Shows a message that the agent has not heard yet. Withdrawing it gives its text back to the composer. */
+function Queued({
+  sessionId,
+  queued: { turnId, input, steers },
+}: {
+  sessionId: string;
+  queued: QueuedInput;
+}) {
+  const { caller } = useConnection();
+  const { giveBack } = useUnsent(sessionId);
+  const withdraw = useChange(
+    (rota, _, __, call) => rota.turns.cancelTurn({ turnId }, call),
+    ({ turn }) => turn?.startTime || giveBack(textOf(input)),
+    { terms: () => ({ subject: turnId }) },
+  );
+  return (
+    <div className="unheard">
+      <Input sessionId={sessionId} parts={input}>
+        {steers ? "Joins the turn at its next step" : "Queued"}
+        {!steers && caller.canRun && (
+          <Button
+            look="quiet"
+            disabled={withdraw.isPending || withdraw.isSuccess}
+            onClick={() => withdraw.mutate()}
+          >
+            Withdraw
+          </Button>
+        )}
+      </Input>
+      <ErrorNotice error={withdraw.error} />
     </div>
   );
 }

@@ -1,7 +1,7 @@
 import type { ReactNode } from "react";
 import { Button } from "./button.js";
 import { Modal } from "./modal.js";
-import { ErrorNotice } from "./states.js";
+import { ErrorNotice, Notice } from "./states.js";
 
 interface Props {
   title: string;
@@ -9,7 +9,7 @@ interface Props {
   verb: string;
   look?: "primary" | "danger";
   /** What `useChange` returned. Its owner closes the dialog when it succeeds. */
-  change: { mutate(): void; isPending: boolean; error: unknown };
+  change: { mutate(): void; isPending: boolean; error: unknown; unanswered?: { stop(): void } };
   onClose(): void;
   /** Called for Cancel and not for Esc, so that a stray key discards nothing that was typed. */
   onCancel?(): void;
@@ -37,6 +37,16 @@ export function Confirm({ title, verb, look = "primary", change, onClose, onCanc
         {Boolean(change.error) && (
           <div ref={reveal}>
             <ErrorNotice error={change.error} />
+          </div>
+        )}
+        {change.unanswered && (
+          <div ref={reveal}>
+            <Notice tone="warn">
+              <p role="status">
+                The server has not answered. This may or may not have arrived, and is being sent again.
+              </p>
+              <Button onClick={change.unanswered.stop}>Stop trying</Button>
+            </Notice>
           </div>
         )}
         <footer className="actions">
