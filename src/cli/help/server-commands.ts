@@ -39,7 +39,8 @@ export const serverDetails: Record<string, string> = {
 
   "rota keys": `
     These commands work on the database itself, beside a running server or before its first start, so they can replace a
-    lost key. With --url they call that server instead. A flag beats a variable, and on a tie the database is used.`,
+    lost key. With --url or ROTA_URL they call that server instead, and need a key for it. To use the database although
+    ROTA_URL is set, pass --data-dir or --database-url.`,
 
   "rota keys create": `
     The key is shown once, and stored as a hash. From the first key on, the server needs a credential for every call,

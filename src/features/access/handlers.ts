@@ -181,7 +181,9 @@ async function checkGrant(
     if (!catalog?.agents.has(agentId)) throw agentNotFound(agentId);
   }
   if (grant.canDelete && grant.readOnly) throw invalid("grant.can_delete", "cannot be given with read_only");
-  if (grant.canApprove) demand(caller, "approve", "mint a token that approves", "grant.can_approve");
+  // An approver's key cannot mint, so the refusal names the roles that can do both.
+  if (grant.canApprove && !caller.permissions.has("approve"))
+    demand(caller, "administer", "mint a token that approves", "grant.can_approve");
   const ids = grant.sessionIds.map((id) => checkId("session", id));
   const present = await visibleSessions(queries, tenant, undefined, ids);
   const missing = ids.find((id) => !present.includes(id));

@@ -1,4 +1,5 @@
 import { sql } from "kysely";
+import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
 import { WebhookState } from "../../base/contract.js";
 import type { Config } from "../../config/schema.js";
@@ -22,6 +23,8 @@ export function deliveryJobKind(
   wake: (webhookId: string) => void,
   log: Logger,
 ): JobKind<DeliveryJob, DeliveryFailure> {
+  /** The webhooks that have lately had a warning. A receiver that is down would otherwise cause one for each event. */
+  const warned = new LRUCache<string, true>({ max: 1000, ttl: 600_000 });
   const kind = { name: deliveryKind, concurrency, holdMs: timeout + scheduler.lease };
   return {
     ...kind,
@@ -43,7 +46,12 @@ export function deliveryJobKind(
       };
       if (failure?.disables) log.warn(about, "A webhook is disabled, and its deliveries are given up");
       else if (failure?.retryMs === undefined) log.warn(about, "A webhook delivery is given up");
-      else log.debug(about, "A webhook delivery failed, and will be tried again");
+      else
+        log[warned.has(webhookId) ? "debug" : "warn"](
+          about,
+          "A webhook delivery failed, and will be tried again",
+        );
+      if (!warned.has(webhookId)) warned.set(webhookId, true);
       if (failure?.holdMs) setTimeout(wake, failure.holdMs, webhookId).unref();
     },
   };

@@ -66,9 +66,11 @@ test("a runner answers a question and cannot approve; an approval records who de
     });
   }
   expect(
-    (await refusal(runner.operator.createToken({ grant: { userId: "me", canApprove: true } }))).metadata
-      .field,
-  ).toBe("grant.can_approve");
+    await refusal(runner.operator.createToken({ grant: { userId: "me", canApprove: true } })),
+  ).toMatchObject({
+    metadata: { field: "grant.can_approve" },
+    message: expect.stringContaining("roles: admin, operator."),
+  });
   expect(shop.calls).toEqual([]);
   expect(await resolve(approver, refund, "approve", {}, { actor: "dana" })).toMatchObject({
     state: ApprovalState.APPROVED,

@@ -43,6 +43,7 @@ test("retries go on after a kill, and the log tells of giving up without the sec
   const hook = await openWebhook(rota, {}, () => 503);
   await ask(rota, "hello");
   await eventually(() => deliveriesOf(rota)).toMatchObject([{ attempts: 1 }]);
+  await eventually(() => rota.log).toMatch(/"level":(40|"warn").*A webhook delivery failed/);
   await rota.crash();
   await eventually(() => rota.log).toContain("A webhook delivery is given up");
   expect(await deliveriesOf(rota)).toMatchObject([{ state: DeliveryState.GIVEN_UP, attempts: 2 }]);
