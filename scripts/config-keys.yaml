@@ -43,9 +43,10 @@
     block from Claude Code, Claude Desktop or Cursor, or the `servers` block of VS Code.
   agents: >-
     The agents, by id. The first is the default. Each has either `model` or `a2a`. An open turn keeps the
-    instructions, rules, limits and model name that its agent had when it was accepted, but a stricter rule, or
-    the removal of a tool, a delegate or a model, reaches it too. If its agent is removed, the turn fails with
-    `AGENT_GONE`.
+    instructions, rules, limits and model name that its agent had when it was accepted. A stricter rule in this
+    file reaches it too, as does the removal here of a tool, a delegate or a model. A version that a tenant
+    publishes does not, however strict: open turns and their pending approvals keep the version that they began
+    on. If its agent is removed, the turn fails with `AGENT_GONE`.
   routes: >-
     Rules that choose a new session's agent when the request names none. The first whose condition holds wins,
     and with none the default agent is used.

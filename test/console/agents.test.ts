@@ -41,7 +41,7 @@ async function saveDraft(page, text, note) {
   await page.getByRole("heading", { name: note }).waitFor();
 }
 
-test("an admin reads an agent's rules, mends a draft, tests it on past calls, publishes, rolls back and archives", async () => {
+test("an admin reads an agent's rules, mends a draft, tests it on past calls, publishes, rolls back and reverts", async () => {
   const { rota } = await open();
   const unasked = await ask(rota, "50");
   await rota.turns.rateTurn({ turnId: unasked.id, score: -1 });
@@ -92,7 +92,7 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   await shown(page, 'Its rule for "shop__refnud" does nothing');
   await page.getByRole("insertion").getByText("askWhen: args.order > 10").waitFor();
   expect(await textOf(page.getByRole("list", { name: "Tools that change" }))).toMatch(
-    /^shop__refund .* over 100\. Operator Asks when its order is over 10\. Any/,
+    /^shop__refund Added Asks when its order is over 10\. Its whole .* over 100\. Operator Asks when its order is over 10\. Any/,
   );
   expect(await link(page, "Try in a chat").getAttribute("href")).toBe(
     `/sessions/new?agent=support&version=${first.id}`,
@@ -121,7 +121,14 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   await button(page, "Past calls").click();
   const rejected = page.getByRole("region", { name: /Somebody rejected it/ }).getByRole("link");
   expect(await rejected.getAttribute("href")).toBe(`/approvals/${asked.pendingApprovals[0].id}`);
+  await rejected.getByText("Rejected by lead").waitFor();
+  const [waiting] = (await ask(rota, "60")).pendingApprovals;
   await button(page, "Publish").click();
+  expect(await textOf(page.getByRole("dialog"))).toMatch(
+    /will keep the old rules.* removes 1 restriction,.* shop__refund Removed Asks when its order is over 10\. Its whole/,
+  );
+  expect(await link(page, "1 pending approval").getAttribute("href")).toBe(`/approvals/${waiting.id}`);
+  await inspect(page, "agent-publish-looser");
   await confirm(page, "Publish");
   await shown(page, "Published “Trust it again”");
 
@@ -140,11 +147,11 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   expect((await publishedBy(rota, "support")).id).toBe(first.id);
   await page
     .getByRole("row", { name: /Ask sooner/ })
-    .getByRole("button", { name: "Archive" })
+    .getByRole("button", { name: "Revert to the operator's" })
     .click();
   await page.getByRole("dialog").waitFor();
   await inspect(page, "agent-archive");
-  await confirm(page, "Archive");
+  await confirm(page, "Revert");
   await shown(page, "support is again as the operator defines it");
   expect(await publishedBy(rota, "support")).toBeUndefined();
 });
@@ -261,7 +268,8 @@ test("a new agent is saved once through a restart, and says why it cannot run wh
   await page.getByRole("row", { name: /^new .*the model "spare".*Cannot run/ }).waitFor();
   await page.getByRole("row", { name: /^returns.*Not published/ }).waitFor();
   await inspect(page, "agents");
-  await link(page, "new").click();
+  await link(page, "Overview").click();
+  await link(page, "Agent new").click();
   await page.getByRole("alert").getByText("closed to this tenant").waitFor();
   await link(page, "Edit").click();
   await saveDraft(page, "model: main\n", "Move to main");

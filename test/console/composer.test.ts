@@ -129,12 +129,14 @@ test("a withdrawn message goes back to the composer, and regenerating keeps a co
   const { sessionId } = await submit(rota, "Pick a city");
   const page = await visit(rota, `/sessions/${sessionId}`);
   await shown(page, "Paris");
+  await page.getByRole("heading", { name: "Pick a city" }).waitFor();
   await send(page, "Never mind");
   await button(page, "Withdraw").click();
   await page.getByRole("log").getByText("Never mind").waitFor({ state: "detached" });
   await expect.poll(() => page.getByLabel("Message to the agent").inputValue()).toBe("Never mind");
   await button(page, "Steer").click();
   await send(page, "Not the capital");
+  await page.getByRole("button", { name: "Queue", pressed: true }).waitFor();
   finish.open();
   await button(page, "Regenerate").waitFor();
   expect(await page.getByRole("log").innerText()).not.toMatch(/Stopped|Never mind/);

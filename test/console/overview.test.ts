@@ -53,6 +53,7 @@ test("what is wrong comes first, and a server that is dead or frozen is never he
   rota.signal("SIGCONT");
   await waiting.click();
   await shown(page, "Waiting out an outage of down");
+  await verdict(page, "Awaits a model");
 });
 
 test("an operator sees one tenant at a time, chooses it from a list, and shares links that name it", async () => {

@@ -44,6 +44,7 @@ test("schedules show their times in their own zone, and are paused, run once and
     ...Object.values(timings),
   ]);
   expect(await rows.first().innerText()).toMatch(/09:00\s+Asia\/Kat/);
+  expect(await rows.last().innerText()).not.toContain("UTC");
   await inspect(page, "schedules");
 
   await button(rows.first(), "Pause").click();

@@ -37,6 +37,9 @@ test("a search finds a title, a phrase, an id, any label and any user, and links
   await expect.poll(isIndexed, patiently).toBe(1);
   const page = await visit(rota, "/sessions");
   const field = page.getByLabel("Search sessions");
+  await field.fill("appliance");
+  await button(page, "Search").click();
+  await page.waitForURL(/q=appliance/);
 
   for (const [text, titles] of [
     ["appliance", ["Broken appliance"]],

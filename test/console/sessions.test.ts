@@ -40,6 +40,9 @@ test("a person sends with a file, steers, stops, regenerates and forks", async (
   await shown(page, "This reply was cut short.");
   await button(page, "Regenerate").click();
   await shown(page, "Second try");
+  expect((await page.getByRole("log").innerText()).match(/cut short|Stopped|Replaced/g)).toEqual([
+    "Replaced",
+  ]);
   expect(JSON.stringify(model.requests[2].messages)).not.toContain("Shorter");
 
   const source = page.url();
@@ -47,6 +50,9 @@ test("a person sends with a file, steers, stops, regenerates and forks", async (
   await button(page, "Fork from here").last().click();
   await page.getByRole("link", { name: /^Forked from/ }).waitFor();
   await shown(page, "Second try");
+  expect((await page.getByRole("log").innerText()).match(/cut short|Stopped|Replaced/g)).toEqual([
+    "Replaced",
+  ]);
   expect(page.url()).not.toBe(source);
 });
 
@@ -88,7 +94,7 @@ test("a session of 5,000 messages is read from its end, and drawn only where it 
   const goUp = () =>
     log
       .evaluate((port) => port.scrollTo(0, 0))
-      .then(() => page.getByText("question 0", { exact: true }).count());
+      .then(() => page.getByRole("log").getByText("question 0", { exact: true }).count());
   await expect.poll(goUp, { timeout: 50_000, interval: 10 }).toBe(1);
   expect(await height()).toBeGreaterThan(firstHeight * 10);
   expect(await page.locator(".row").count()).toBeLessThan(100);

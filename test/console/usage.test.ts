@@ -64,4 +64,16 @@ test("usage adds up by day, agent and user against the caps, and an unpriced cal
   await inspect(page, "usage-users");
   await button(page, "Last month").click();
   await shown(page, "No usage on these days");
+
+  await rota.operator.updateTenant({ userDailyCostLimit: 1.25 });
+  await page.goto(`${rota.url}/overview`);
+  const problems = page.getByRole("list", { name: "Needs attention, in default" }).getByRole("listitem");
+  await problems.nth(1).waitFor();
+  expect(await textsOf(problems)).toEqual([
+    "Daily cap of ann 1.25 of 1.25 is spent. New turns are refused. Reached",
+    "Monthly cap 2.50 of 3.00 is spent. Nearly reached",
+  ]);
+  await inspect(page, "overview-caps");
+  await problems.getByRole("link", { name: "Daily cap of ann" }).click();
+  await shown(page, "Today's cap");
 });

@@ -1,5 +1,6 @@
 import { Webhook } from "standardwebhooks";
 import { expect, test } from "vitest";
+import { WebhookState } from "../../src/base/contract.js";
 import { answering, deliveriesOf, eventually, openWebhook, webhooksOf } from "../support/receiver.js";
 import { startRota } from "../support/rota.js";
 import { ask } from "../support/turns.js";
@@ -24,7 +25,11 @@ test("a failing webhook comes first, its deliveries say why and are retried, and
     expect.stringMatching(/Working 0 0$/),
   ]);
   await inspect(page, "webhooks");
-  await webhooks.first().getByRole("link").click();
+  await page.getByRole("link", { name: "Overview" }).click();
+  const problems = page.getByRole("list", { name: "Needs attention, in default" }).getByRole("listitem");
+  expect(await problems.innerText()).toMatch(/^Webhook .*3 undelivered events.*500.*Failing$/s);
+  await inspect(page, "overview-webhook");
+  await problems.getByRole("link").click();
   const givenUp = rowsOf(page, "Given up");
   expect(await givenUp.first().innerText()).toMatch(/turn.completed.*500.*2 attempts/s);
   await inspect(page, "webhook");
@@ -41,10 +46,17 @@ test("a failing webhook comes first, its deliveries say why and are retried, and
   const { body, headers } = failing.requests.at(-1);
   expect(new Webhook(rotated).verify(body, headers)).toMatchObject({ type: "turn.completed" });
   expect(() => new Webhook(failing.secret).verify(body, headers)).toThrow();
+  await page.locator(".page-header").getByText("2 given up").waitFor();
+  await rota.restart(answering({ webhooks: { retryDelays: ["1h"] } }));
+  status = 500;
+  await ask(rota, "four");
+  await eventually(async () => (await deliveriesOf(rota)).map(({ attempts }) => attempts)).toEqual([2, 2, 1]);
+  await eventually(async () => (await webhooksOf(rota))[1].state).toBe(WebhookState.FAILING);
+  status = 204;
   await button(page, "Retry all").click();
-  await told(page, "Sending 2 deliveries again");
+  await told(page, "Sending 3 deliveries again");
   await eventually(() => deliveriesOf(rota)).toEqual([]);
-  expect(failing.requests).toHaveLength(9);
+  expect(failing.requests).toHaveLength(11);
 
   await button(page, "Change").click();
   await page.getByLabel("Spending reaches a cap").check();

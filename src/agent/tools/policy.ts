@@ -230,13 +230,13 @@ interface Assessment {
 export function assess(rule: EffectiveRule, facts: CallFacts): Assessment {
   const { tool } = facts;
   const deny = (reason: string): Assessment => ({ approval: "deny", reason, grantable: false });
-  if (rule.approval === "deny") return deny(`The operator does not allow ${tool}.`);
+  if (rule.approval === "deny") return deny(`The agent's rules do not allow ${tool}.`);
 
   const variables = variablesFor(facts);
   const find = (source: string) => ({ source, ...evaluate(source, variables) });
   const denials = rule.denyWhen.map(find);
   const denial = denials.find(({ holds }) => holds);
-  if (denial) return deny(`The operator does not allow ${tool} when ${denial.source}.`);
+  if (denial) return deny(`The agent's rules do not allow ${tool} when ${denial.source}.`);
   // Otherwise a model could turn a denial into a question by padding its arguments.
   const slow = denials.find(({ isTooSlow }) => isTooSlow);
   if (slow) return deny(`The arguments are too large to be checked against ${slow.source}. Send less.`);

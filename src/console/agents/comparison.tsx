@@ -1,11 +1,13 @@
 import type { Agent, AgentTool } from "rota/client";
 import { useSearchParams } from "wouter";
-import { Loaded } from "../ui/states.js";
+import { plural } from "../ui/format.js";
+import { Loaded, Notice } from "../ui/states.js";
 import { fullTime } from "../ui/time.js";
 import { asYaml } from "./definition.js";
 import { Diff } from "./diff.js";
 import { limitsText } from "./profile.js";
 import { useVersion, useVersions, versionName, versionsPerPage } from "./queries.js";
+import { RuleChanges, ruleChanges } from "./rule-changes.js";
 import { Rule } from "./tool-rules.js";
 import { clausesOf, conductOf, verdictOf } from "./wording.js";
 
@@ -67,7 +69,12 @@ export function Effects({ now, next }: { now: Agent; next: Agent }) {
   const toolOf = ({ tools }: Agent, name: string) => tools.find((tool) => tool.name === name);
   const wordsOf = (tool?: AgentTool) => tool && [clausesOf(tool), conductOf(tool)];
   const names = [...new Set([...next.tools, ...now.tools].map(({ name }) => name))];
-  const tools = names.filter((name) => differ(wordsOf(toolOf(now, name)), wordsOf(toolOf(next, name))));
+  const tools = names
+    .map((name) => ({ name, before: toolOf(now, name), after: toolOf(next, name) }))
+    .filter(({ before, after }) => differ(wordsOf(before), wordsOf(after)))
+    .map((tool) => ({ ...tool, ...ruleChanges(tool.before, tool.after) }))
+    .sort((a, b) => b.removed.length - a.removed.length);
+  const removedCount = tools.flatMap(({ removed }) => removed).length;
   const changed = Object.entries(facets).flatMap(([name, of]) => (differ(of(now), of(next)) ? name : []));
   const summary = now.inactiveReason
     ? ["The agent starts taking turns."]
@@ -78,23 +85,29 @@ export function Effects({ now, next }: { now: Agent; next: Agent }) {
   return (
     <>
       {summary.length > 0 && <p>{summary.join(" ")}</p>}
+      {removedCount > 0 && (
+        <Notice tone="warn">
+          It removes {plural(removedCount, "restriction")}, so calls that are held back now may go through.
+        </Notice>
+      )}
       {tools.length > 0 && (
         <ul className="card tool-rules" aria-label="Tools that change">
-          {tools.map((name) => {
-            const before = toolOf(now, name);
-            const after = toolOf(next, name);
+          {tools.map(({ name, before, after, ...changes }) => {
+            const was = before && verdictOf(before).name;
+            const keepsVerdict = after && verdictOf(after).name === was;
             return (
               <li key={name}>
                 <div className="two-lines">
                   <strong className="mono">{name}</strong>
-                  <small>
-                    {before ? `Until now: ${verdictOf(before).name.toLowerCase()}` : "A new tool"}
-                  </small>
+                  {!keepsVerdict && <small>{was ? `Until now: ${was.toLowerCase()}` : "A new tool"}</small>}
                   {before && after && differ(conductOf(before), conductOf(after)) && (
                     <small>From now on: {conductOf(after).join(" ")}</small>
                   )}
                 </div>
-                {after ? <Rule tool={after} /> : <p>The agent no longer has it.</p>}
+                <div>
+                  <RuleChanges {...changes} />
+                  {after ? <Rule tool={after} /> : <p>The agent no longer has it.</p>}
+                </div>
               </li>
             );
           })}

@@ -11,6 +11,7 @@ import type { Report } from "../ui/outcome.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { Saved } from "./badges.js";
 import { Effects } from "./comparison.js";
+import { LeftPending, useLeftPending } from "./left-pending.js";
 import { Shortfalls } from "./profile.js";
 import { useAgent, useVersion, versionName } from "./queries.js";
 
@@ -21,7 +22,7 @@ interface Props {
 }
 
 const overtaken =
-  "Somebody else published or archived a version first. This page now shows what they did; look again before you decide.";
+  "Somebody else changed what is published first. This page now shows what they did; look again before you decide.";
 
 /** Resolves to false if another version was published than the call expected. */
 const wasApplied = (call: Promise<unknown>) =>
@@ -46,6 +47,7 @@ export function Publish({ agent, version, report, onClose }: Props & { version: 
   const [now] = useState(agent);
   const next = useAgent(agent.id, version.id);
   const replaced = useVersion(agent.id, now.versionId);
+  const left = useLeftPending(agent.id, version.id);
   const published = replaced.data?.version;
   const isBack = isRollback(version, now);
   const request = { agentId: agent.id, versionId: version.id, expectedVersionId: now.versionId };
@@ -61,7 +63,7 @@ export function Publish({ agent, version, report, onClose }: Props & { version: 
     },
   );
   // The dialog waits for its warnings, so that it cannot be confirmed without them.
-  if (next.isPending || replaced.isPending) return null;
+  if (next.isPending || replaced.isPending || left.isPending) return null;
   return (
     <Confirm
       title={`${isBack ? "Roll back to" : "Publish"} “${versionName(version)}”?`}
@@ -71,9 +73,10 @@ export function Publish({ agent, version, report, onClose }: Props & { version: 
     >
       <p>
         New turns of {agent.id} will use it at once, in every session. Turns that are under way keep their
-        version.
+        version and its rules.
         {published && ` It replaces “${versionName(published)}”, which you can publish again.`}
       </p>
+      <LeftPending query={left} />
       <Loaded query={next}>
         {({ agent: tried }) =>
           tried && (
@@ -99,6 +102,7 @@ export function Publish({ agent, version, report, onClose }: Props & { version: 
   );
 }
 
+/** Leaves an agent with no published version. One that the operator defines goes on as that, so it is said to revert. */
 export function Archive({ agent, report, onClose }: Props) {
   const [{ id: agentId, versionId, configured }] = useState(agent);
   const archive = useChange(
@@ -107,14 +111,22 @@ export function Archive({ agent, report, onClose }: Props) {
     (isDone) => {
       if (isDone)
         report.done(
-          `Archived. ${agentId} ${configured ? "is again as the operator defines it" : "takes no new turns"}.`,
+          configured
+            ? `Reverted. ${agentId} is again as the operator defines it.`
+            : `Archived. ${agentId} takes no new turns.`,
         );
-      else report.done(`It was not archived. ${overtaken}`, "warn");
+      else report.done(`It was not ${configured ? "reverted" : "archived"}. ${overtaken}`, "warn");
       onClose();
     },
   );
   return (
-    <Confirm title={`Archive ${agentId}?`} verb="Archive" look="danger" change={archive} onClose={onClose}>
+    <Confirm
+      title={configured ? `Revert ${agentId} to the operator's definition?` : `Archive ${agentId}?`}
+      verb={configured ? "Revert" : "Archive"}
+      look="danger"
+      change={archive}
+      onClose={onClose}
+    >
       <p>
         {configured
           ? "New turns will get the agent as the operator defines it, without your team's instructions or stricter rules."

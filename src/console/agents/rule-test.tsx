@@ -3,6 +3,8 @@ import { useQuery } from "@tanstack/react-query";
 import { type Agent, type RuleChange, RuleChangeKind, type RuleReport } from "rota/client";
 import { Link, useSearchParams } from "wouter";
 import { useConnection } from "../api/connection.js";
+import { useApproval } from "../api/pending-approvals.js";
+import { verdictOf } from "../approvals/wording.js";
 import { Badge, type Tone } from "../ui/badge.js";
 import { count, dotted, plural, shortId } from "../ui/format.js";
 import { argumentsPreview, escapeInvisible } from "../ui/json.js";
@@ -143,13 +145,15 @@ function Example({
 }: {
   change: RuleChange;
 }) {
+  const approval = useApproval(approvalId, approvalId !== "").data;
+  const decision = approval ? verdictOf(approval).text : actor && `Decided by ${actor}`;
   return (
     <Link href={approvalId ? `/approvals/${approvalId}` : `/sessions/${sessionId}?turn=${turnId}`} data-row>
       <span className="two-lines">
         <span className="mono clip">
           <strong>{toolCall?.name}</strong> {argumentsPreview(toolCall?.argumentsJson ?? "")}
         </span>
-        <small>{escapeInvisible(dotted(reason, actor && `Decided by ${actor}`))}</small>
+        <small>{escapeInvisible(dotted(reason, decision))}</small>
       </span>
       <small>
         <Time at={createTime} />

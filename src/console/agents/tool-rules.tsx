@@ -5,7 +5,7 @@ import { inWords } from "../common/conditions.js";
 import { Badge } from "../ui/badge.js";
 import { escapeInvisible } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
-import { clausesOf, conductOf, verdictOf } from "./wording.js";
+import { type Clause, clausesOf, conductOf, verdictOf } from "./wording.js";
 
 /** With more tools than this, there is a filter. */
 const fewTools = 8;
@@ -78,25 +78,31 @@ export function Rule({ tool }: { tool: AgentTool }) {
     <div className="rule">
       <Badge tone={tone}>{name}</Badge>
       <div>
-        {clausesOf(tool).map(({ text, condition, isOperators }) => {
-          const words = condition && inWords(condition);
-          return (
-            <p key={`${text} ${condition}`}>
-              {text}{" "}
-              {words ? (
-                <span title={condition}>{words}.</span>
-              ) : (
-                condition && <code>{escapeInvisible(condition)}</code>
-              )}{" "}
-              {isOperators && (
-                <span className="operators">
-                  <Lock /> Operator
-                </span>
-              )}
-            </p>
-          );
-        })}
+        {clausesOf(tool).map((clause) => (
+          <p key={`${clause.text} ${clause.condition}`}>
+            <ClauseText clause={clause} />
+          </p>
+        ))}
       </div>
     </div>
+  );
+}
+
+export function ClauseText({ clause: { text, condition, isOperators } }: { clause: Clause }) {
+  const words = condition && inWords(condition);
+  return (
+    <>
+      {text}{" "}
+      {words ? (
+        <span title={condition}>{words}.</span>
+      ) : (
+        condition && <code>{escapeInvisible(condition)}</code>
+      )}{" "}
+      {isOperators && (
+        <span className="operators">
+          <Lock /> Operator
+        </span>
+      )}
+    </>
   );
 }

@@ -1,4 +1,4 @@
-import { Archive as ArchiveIcon, History } from "lucide-react";
+import { Archive as ArchiveIcon, History, Undo2 } from "lucide-react";
 import { useState } from "react";
 import type { Agent, AgentVersion } from "rota/client";
 import { Link } from "wouter";
@@ -39,8 +39,8 @@ export function VersionList({ agent, report }: { agent: Agent; report: Report })
       kind: "actions",
       cell: (version) =>
         version.id === agent.versionId ? (
-          <Button icon={ArchiveIcon} onClick={() => setAsking("archive")}>
-            Archive
+          <Button icon={agent.configured ? Undo2 : ArchiveIcon} onClick={() => setAsking("archive")}>
+            {agent.configured ? "Revert to the operator's" : "Archive"}
           </Button>
         ) : (
           <Button onClick={() => setAsking(version)}>

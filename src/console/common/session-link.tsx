@@ -1,7 +1,7 @@
 import { Code, ConnectError } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
-import { titleOf } from "../api/sessions.js";
+import { useTitle } from "./session-title.js";
 
 export const turnPath = (sessionId: string, turnId = "") =>
   `/sessions/${sessionId}${turnId && `?turn=${turnId}`}`;
@@ -13,11 +13,12 @@ export function SessionLink({ sessionId, turnId }: { sessionId: string; turnId?:
     (rota, call) => rota.sessions.getSession({ key: { case: "sessionId", value: sessionId } }, call),
     { staleTime: 60_000 },
   );
+  const title = useTitle(data?.session);
   if (error && ConnectError.from(error).code === Code.NotFound)
     return <span className="muted">A deleted session</span>;
   return (
     <Link href={turnPath(sessionId, turnId)} className="link">
-      {data?.session ? titleOf(data.session) : "A session"}
+      {title ?? "A session"}
     </Link>
   );
 }

@@ -7,6 +7,7 @@ import {
   TurnState,
   WaitReason,
 } from "rota/client";
+import { useTurn } from "../api/sessions.js";
 import { Badge, type Tone } from "../ui/badge.js";
 import { humanize } from "../ui/format.js";
 import { Time } from "../ui/time.js";
@@ -58,10 +59,18 @@ function Timed({ text, verb, at }: { text: string; verb: string; at: Turn["dueTi
   );
 }
 
+/** A session counts as running while its turn waits for a model or a server, which only the turn tells. */
+function RunningBadge({ session }: { session: Session }) {
+  const turn = useTurn(session.id, session.activeTurnId).data?.turn;
+  if (turn?.modelWait) return <Badge tone="warn">Awaits a model</Badge>;
+  if (turn?.serverWait) return <Badge tone="warn">Awaits a server</Badge>;
+  return <Badge tone="busy">Running</Badge>;
+}
+
 export function SessionBadge({ session }: { session: Session }) {
   const { awaitsApproval, state, lastTurnOutcome, backgroundCalls } = session;
   if (awaitsApproval) return <Badge tone="warn">Needs a decision</Badge>;
-  if (state === SessionState.RUNNING) return <Badge tone="busy">Running</Badge>;
+  if (state === SessionState.RUNNING) return <RunningBadge session={session} />;
   if (state === SessionState.WAITING) return <Badge>Waiting</Badge>;
   if (lastTurnOutcome === TurnOutcome.FAILED) return <Badge tone="bad">Failed</Badge>;
   if (backgroundCalls.length > 0) return <Badge tone="busy">In background</Badge>;

@@ -1,6 +1,8 @@
 import { type AwaitingTurn, describeWait, ModelWaitReason, type Workload } from "rota/client";
 import { Link } from "wouter";
-import { count, plural, shortId } from "../ui/format.js";
+import { useSession } from "../api/sessions.js";
+import { useTitle } from "../common/session-title.js";
+import { count, plural } from "../ui/format.js";
 import { Time } from "../ui/time.js";
 
 /** Lists the first of the turns that wait for a model. */
@@ -17,7 +19,7 @@ export function Awaiting({ turns, workload }: { turns: AwaitingTurn[]; workload:
         {turns.map(({ sessionId, sessionTitle, turnId, modelWait }) => (
           <li key={turnId}>
             <Link href={`/sessions/${sessionId}/turns/${turnId}`} className="link clip">
-              {sessionTitle || `Session ${shortId(sessionId)}`}
+              {sessionTitle || <Untitled sessionId={sessionId} />}
             </Link>
             <span className="muted clip" title={modelWait?.error}>
               {describeWait({ modelWait })}
@@ -31,4 +33,8 @@ export function Awaiting({ turns, workload }: { turns: AwaitingTurn[]; workload:
       </ul>
     </>
   );
+}
+
+function Untitled({ sessionId }: { sessionId: string }) {
+  return useTitle(useSession(sessionId).data?.session) ?? "A session";
 }

@@ -9,6 +9,7 @@ import { Badge } from "../ui/badge.js";
 import { count, plural } from "../ui/format.js";
 import { Stat } from "../ui/stat.js";
 import { Loaded, Notice } from "../ui/states.js";
+import { Attention } from "./attention.js";
 import { Awaiting } from "./awaiting.js";
 import { Checks, HealthBadge, Nodes, UnlikeNodes } from "./service.js";
 import { Trends } from "./trends.js";
@@ -95,6 +96,7 @@ function Answered({ overview }: { overview: GetOverviewResponse }) {
       {cluster && <UnlikeNodes cluster={cluster} />}
       {workload ? (
         <>
+          <Attention />
           <h2 className="eyebrow">Now, in {tenant}</h2>
           <Counters workload={workload} />
           <Awaiting turns={awaitingTurns} workload={workload} />

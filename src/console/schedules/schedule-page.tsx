@@ -1,3 +1,4 @@
+import { ChevronRight } from "lucide-react";
 import { Fragment } from "react";
 import { MissedPolicy, OverlapPolicy, type Schedule, textOf } from "rota/client";
 import { Link } from "wouter";
@@ -29,7 +30,7 @@ export function SchedulePage({ id, ...controls }: Controls & { id: string }) {
   const schedule = query.data?.schedule;
   const back = (
     <Link href="/schedules" className="crumb">
-      Schedules /
+      Schedules <ChevronRight />
     </Link>
   );
   return (

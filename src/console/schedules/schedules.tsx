@@ -117,8 +117,7 @@ function Next({ schedule }: { schedule: Schedule }) {
     <span className="two-lines">
       <span>{next ? zonedTime(next, schedule) : "Not while paused"}</span>
       <small>
-        {zoneOf(schedule)}
-        {next && " · "}
+        {next ? `${zoneOf(schedule)} · ` : "\u00a0"}
         <Time at={next} ahead />
       </small>
     </span>

@@ -1,6 +1,7 @@
 import { Code, ConnectError, type Origin, OriginKind } from "rota/client";
 import { Link } from "wouter";
-import { titleOf, useSession } from "../api/sessions.js";
+import { useSession } from "../api/sessions.js";
+import { useTitle } from "../common/session-title.js";
 import { sessionUrl } from "../common/session-url.js";
 
 const relations: Record<OriginKind, string> = {
@@ -13,11 +14,12 @@ const relations: Record<OriginKind, string> = {
 /** Links to the turn that a session came from, by the title of that turn's session. */
 export function OriginLink({ origin: { kind, sessionId, turnId } }: { origin: Origin }) {
   const { data, error } = useSession(sessionId);
+  const title = useTitle(data?.session);
   if (error && ConnectError.from(error).code === Code.NotFound)
     return <span className="origin">{relations[kind]} a session that is deleted or out of reach</span>;
   return (
     <Link href={sessionUrl(sessionId, { turn: turnId })} className="link origin">
-      {relations[kind]} {data?.session ? titleOf(data.session) : "another session"}
+      {relations[kind]} {title ?? "another session"}
     </Link>
   );
 }

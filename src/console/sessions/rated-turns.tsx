@@ -2,7 +2,8 @@ import { ThumbsUp } from "lucide-react";
 import type { Rating } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
-import { deletionPollMs, titleOf, useSession, useTurn } from "../api/sessions.js";
+import { deletionPollMs, useSession, useTurn } from "../api/sessions.js";
+import { useTitle } from "../common/session-title.js";
 import { sessionUrl } from "../common/session-url.js";
 import { turnTitle } from "../common/turn-title.js";
 import { Badge } from "../ui/badge.js";
@@ -57,11 +58,12 @@ export function RatedTurns({ params }: { params: URLSearchParams }) {
 
 function Row({ rating: { sessionId, turnId, agentId, score, comment, updateTime } }: { rating: Rating }) {
   const session = useSession(sessionId).data?.session;
+  const title = useTitle(session);
   const turn = useTurn(sessionId, comment ? "" : turnId).data?.turn;
   return (
     <Link href={sessionUrl(sessionId, { turn: turnId })} className="session-row" data-row>
       <span className="two-lines">
-        <strong className="clip">{session ? titleOf(session) : "…"}</strong>
+        <strong className="clip">{title ?? "…"}</strong>
         <small className="clip">{comment ? `“${comment}”` : turn && `Asked: ${turnTitle(turn)}`}</small>
       </span>
       <span>

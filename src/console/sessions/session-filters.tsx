@@ -58,6 +58,7 @@ export function SessionFilters() {
           />
         </label>
       )}
+      <Button type="submit">{isRated ? "Apply" : "Search"}</Button>
       <select
         name="show"
         aria-label="Show"

@@ -3,8 +3,9 @@ import { ChevronRight, MessagesSquare, Plus, SearchX } from "lucide-react";
 import { Link, useSearchParams } from "wouter";
 import { useRead } from "../api/calls.js";
 import { canCreate, useConnection } from "../api/connection.js";
-import { deletionPollMs, titleOf, useSession } from "../api/sessions.js";
+import { deletionPollMs, useSession } from "../api/sessions.js";
 import { PageHeader } from "../common/page-header.js";
+import { useTitle } from "../common/session-title.js";
 import { sessionUrl } from "../common/session-url.js";
 import { Empty, Loaded } from "../ui/states.js";
 import { RatedTurns } from "./rated-turns.js";
@@ -33,11 +34,11 @@ export function SessionList() {
 }
 
 function Parent({ id }: { id: string }) {
-  const session = useSession(id).data?.session;
+  const title = useTitle(useSession(id).data?.session);
   return (
-    session && (
+    title && (
       <Link href={sessionUrl(id)} className="crumb parent">
-        <span className="clip">{titleOf(session)}</span> <ChevronRight />
+        <span className="clip">{title}</span> <ChevronRight />
       </Link>
     )
   );

@@ -4,8 +4,9 @@ import type { Session } from "rota/client";
 import { Link } from "wouter";
 import { useConnection } from "../api/connection.js";
 import { usePending } from "../api/pending-approvals.js";
-import { titleOf, useSession } from "../api/sessions.js";
+import { useSession } from "../api/sessions.js";
 import { PageHeader } from "../common/page-header.js";
+import { useTitle } from "../common/session-title.js";
 import { SessionBadge } from "../common/status-badges.js";
 import { Files } from "../files/files.js";
 import { Timeline } from "../timeline/timeline.js";
@@ -51,6 +52,7 @@ function Header({ session, tab }: { session: Session; tab: string }) {
   const { caller } = useConnection();
   const [dialog, setDialog] = useState<"details" | "rename">();
   const close = () => setDialog(undefined);
+  const title = useTitle(session) ?? "";
   // A child's approval adds nothing to this session's log, so the session itself is not read again for it.
   const pending = usePending(session.id);
   const awaitsApproval = pending.query.isSuccess ? pending.items.length > 0 : session.awaitsApproval;
@@ -62,7 +64,7 @@ function Header({ session, tab }: { session: Session; tab: string }) {
   );
   return (
     <>
-      <PageHeader title={titleOf(session)} before={crumb}>
+      <PageHeader title={title} before={crumb}>
         <SessionBadge session={{ ...session, awaitsApproval }} />
         <span className="spacer" />
         {caller.canRun && (

@@ -2,7 +2,8 @@ import { CornerDownRight } from "lucide-react";
 import { Code, ConnectError, MatchField, Role, type Session, type SessionMatch } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
-import { deletionPollMs, isChild, titleOf } from "../api/sessions.js";
+import { deletionPollMs, isChild } from "../api/sessions.js";
+import { useTitle } from "../common/session-title.js";
 import { sessionUrl } from "../common/session-url.js";
 import { SessionBadge } from "../common/status-badges.js";
 import { Badge } from "../ui/badge.js";
@@ -40,6 +41,7 @@ export function SessionRow({ id, listed, last }: { id: string; listed?: Session;
   );
   const isGone = !listed && own.isError && ConnectError.from(own.error).code === Code.NotFound;
   const session = listed ?? own.data?.session ?? last;
+  const title = useTitle(session);
   if (!session) return <div className="session-row muted">{isGone && "Deleted"}</div>;
   const match = last?.match;
   const isInTitle = match?.field === MatchField.TITLE;
@@ -52,7 +54,7 @@ export function SessionRow({ id, listed, last }: { id: string; listed?: Session;
       <span className="two-lines">
         <strong className="clip">
           {isChild(session) && <CornerDownRight />}{" "}
-          <Marked text={titleOf(session)} words={isInTitle ? match.words : []} />
+          <Marked text={title ?? ""} words={isInTitle ? match.words : []} />
         </strong>
         <small className="clip">
           {match && !isInTitle ? (

@@ -23,16 +23,18 @@ const hints: Record<Mode, string> = {
 
 /**
  * Chooses what the composer does with its text. It answers a question that was open when the typing began. A question
- * that comes later is only offered, because the text was not written for it.
+ * that comes later is only offered, because the text was not written for it. Steer is chosen for one message to one
+ * turn, because the choice is out of sight between turns.
  */
 export function useMode({ activeTurnId, wakes, onlySteers, question }: Situation, { text, files }: Unsent) {
-  const [busyMode, setBusyMode] = useState<"queue" | "steer">(onlySteers ? "steer" : "queue");
+  const [steeredTurnId, setSteeredTurnId] = useState<string>();
   const [meant, setMeant] = useState<{ questionId?: string; answers?: boolean }>({});
   if (text === "" && meant.questionId !== question?.id) setMeant({ questionId: question?.id, answers: true });
 
   const mayAnswer = question !== undefined && files.length === 0;
   const answers = mayAnswer && meant.answers && meant.questionId === question.id;
-  const mode: Mode = answers ? "answer" : activeTurnId ? busyMode : "queue";
+  const steers = activeTurnId && (onlySteers || steeredTurnId === activeTurnId);
+  const mode: Mode = answers ? "answer" : steers ? "steer" : "queue";
   const isOffered = { answer: mayAnswer, queue: !onlySteers, steer: Boolean(activeTurnId) };
   const wakingHint = wakes && !answers && "Write a message, which wakes the agent";
   return {
@@ -43,7 +45,8 @@ export function useMode({ activeTurnId, wakes, onlySteers, question }: Situation
     hint: activeTurnId || answers ? wakingHint || hints[mode] : "Write a message",
     choose(chosen: Mode) {
       setMeant({ questionId: question?.id, answers: chosen === "answer" });
-      if (chosen !== "answer") setBusyMode(chosen);
+      setSteeredTurnId(chosen === "steer" ? activeTurnId : undefined);
     },
+    endSteering: () => setSteeredTurnId(undefined),
   };
 }

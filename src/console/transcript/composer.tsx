@@ -42,7 +42,7 @@ interface Sending extends Unsent {
 export function Composer({ sessionId, describe, takesFocus, onSent, children, ...situation }: Props) {
   const unsent = useUnsent(sessionId);
   const { text, files } = unsent;
-  const { mode, options, hint, choose } = useMode(situation, unsent);
+  const { mode, options, hint, choose, endSteering } = useMode(situation, unsent);
   const field = useRef<HTMLTextAreaElement>(null);
   // This runs before the next key is handled, which would otherwise be taken for a shortcut.
   useLayoutEffect(() => {
@@ -51,7 +51,10 @@ export function Composer({ sessionId, describe, takesFocus, onSent, children, ..
     field.current.selectionStart = field.current.value.length;
   }, [takesFocus]);
 
-  const { send, isSending } = useSend(sessionId, describe, unsent.remove);
+  const { send, isSending } = useSend(sessionId, describe, (sent, takenBy) => {
+    unsent.remove(sent, takenBy);
+    endSteering();
+  });
   const stop = useChange(
     (rota, turnId: string, _, call) => rota.turns.cancelTurn({ turnId }, call),
     // A message whose turn never began does not join the transcript, so it comes back here.
@@ -136,7 +139,11 @@ export function Composer({ sessionId, describe, takesFocus, onSent, children, ..
 }
 
 /** Sends a message or an answer, and returns the id of the session that now has it. */
-function useSend(sessionId: string, describe: Props["describe"], remove: (sent: Unsent, to: string) => void) {
+function useSend(
+  sessionId: string,
+  describe: Props["describe"],
+  onTaken: (sent: Unsent, to: string) => void,
+) {
   const send = useChange(
     async (rota, sending: Sending, requestId, call) => {
       const { text, steers, answers } = sending;
@@ -158,7 +165,7 @@ function useSend(sessionId: string, describe: Props["describe"], remove: (sent: 
       );
       return turn?.sessionId ?? sessionId;
     },
-    (takenBy, sent) => remove(sent, takenBy),
+    (takenBy, sent) => onTaken(sent, takenBy),
     { terms: ({ answers }) => (answers ? termsOfDecision(answers) : { mayWait: true }) },
   );
   // A message may still be under way from before the reader left this page and came back.

@@ -25,6 +25,8 @@ export interface Note {
   more?: string[];
   /** Of notes that follow each other with the same series, the transcript shows the latest text and all the details. */
   series?: string;
+  /** True if it says that the turn was stopped, which goes without saying once the turn is replaced. */
+  isStop?: boolean;
 }
 
 type Payload = Exclude<Event["payload"], { case: undefined }>;
@@ -72,7 +74,11 @@ const notes: { [Type in keyof Values]: (value: Values[Type]) => Note | undefined
     text: `${humanize(FailureReason[failure?.reason ?? 0])}: ${failure?.message}`,
     aside: "bad",
   }),
-  turnCancelled: ({ reason }) => ({ text: dotted("Stopped", withoutTurnId(reason)), aside: "plain" }),
+  turnCancelled: ({ reason }) => ({
+    text: dotted("Stopped", withoutTurnId(reason)),
+    aside: "plain",
+    isStop: true,
+  }),
   turnExcluded: ({ effects }) =>
     effects ? leftBehind(effects) : { text: "The turn before is replaced, and the model no longer sees it" },
   turnSteered: () => ({ text: "Steered with new input" }),

@@ -1,6 +1,6 @@
 import type { CallOptions } from "@connectrpc/connect";
 import type { Rota, Session } from "rota/client";
-import { titleOf } from "../api/sessions.js";
+import { readTitle } from "../common/session-title.js";
 
 export type Cut = { throughTurnId: string } | { beforeSequence?: bigint };
 
@@ -21,9 +21,10 @@ export async function forkOf(
   requestId: string,
   call: CallOptions,
 ): Promise<string> {
+  const title = await readTitle(rota, source, call);
   const { session } = await rota.sessions.forkSession({ requestId, sessionId: source.id, ...cut }, call);
   const sessionId = session?.id ?? "";
-  const stem = [...titleOf(source).replace(/ \(fork, [^()]*\)$/, "")].slice(0, maxTitleCharacters).join("");
+  const stem = [...title.replace(/ \(fork, [^()]*\)$/, "")].slice(0, maxTitleCharacters).join("");
   await rota.sessions.updateSession({ sessionId, title: `${stem} (fork, ${when.format(Date.now())})` }, call);
   return sessionId;
 }

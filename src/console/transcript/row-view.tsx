@@ -37,7 +37,7 @@ export function RowView({ row, ...context }: RowContext & { row: Row }) {
           {reply.text && <Markdown text={reply.text} />}
           {message && <ProviderWork parts={message.parts} />}
           {message && <Attachments sessionId={sessionId} parts={message.parts} />}
-          {message?.incomplete && <small>This reply was cut short.</small>}
+          {message?.incomplete && !context.isReplaced && <small>This reply was cut short.</small>}
         </article>
       );
     }

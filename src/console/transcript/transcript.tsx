@@ -39,7 +39,9 @@ function Conversation({ session, search }: { session: Session; search: string })
   if (error) return <Failed error={error} retry={log.catchUp} />;
 
   const rows = [
-    ...folded.rows,
+    ...folded.rows.filter(
+      (row) => !(row.is === "note" && row.note.isStop && folded.replaced.has(row.turnId)),
+    ),
     ...drafts.flatMap((draft) => rowsOf(draft, folded.rows.at(-1)?.sequence ?? 0n)),
   ];
   const linked = place.linkedIn(folded.rows);

@@ -83,7 +83,14 @@ export function Share({ share, kind = "main" }: { share: number; kind?: "main" |
 }
 
 /** The server sends its webhook at the same 80%, and forgives a sum of floats the same shortfall. */
+/** Says whether spending has reached a cap, or the share of it at which the server warns. A cap of 0 is none. */
+export function capLevel(spent: number, cap: number): "under" | "near" | "reached" {
+  const share = cap > 0 ? spent / cap : 0;
+  return share >= 1 - 1e-9 ? "reached" : share >= 0.8 ? "near" : "under";
+}
+
+const capKinds = { under: "main", near: "wait", reached: "failed" } as const;
+
 export function CapShare({ spent, cap }: { spent: number; cap: number }) {
-  const share = spent / cap;
-  return <Share share={share} kind={share >= 1 - 1e-9 ? "failed" : share >= 0.8 ? "wait" : "main"} />;
+  return <Share share={spent / cap} kind={capKinds[capLevel(spent, cap)]} />;
 }

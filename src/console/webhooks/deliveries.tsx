@@ -19,13 +19,13 @@ export function Deliveries({ webhook, report }: Props) {
   return (
     <>
       <div className="actions">
-        <h2 className="eyebrow spacer">Given up: {count(webhook.givenUpCount)}</h2>
+        <small className="spacer">A delivery leaves these lists once it has arrived.</small>
         <RetryAll webhook={webhook} report={report} />
       </div>
+      <h2 className="eyebrow">Given up: {count(webhook.givenUpCount)}</h2>
       <DeliveryTable webhook={webhook} report={report} state={DeliveryState.GIVEN_UP} />
       <h2 className="eyebrow">Pending: {count(webhook.pendingCount)}</h2>
       <DeliveryTable webhook={webhook} report={report} state={DeliveryState.PENDING} />
-      <small>A delivery leaves these lists once it has arrived.</small>
     </>
   );
 }
@@ -117,7 +117,7 @@ function RetryAll({ webhook, report }: Props) {
   const retry = useChange(
     // The progress is in the input, so that after an outage it goes on and sends none twice.
     async (rota, progress: { pageToken: string; sent: Set<string> }, _, call) => {
-      const filter = { webhookId: webhook.id, states: [DeliveryState.GIVEN_UP] };
+      const filter = { webhookId: webhook.id, states: [DeliveryState.GIVEN_UP, DeliveryState.PENDING] };
       do {
         const page = await rota.operator.listDeliveries({ ...filter, pageToken: progress.pageToken }, call);
         for (const { id } of page.deliveries.filter((each) => !progress.sent.has(each.id))) {
@@ -135,7 +135,7 @@ function RetryAll({ webhook, report }: Props) {
   return (
     <Button
       busy={retry.isPending}
-      disabled={webhook.givenUpCount === 0}
+      disabled={webhook.givenUpCount + webhook.pendingCount === 0}
       onClick={() => retry.mutate({ pageToken: "", sent: new Set() }, { onError })}
     >
       Retry all

@@ -1,4 +1,4 @@
-import { Pencil, RefreshCw, SearchX, Trash2 } from "lucide-react";
+import { ChevronRight, Pencil, RefreshCw, SearchX, Trash2 } from "lucide-react";
 import { Fragment, useState } from "react";
 import { type Webhook, WebhookState } from "rota/client";
 import { Link } from "wouter";
@@ -28,7 +28,7 @@ export function WebhookPage({ id, report }: { id: string; report: Report }) {
   const Dialog = question && dialogs[question];
   const back = (
     <Link href="/webhooks" className="crumb">
-      Webhooks /
+      Webhooks <ChevronRight />
     </Link>
   );
   return (

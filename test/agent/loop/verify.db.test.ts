@@ -110,8 +110,8 @@ test.each([
 });
 
 test.each([
-  [{ "pay__f*": { approval: "deny" } }, "does not allow pay__find"],
-  [{ pay__find: { denyWhen: "true" } }, "does not allow pay__find when true"],
+  [{ "pay__f*": { approval: "deny" } }, "rules do not allow pay__find"],
+  [{ pay__find: { denyWhen: "true" } }, "rules do not allow pay__find when true"],
   [{ pay__find: { askWhen: "true" } }, "require approval for pay__find when true"],
 ])("a check is not a way round the rule %j", async (rules, why) => {
   const { rota, service, begin } = await openPayments(safe, { rules, faults: ["answer lost"] });

@@ -127,7 +127,7 @@ test("Rota runs only the calls left open for its tools, under its rules, and nev
     "assistant: log#c refund#d refund#e agent_approval#f",
     expect.stringContaining("No result was reported"),
     "tool: refunded 2",
-    expect.stringContaining("does not allow refund"),
+    expect.stringContaining("rules do not allow refund"),
     expect.stringContaining("No result was reported"),
   ]);
 });
