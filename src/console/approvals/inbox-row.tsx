@@ -3,7 +3,7 @@ import type { Approval } from "rota/client";
 import { Link } from "wouter";
 import { useUnderWay } from "../api/calls.js";
 import { isPending } from "../api/pending-approvals.js";
-import { titleOf } from "../api/sessions.js";
+import { useTitle } from "../common/session-title.js";
 import { Badge, type Tone } from "../ui/badge.js";
 import { Time } from "../ui/time.js";
 import { type Aftermath, useAftermath } from "./aftermath.js";
@@ -18,6 +18,7 @@ export function InboxRow({ seen, href, isOpen }: { seen: Seen; href: string; isO
   const draft = useDecisionDraft(seen.id);
   const [wasInSight, watch] = useWasInSight();
   const session = useConversation(approval?.sessionId ?? "", wasInSight);
+  const title = useTitle(session);
   const aftermath = useAftermath(approval, wasInSight);
   const underWay = useUnderWay(seen.id);
   if (!approval) return null;
@@ -51,7 +52,7 @@ export function InboxRow({ seen, href, isOpen }: { seen: Seen; href: string; isO
             </Badge>
           )}
           {session?.userId && !mark && <span className="clip inbox-user">{session.userId} ·</span>}
-          <span className="clip spacer">{session ? titleOf(session) : "\u00a0"}</span>
+          <span className="clip spacer">{title ?? "\u00a0"}</span>
         </small>
       </span>
     </Link>
