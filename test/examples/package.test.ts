@@ -47,6 +47,7 @@ const env = {
   ROTA_URL: url,
   npm_config_prefer_offline: "true",
   npm_config_audit: "false",
+  npm_config_ignore_scripts: "false",
   npm_config_engine_strict: "true",
   npm_config_update_notifier: "false",
   npm_config_better_sqlite3_local_prebuilds: root,
