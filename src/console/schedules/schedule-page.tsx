@@ -1,5 +1,4 @@
 import { ChevronRight } from "lucide-react";
-import { Fragment } from "react";
 import { MissedPolicy, OverlapPolicy, type Schedule, textOf } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
@@ -7,6 +6,7 @@ import { useConnection } from "../api/connection.js";
 import { polled } from "../api/upkeep.js";
 import { PageHeader } from "../common/page-header.js";
 import { SessionLink } from "../common/session-link.js";
+import { FactList } from "../ui/facts.js";
 import { Loaded, Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 import { type Controls, nameOf, ScheduleActions, ScheduleBadge } from "./controls.js";
@@ -80,18 +80,7 @@ function Facts({ schedule }: { schedule: Schedule }) {
     "If still busy": overlapPolicy === OverlapPolicy.ALLOW ? "Another turn starts" : "That time is skipped",
     "If down": afterDowntime[schedule.missedPolicy],
   };
-  return (
-    <dl className="card facts">
-      {Object.entries(facts)
-        .filter(([, value]) => value)
-        .map(([name, value]) => (
-          <Fragment key={name}>
-            <dt>{name}</dt>
-            <dd className="as-written">{value}</dd>
-          </Fragment>
-        ))}
-    </dl>
-  );
+  return <FactList facts={facts} className="card" />;
 }
 
 function NextTimes({ schedule }: { schedule: Schedule }) {

@@ -1,4 +1,3 @@
-import { Fragment } from "react";
 import type { Session } from "rota/client";
 import { Link } from "wouter";
 import { useChange, useRead } from "../api/calls.js";
@@ -6,6 +5,7 @@ import { hasRole, useConnection } from "../api/connection.js";
 import { useTurn } from "../api/sessions.js";
 import { Button } from "../ui/button.js";
 import { Dialog } from "../ui/dialog.js";
+import { FactList } from "../ui/facts.js";
 import { dotted, plural } from "../ui/format.js";
 import { ErrorNotice, messageOf } from "../ui/states.js";
 import { fullTime } from "../ui/time.js";
@@ -38,16 +38,7 @@ export function SessionDetails({ session, onClose }: { session: Session; onClose
   };
   return (
     <Dialog title="Session details" onClose={onClose}>
-      <dl className="facts session-facts">
-        {Object.entries(facts)
-          .filter(([, value]) => value)
-          .map(([name, value]) => (
-            <Fragment key={name}>
-              <dt>{name}</dt>
-              <dd className="as-written">{value}</dd>
-            </Fragment>
-          ))}
-      </dl>
+      <FactList facts={facts} className="session-facts" />
       <Grants sessionId={session.id} />
     </Dialog>
   );

@@ -1,9 +1,10 @@
 import { ChevronRight, Pencil, RefreshCw, SearchX, Trash2 } from "lucide-react";
-import { Fragment, useState } from "react";
+import { useState } from "react";
 import { type Webhook, WebhookState } from "rota/client";
 import { Link } from "wouter";
 import { PageHeader } from "../common/page-header.js";
 import { Button } from "../ui/button.js";
+import { FactList } from "../ui/facts.js";
 import { msOf, plural } from "../ui/format.js";
 import type { Report } from "../ui/outcome.js";
 import { Empty, Loaded } from "../ui/states.js";
@@ -84,16 +85,5 @@ function Facts({ webhook }: { webhook: Webhook }) {
     Dropped:
       droppedCount > 0 && `${plural(droppedCount, "delivery", "deliveries")}, because its backlog was full`,
   };
-  return (
-    <dl className="card facts webhook-facts">
-      {Object.entries(facts)
-        .filter(([, value]) => value)
-        .map(([name, value]) => (
-          <Fragment key={name}>
-            <dt>{name}</dt>
-            <dd className="as-written">{value}</dd>
-          </Fragment>
-        ))}
-    </dl>
-  );
+  return <FactList facts={facts} className="card webhook-facts" />;
 }
