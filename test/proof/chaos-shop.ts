@@ -75,11 +75,13 @@ export async function openChaosShop(seed, isFirstRelease) {
   const shop = await startToolDouble({ free: ok, safe: ok, gated: ok, previewed: ok, background: ok, look });
   const ledger = new Ledger(seeded(`${seed} ledger`), answered);
   const bank = await startToolDouble(ledger.tools);
-  const model = await startModelDouble((request) => {
+  const respond = (request) => {
     // Each holds a whole history, and nothing here reads it again.
     model.requests[model.requests.length - 1] = undefined;
     return reply(request);
-  });
+  };
+  // The first release sends a pattern that some servers refuse.
+  const model = await startModelDouble(respond, { checksSchemas: !isFirstRelease });
   const own = isFirstRelease
     ? { tools: firstReleaseRules }
     : { tools: rules, builtins: ["sleep", "wait_for_signal", "follow_up"], maxWakes };

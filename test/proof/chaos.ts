@@ -15,7 +15,6 @@ import { seeded } from "./random.js";
 export const leaseMs = 2000;
 const patienceMs = 180_000;
 const usualLoad = { callers: 32, turnsPerSession: 10, kinds: everyKind, pauseMs: 0 };
-const openStates = ["SCHEDULED", "QUEUED", "RUNNING", "WAITING", "CANCELLING"].map((name) => TurnState[name]);
 
 /** The child of a background call fails if a person rejects that call, which is no fault. */
 export const hasFailed = ({ failure }) =>
@@ -172,8 +171,9 @@ export class Chaos {
     const key = { case: "sessionId", value: sessionId };
     for (;;) {
       const { session } = await this.#call((options) => sessions.getSession({ key }, options));
-      const open = await this.#call((options) => turns.listTurns({ sessionId, states: openStates }, options));
-      const turnId = session.backgroundCalls[0]?.turnId ?? open.turns.at(-1)?.id;
+      const listed = await this.#call((options) => turns.listTurns({ sessionId }, options));
+      const turnId =
+        session.backgroundCalls[0]?.turnId ?? listed.turns.findLast(({ endTime }) => !endTime)?.id;
       if (!turnId) return Number(session.lastSequence);
       await attach(this.client, turnId, this.#attending());
     }

@@ -37,7 +37,7 @@ export const mutants = {
   },
   G8: {
     without: "comparing epochs",
-    likelySeed: 47,
+    likelySeed: 17,
     file: "src/engine/session/commands/leases.ts",
     edit: ["head.epoch === epoch &&", ""],
   },
@@ -93,7 +93,7 @@ export const mutants = {
   },
   "G14-regenerate": {
     without: "asking before an effect is repeated",
-    likelySeed: 41,
+    likelySeed: 17,
     file: "src/agent/loop/calls/judge.ts",
     edit: ["replacedEffects.has(callKey(call, rule.idempotencyArg))", "false"],
   },

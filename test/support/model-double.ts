@@ -12,14 +12,14 @@ export const never = new Promise(() => {});
  * the pieces of a reply: text, `{reasoning}`, `call(…)`, a promise to wait for, `{finish}`, `{status}`,
  * `{promptTokens}`, `{breaks: true}`, or `{moreArgs}` for the last call. A refused request fails the test.
  */
-export async function startModelDouble(respond) {
+export async function startModelDouble(respond, { checksSchemas = true } = {}) {
   const requests = [];
   const refusals = [];
   const arrivals = new EventEmitter().setMaxListeners(0);
   const server = createServer(async (incoming, response) => {
     const body = await json(incoming).catch(() => undefined);
     if (!body) return;
-    const schemas = (body.tools ?? []).map((tool) => tool.function?.parameters);
+    const schemas = (checksSchemas ? (body.tools ?? []) : []).map((tool) => tool.function?.parameters);
     const problem = problemWith(body.messages) ?? firstRefusal(schemas, compatibleRefusal)?.message;
     if (problem) {
       refusals.push(problem);
