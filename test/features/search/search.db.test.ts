@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { MatchField, Role, SessionOrder } from "../../../src/base/contract.js";
 import { limits } from "../../../src/base/limits.js";
 import { holding, lock } from "../../support/keys.js";
-import { ask, messagesOf, refusal } from "../../support/turns.js";
+import { ask, ended, messagesOf, refusal } from "../../support/turns.js";
 import { idsOf, imported, indexed, listed, openDesk } from "./desk.js";
 
 /** A text, a query that finds only it, and the words that its snippet marks. */
@@ -121,7 +121,7 @@ test("nothing matches that the caller may not see", async () => {
   const direct = { toolCall: { name: "look", argumentsJson: '{"text":"directword"}' } };
   await ask(key, "", { sessionId, input: [], ...direct });
   await ask(key, "Call me with plainword", { sessionId });
-  const parent = await ask(key, "hand over childword", ofAnn);
+  const parent = await ended(key, await ask(key, "hand over childword", ofAnn));
   const [child] = await idsOf(key, { parentSessionId: parent.sessionId });
   const forkOf = async (id) => (await key.sessions.forkSession({ sessionId: id })).session.id;
   const childsFork = await forkOf(child);
