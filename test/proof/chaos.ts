@@ -145,16 +145,25 @@ export class Chaos {
       const leave = new AbortController();
       const reading = this.#read(stream, leave.signal);
       for (let count = 0; count < this.load.turnsPerSession && more(); count++) {
-        await this.#turn(session.id);
+        await this.#turn(session.id).catch((error) => this.#explain(stream, error));
         await sleep(this.random.below(2 * this.load.pauseMs));
       }
-      const lastSequence = await this.#settle(session.id);
+      const lastSequence = await this.#settle(session.id).catch((error) => this.#explain(stream, error));
       for (const end = Date.now() + patienceMs; stream.events.length < lastSequence; await sleep(20))
         if (Date.now() > end) throw new Error(`The stream of ${session.id} is stuck`);
       leave.abort();
       await reading;
       this.told.streams.push(stream);
     }
+  }
+
+  /** The store goes with the test, so a session that is stuck is described while it can still be read. */
+  async #explain({ sessionId, events }, cause) {
+    const stored = await inStore(this.storage, `select head from sessions where id = '${sessionId}'`);
+    const latest = events.slice(-15).map(({ sequence, payload }) => `${sequence} ${payload.case}`);
+    throw new Error(`${sessionId} did not go on: ${JSON.stringify({ tally: this.tally, latest, stored })}`, {
+      cause,
+    });
   }
 
   async #read({ sessionId, events }, signal) {
