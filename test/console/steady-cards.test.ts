@@ -63,6 +63,27 @@ test("in a transcript, a card keeps its place while others are decided, text str
   await page.locator(".session-cards").waitFor({ state: "detached" });
 });
 
+test("a turn of the wheel counts in the very frame in which the card is held against new text", async () => {
+  const lines = Array.from({ length: 60 }, (_, line) => `Line ${line} of the reply.\n\n`);
+  const { rota } = await openShop(() => [...lines, refund(1)]);
+  const turn = await ask(rota, "Refund");
+  const [approval] = turn.pendingApprovals;
+  const page = await visit(rota, `/sessions/${turn.sessionId}`);
+  await ready(page, approval);
+  await button(page, "Approve").hover();
+  await painted(page);
+  const before = await cardOf(page, approval).boundingBox();
+
+  await cardOf(page, approval).evaluate(async (card) => {
+    card.closest(".tail").before(Object.assign(document.createElement("div"), { style: "height: 200px" }));
+    await Promise.resolve();
+    card.dispatchEvent(new WheelEvent("wheel", { bubbles: true, deltaY: -20 }));
+    card.closest(".port").scrollTop -= 20;
+  });
+  await painted(page);
+  expect(await cardOf(page, approval).boundingBox()).toEqual(near({ ...before, y: before.y + 20 }));
+});
+
 test("on a phone, with no pointer to follow, the pending card in sight stays where it is", async () => {
   const { rota } = await openShop(callsThenDone(refund(1), refund(2)));
   const turn = await ask(rota, "Refund");

@@ -1,3 +1,7 @@
+/** How long after a turn of the wheel, a swipe or a key a scroll is taken to be the reader's. */
+const gestureMs = 500;
+const scrollKeys = ["ArrowUp", "ArrowDown", "PageUp", "PageDown", "Home", "End"];
+
 /**
  * Holds an approval's card at its place on the screen while the pointer or the focus is on it, whatever grows or shrinks
  * around it, so that a click cannot land on another card's button. It scrolls by as much as the card has moved. Where
@@ -10,13 +14,14 @@ export class CardHold {
   #held: { card: Element; top: number; scrollTop: number } | undefined;
   /** True from a scroll of the hold's until its event. The list goes by the old offset meanwhile, and may go back to it. */
   #hasJustScrolled = false;
+  #gestureEndsAt = 0;
 
   constructor(
     private readonly port: HTMLElement,
     private readonly column: HTMLElement,
   ) {
     const on = (type: string, listener: (event: Event) => void) =>
-      port.addEventListener(type, listener, { signal: this.#listening.signal });
+      port.addEventListener(type, listener, { signal: this.#listening.signal, passive: true });
     const point = (target: EventTarget | null) => {
       const isInTail = target instanceof Element && target.closest(".tail");
       this.#pointedAt = isInTail
@@ -27,6 +32,15 @@ export class CardHold {
     on("pointerover", ({ target }) => point(target));
     on("pointerleave", () => point(null));
     on("focusin", () => this.#measure());
+    const gesture = () => {
+      this.#gestureEndsAt = performance.now() + gestureMs;
+    };
+    on("wheel", gesture);
+    on("touchmove", gesture);
+    on("keydown", (event) => {
+      const isTyping = event.target instanceof Element && event.target.matches("input, select, textarea");
+      if (event instanceof KeyboardEvent && scrollKeys.includes(event.key) && !isTyping) gesture();
+    });
     on("scroll", () => {
       const wasOwn = this.#hasJustScrolled;
       this.#hasJustScrolled = false;
@@ -52,6 +66,8 @@ export class CardHold {
     const { port, column } = this;
     const held = this.#held;
     const isStillHeld = held && held.card === this.#card();
+    // The browser reports the reader's scroll and the hold's own as one, and only the gesture tells them apart.
+    if (held && performance.now() < this.#gestureEndsAt) held.top -= port.scrollTop - held.scrollTop;
     column.style.paddingBlock = "";
     if (!isStillHeld) {
       otherwise();
