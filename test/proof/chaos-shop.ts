@@ -50,7 +50,9 @@ export const checkedRules = {
   maxWakes,
 };
 
-async function* reply({ input, step }) {
+async function* reply({ input: unanswered, step }) {
+  // A turn that was cancelled before its reply leaves its input in the same message as the next one's.
+  const input = unanswered.split("\n\n").at(-1);
   const [kind] = input.split(" ");
   const isCall = step === 0 && kind in calls;
   for (const word of (kind === "slow"
