@@ -2,11 +2,10 @@ import { type ReactNode, useState } from "react";
 import type { Agent, Limits } from "rota/client";
 import { Link } from "wouter";
 import { Button } from "../ui/button.js";
-import { cost, dotted, lengthMs, plural } from "../ui/format.js";
+import { cost, dotted, lengthMs, period, plural } from "../ui/format.js";
 import { escapeInvisible } from "../ui/json.js";
 import { Notice } from "../ui/states.js";
 import { ToolRules } from "./tool-rules.js";
-import { period } from "./wording.js";
 
 /** Says why an agent cannot run, or what it runs without. */
 export function Shortfalls({ agent }: { agent: Agent }) {

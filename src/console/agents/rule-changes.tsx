@@ -1,8 +1,8 @@
 import { type AgentTool, ApprovalRule } from "rota/client";
 import { Badge } from "../ui/badge.js";
-import { lengthMs } from "../ui/format.js";
+import { lengthMs, period } from "../ui/format.js";
 import { ClauseText } from "./tool-rules.js";
-import { type Clause, period } from "./wording.js";
+import type { Clause } from "./wording.js";
 
 /** Returns the clauses that hold a tool's calls back. Each is worded alike whatever the others are, so that two rules compare. */
 function restrictionsOf(tool: AgentTool): Clause[] {

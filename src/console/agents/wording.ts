@@ -1,7 +1,7 @@
 /** Puts a tool's rule into words, for somebody who does not know the configuration's keys. */
 import { type AgentTool, ApprovalRule } from "rota/client";
 import type { Tone } from "../ui/badge.js";
-import { count, dotted, lengthMs, plural } from "../ui/format.js";
+import { count, dotted, lengthMs, period, plural } from "../ui/format.js";
 
 /** One thing that happens to a tool's calls. */
 export interface Clause {
@@ -76,17 +76,4 @@ export function conductOf(tool: AgentTool): string[] {
     tool.verifyTool && `If its answer is lost, ${tool.verifyTool} is asked what happened.`,
     tool.idempotencyArg && `It is given the call's id as ${tool.idempotencyArg}.`,
   ].flatMap((sentence) => sentence || []);
-}
-
-const units = [
-  ["day", 86_400_000],
-  ["hour", 3_600_000],
-  ["minute", 60_000],
-  ["second", 1000],
-] as const;
-
-/** Writes a configured length of time exactly, in the largest unit that divides it. */
-export function period(ms: number): string {
-  const [name, size] = units.find(([, size]) => ms % size === 0) ?? ["millisecond", 1];
-  return plural(ms / size, name);
 }

@@ -1,6 +1,6 @@
 import type { Timestamp } from "@bufbuild/protobuf/wkt";
 import type { Schedule } from "rota/client";
-import { lengthMs, msOf, plural } from "../ui/format.js";
+import { lengthMs, msOf, period, plural } from "../ui/format.js";
 
 const weekdays = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const named: Record<string, string> = {
@@ -9,21 +9,13 @@ const named: Record<string, string> = {
   "@weekly": "0 0 * * 0",
   "@monthly": "0 0 1 * *",
 };
-const units = [
-  ["day", 86_400_000],
-  ["hour", 3_600_000],
-  ["minute", 60_000],
-  ["second", 1000],
-] as const;
 const list = new Intl.ListFormat("en-GB");
 
 export const zoneOf = ({ timeZone }: Schedule) => timeZone || "UTC";
 
 export function describeTiming({ timing }: Schedule): string {
   if (timing.case === "cron") return describeCron(timing.value) ?? `Cron ${timing.value}`;
-  const ms = lengthMs(timing.value);
-  const [unit, unitMs] = units.find(([, each]) => ms % each === 0) ?? units[3];
-  return `Every ${ms === unitMs ? unit : plural(ms / unitMs, unit)}`;
+  return `Every ${period(lengthMs(timing.value)).replace(/^1 /, "")}`;
 }
 
 /** Puts the common expressions into words. It leaves the others alone, since a rough reading would mislead. */

@@ -55,3 +55,16 @@ export const shortId = (id: string) => id.slice(-8);
 /** Turns `STEP_LIMIT` into "Step limit". */
 export const humanize = (name = "") =>
   name.charAt(0).toUpperCase() + name.slice(1).toLowerCase().replaceAll("_", " ");
+
+const units = [
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+  ["second", 1000],
+] as const;
+
+/** Writes a configured length of time exactly, in the largest unit that divides it. */
+export function period(ms: number): string {
+  const [name, size] = units.find(([, size]) => ms % size === 0) ?? ["millisecond", 1];
+  return plural(ms / size, name);
+}
