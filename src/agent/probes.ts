@@ -51,6 +51,14 @@ export interface RefusalReport {
   readonly source: string;
 }
 
+/** The first three are how an attempt ended. A delivery is `dropped` from a backlog that is full. */
+export const deliveryOutcomes = ["delivered", "retrying", "given_up", "dropped"] as const;
+
+export interface DeliveriesReport {
+  readonly outcome: (typeof deliveryOutcomes)[number];
+  readonly count: number;
+}
+
 /** Facts about a failure, which are kept for the operator. */
 export interface Diagnostic {
   readonly kind:
@@ -67,5 +75,6 @@ export class Probes extends EventEmitter<{
   modelCall: [ModelCallReport];
   toolCall: [ToolCallReport];
   inputRefused: [RefusalReport];
+  webhookDeliveries: [DeliveriesReport];
   diagnostic: [Diagnostic];
 }> {}

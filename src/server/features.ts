@@ -63,7 +63,7 @@ export async function openFeatures(
   probes.on("diagnostic", (diagnostic) => records.diagnose(diagnostic));
   onClose(() => records.close());
   const remoteAgents = remoteAgentsOf(config.health, queries, files, jobs, log);
-  const webhooks = new Webhooks(config, database, jobs, sealer, guard, log);
+  const webhooks = new Webhooks(config, database, jobs, sealer, guard, probes, log);
   onClose(() => webhooks.close());
   const spending = await SpendingCaps.open(database, jobs, webhooks, log);
   onClose(() => spending.tally.close());

@@ -34,6 +34,10 @@ export function instrumentsIn(registry: Registry) {
       "source",
     ]),
 
+    webhookDeliveries: counter("webhook_deliveries", "Attempts at webhook deliveries, and those dropped.", [
+      "outcome",
+    ]),
+
     approvalsRequested: counter("approvals_requested", "Approvals that were opened.", ["kind"]),
     approvalsResolved: counter("approvals_resolved", "Approvals that were closed.", ["kind", "state"]),
     approvalWait: seconds("approval_wait", "How long an approval was pending.", ["kind"], human),

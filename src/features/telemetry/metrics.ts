@@ -1,5 +1,12 @@
 import { Registry } from "prom-client";
-import type { ModelCallReport, RefusalReport, RpcReport, ToolCallReport } from "../../agent/probes.js";
+import {
+  type DeliveriesReport,
+  deliveryOutcomes,
+  type ModelCallReport,
+  type RefusalReport,
+  type RpcReport,
+  type ToolCallReport,
+} from "../../agent/probes.js";
 import type { ToolFacts } from "../../agent/tools/tool.js";
 import {
   ApprovalKind,
@@ -43,6 +50,7 @@ export class Metrics {
     private readonly queries: Queries,
   ) {
     this.#instruments.slots.set(config.scheduler.slots);
+    for (const outcome of deliveryOutcomes) this.webhookDeliveries({ outcome, count: 0 });
     this.configure(config);
   }
 
@@ -96,6 +104,10 @@ export class Metrics {
 
   inputRefused({ guardrail, source }: RefusalReport): void {
     this.#instruments.guardrailRefusals.inc({ guardrail, source });
+  }
+
+  webhookDeliveries({ outcome, count }: DeliveriesReport): void {
+    this.#instruments.webhookDeliveries.inc({ outcome }, count);
   }
 
   milestone(milestone: Milestone): void {

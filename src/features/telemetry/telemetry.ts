@@ -36,6 +36,7 @@ export class Telemetry {
     probes.on("rpc", (report) => this.#metrics.rpc(report));
     probes.on("modelCall", (report) => this.#metrics.modelCall(report));
     probes.on("toolCall", (report) => this.#metrics.toolCall(report));
+    probes.on("webhookDeliveries", (report) => this.#metrics.webhookDeliveries(report));
     probes.on("inputRefused", (report) => this.#metrics.inputRefused(report));
     committer.onCommit(({ changes }) => {
       for (const change of changes) {

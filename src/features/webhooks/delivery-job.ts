@@ -1,6 +1,7 @@
 import { sql } from "kysely";
 import { LRUCache } from "lru-cache";
 import type { Logger } from "pino";
+import type { Probes } from "../../agent/probes.js";
 import { WebhookState } from "../../base/contract.js";
 import type { Config } from "../../config/schema.js";
 import type { Transaction } from "../../engine/db/database.js";
@@ -21,6 +22,7 @@ export function deliveryJobKind(
   { webhooks: { concurrency, timeout }, scheduler }: Pick<Config, "webhooks" | "scheduler">,
   sender: WebhookSender,
   wake: (webhookId: string) => void,
+  probes: Probes,
   log: Logger,
 ): JobKind<DeliveryJob, DeliveryFailure> {
   /** The webhooks that have lately had a warning. A receiver that is down would otherwise cause one for each event. */
@@ -29,7 +31,11 @@ export function deliveryJobKind(
   return {
     ...kind,
     graceMs: Math.min(scheduler.grace, longestGraceMs),
-    run: (job, signal) => sender.send(job, signal),
+    async run(job, signal) {
+      const failure = await sender.send(job, signal);
+      if (!failure) probes.emit("webhookDeliveries", { outcome: "delivered", count: 1 });
+      return failure;
+    },
     async claim(transaction, running, lanes) {
       const due = await destinations(transaction, lanes);
       return { jobs: await claimFairly(transaction, kind, due, running), waiting: due.map(({ id }) => id) };
@@ -44,8 +50,10 @@ export function deliveryJobKind(
         attempts: failures + 1,
         error: failure?.error,
       };
+      const outcome = failure?.retryMs === undefined ? "given_up" : "retrying";
+      probes.emit("webhookDeliveries", { outcome, count: 1 });
       if (failure?.disables) log.warn(about, "A webhook is disabled, and its deliveries are given up");
-      else if (failure?.retryMs === undefined) log.warn(about, "A webhook delivery is given up");
+      else if (outcome === "given_up") log.warn(about, "A webhook delivery is given up");
       else
         log[warned.has(webhookId) ? "debug" : "warn"](
           about,

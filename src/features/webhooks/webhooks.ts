@@ -1,4 +1,5 @@
 import type { Logger } from "pino";
+import type { Probes } from "../../agent/probes.js";
 import type { AddressGuard } from "../../base/net/address-guard.js";
 import type { Sealer } from "../../base/seal.js";
 import { pause } from "../../base/waiting.js";
@@ -36,13 +37,15 @@ export class Webhooks {
     private readonly jobs: JobQueue,
     sealer: Sealer | undefined,
     guard: AddressGuard,
+    private readonly probes: Probes,
     private readonly log: Logger,
   ) {
     this.#sender = sealer && new WebhookSender(config.webhooks, sealer, guard);
   }
 
   get jobKinds(): JobKind[] {
-    return this.#sender ? [deliveryJobKind(this.config, this.#sender, (id) => this.wake(id), this.log)] : [];
+    const { config, probes, log } = this;
+    return this.#sender ? [deliveryJobKind(config, this.#sender, (id) => this.wake(id), probes, log)] : [];
   }
 
   start(): void {
@@ -93,6 +96,7 @@ export class Webhooks {
       const dropped = await database.transaction((transaction) =>
         trimBacklog(transaction, webhookId, backlog),
       );
+      this.probes.emit("webhookDeliveries", { outcome: "dropped", count: dropped });
       if (dropped > 0)
         log.warn({ webhookId, dropped }, "A webhook's backlog is full, and deliveries were dropped");
     }

@@ -211,6 +211,25 @@ test("a full backlog drops its oldest, and what is given up goes with its sessio
   await drained(rota);
 });
 
+test("the metrics count each attempt by how it ended, and each delivery that is dropped", async () => {
+  const rota = await start({ retryDelays: ["10ms"], backlog: 1 }, { retention: { interval: "100ms" } });
+  const counts = async () => {
+    const text = await (await fetch(`${rota.url}/metrics`)).text();
+    const series = text.matchAll(/^rota_webhook_deliveries_total\{outcome="(\w+)"\} (\d+)$/gm);
+    return Object.fromEntries([...series].map(([, outcome, count]) => [outcome, Number(count)]));
+  };
+  expect(await counts()).toEqual({ delivered: 0, retrying: 0, given_up: 0, dropped: 0 });
+  let status = 200;
+  await openWebhook(rota, {}, () => status);
+  await ask(rota, "hello");
+  await drained(rota);
+  status = 500;
+  await ask(rota, "hello");
+  await eventually(counts).toEqual({ delivered: 1, retrying: 1, given_up: 1, dropped: 0 });
+  await ask(rota, "hello");
+  await eventually(counts).toEqual({ delivered: 1, retrying: 2, given_up: 2, dropped: 1 });
+});
+
 test("a webhook is made once, within its limits, and its secret is stored only sealed", async () => {
   const rota = await start();
   const { url, webhookId, secret } = await openWebhook(rota, { requestId: "one" });
