@@ -1,3 +1,4 @@
+import { constants, setPriority } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import { timestampFromMs } from "@bufbuild/protobuf/wkt";
 import { createConnectTransport } from "@connectrpc/connect-node";
@@ -19,6 +20,12 @@ const usualLoad = { callers: 32, turnsPerSession: 10, kinds: everyKind, pauseMs:
 /** The child of a background call fails if a person rejects that call, which is no fault. */
 export const hasFailed = ({ failure }) =>
   failure !== undefined && !failure.message.endsWith("a person rejected it.");
+
+/** A node that is starting gets the CPU before the busy ones. Otherwise a small machine would deal few kills an hour. */
+async function restart(node) {
+  await node.start();
+  setPriority(node.pid, constants.priority.PRIORITY_BELOW_NORMAL);
+}
 
 /** Server processes, callers that use the shipped client against any of them, and a source of faults. */
 export class Chaos {
@@ -120,7 +127,7 @@ export class Chaos {
     } else if (dice < 12) {
       tally.drains++;
       await node.kill("SIGTERM");
-      await node.start();
+      await restart(node);
     } else if (dice < 18 && this.postgres) {
       tally.databaseCrashes++;
       await this.postgres.crash();
@@ -131,7 +138,7 @@ export class Chaos {
       await node.kill("SIGKILL");
       // Sometimes it stays away for long enough that the others must take over.
       if (this.postgres && faults.chance(0.2)) await sleep(leaseMs);
-      await node.start();
+      await restart(node);
     }
   }
 
