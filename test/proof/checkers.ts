@@ -18,6 +18,7 @@
  *   secrecy   {secrets, places}: the secrets that callers gave, and by name all that was stored, logged or sent
  */
 import { equals } from "@bufbuild/protobuf";
+import { timestampMs } from "@bufbuild/protobuf/wkt";
 import {
   ApprovalKind,
   ApprovalSchema,
@@ -108,13 +109,16 @@ export const checkers = {
     }
   },
 
-  /** Events are numbered without a gap, and a reader gets exactly the rest. */
+  /** Events are numbered without a gap, their times never fall, and a reader gets exactly the rest. */
   *G2({ logs, streams }) {
     const stored = [...logs].map(([sessionId, events]) => ({ sessionId, after: 0, events }));
     for (const { sessionId, after, events } of [...stored, ...streams]) {
       const wrong = events.findIndex(({ sequence }, index) => Number(sequence) !== after + index + 1);
       if (wrong >= 0)
         yield `${sessionId} has event ${events[wrong].sequence} in place of ${after + wrong + 1}`;
+      const times = events.map(({ createTime }) => timestampMs(createTime));
+      const early = times.findIndex((ms, index) => ms < times[index - 1]);
+      if (early >= 0) yield `${sessionId} has event ${events[early].sequence} earlier than the one before`;
     }
   },
 

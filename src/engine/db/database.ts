@@ -42,7 +42,9 @@ export interface Disk {
 
 export interface Transaction {
   readonly queries: Queries;
+  /** The database's clock when the transaction began. */
   readonly nowMs: number;
+  readClock(): Promise<number>;
   /** Set in an essential transaction on a disk that is nearly full. */
   readonly isShortOfSpace?: boolean;
   write(writes: readonly Write[]): Promise<void>;

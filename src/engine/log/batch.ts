@@ -51,6 +51,8 @@ export class Batch {
   readonly #idempotency = new IdempotencyKeys();
   /** How many more stored children this batch may delete with their parents. The purge deletes the rest. */
   #childrenToDelete = 64;
+  /** The time for the next session to be opened or created. Each session keeps the one that it got. */
+  #nowMs: number;
 
   /** `known` caches heads that the database is certain to hold, and that no other node can change. */
   constructor(
@@ -59,6 +61,7 @@ export class Batch {
     private readonly known?: ReadonlyMap<string, Head>,
   ) {
     this.#changes = new Changes(transaction, hooks);
+    this.#nowMs = transaction.nowMs;
   }
 
   /**
@@ -79,6 +82,8 @@ export class Batch {
 
   /** Adds rows that this transaction has locked to the batch, and handles their expired deadlines. */
   async open(rows: readonly HeadRow[]): Promise<void> {
+    // A transaction that began after this one may have had a row first, and a session's time must not run backwards.
+    if (rows.some((row) => row.update_time > this.#nowMs)) this.#nowMs = await this.transaction.readClock();
     const opened: OpenSession[] = [];
     for (const row of rows) {
       const session = this.sessions.has(row.id) ? undefined : await this.#read(row);
@@ -89,7 +94,7 @@ export class Batch {
 
   async #passTime(opened: readonly OpenSession[]): Promise<void> {
     for (const session of opened) {
-      if (isDue(session.head, this.transaction.nowMs)) await this.attempt(session, { type: "passTime" });
+      if (isDue(session.head, this.#timeOf(session))) await this.attempt(session, { type: "passTime" });
     }
   }
 
@@ -100,7 +105,7 @@ export class Batch {
     if (repeatOf) return { repeatOf };
 
     const { tenant, sessionId, create, command, maxRunMs, secrets = [], ifSequence } = submission;
-    const session = create ? newSession(tenant, sessionId, create, maxRunMs) : this.#find(submission);
+    const session = create ? this.#create(tenant, sessionId, create, maxRunMs) : this.#find(submission);
     if (submission.staged) await checkStaged(this.transaction, sessionId);
     session.head = submission.staged ?? session.head;
     if (ifSequence !== undefined && ifSequence !== session.head.sequence) {
@@ -135,6 +140,7 @@ export class Batch {
     const isLastKept =
       replacedId && replacedId !== head.lastTurnId ? await this.#isLastKept(head, replacedId) : false;
     const decision = await this.#changes.decide(head, command, {
+      nowMs: this.#timeOf(session),
       isQueued: queued !== undefined,
       isReport,
       isLastKept,
@@ -187,9 +193,17 @@ export class Batch {
   }
 
   #open(head: Head, stored: Head | undefined, isOlder = false): OpenSession {
-    const session = { head, stored, isOlder, events: [], claimed: false };
+    const session = { head, stored, isOlder, nowMs: this.#nowMs, events: [], claimed: false };
     this.sessions.set(head.sessionId, session);
     return session;
+  }
+
+  #create(...session: Parameters<typeof newSession>): OpenSession {
+    return { ...newSession(...session), nowMs: this.#nowMs };
+  }
+
+  #timeOf({ nowMs = this.transaction.nowMs }: OpenSession): number {
+    return nowMs;
   }
 
   async #read(row: HeadRow): Promise<OpenSession | undefined> {
@@ -225,7 +239,7 @@ export class Batch {
   }
 
   async #follow(tenant: string, { sessionId, create, command }: FollowUp<Command>): Promise<void> {
-    if (create) this.#add(newSession(tenant, sessionId, create), create);
+    if (create) this.#add(this.#create(tenant, sessionId, create), create);
     await this.#lock([sessionId]);
     const session = this.sessions.get(sessionId);
     const isNewer = isRefusal(this.unreadable.get(sessionId)?.refusal, ErrorReason.NEWER_VERSION);

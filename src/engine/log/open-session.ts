@@ -23,6 +23,8 @@ export interface OpenSession {
   /** True if `stored` is in an older format. Any change then raises the format of its `runnable` row too. */
   readonly isOlder?: boolean;
   readonly created?: Session;
+  /** The time of its changes in this batch, if that is not the transaction's. */
+  readonly nowMs?: number;
   events: SizedEvent[];
   claimed: boolean;
   /** The key of the hold that it was claimed from. */
@@ -63,7 +65,7 @@ export function parentOf(created: Session | undefined): string | null {
 export function sessionWrites(
   sessions: Iterable<OpenSession>,
   profiles: ReadonlyMap<string, Profile>,
-  nowMs: number,
+  transactionMs: number,
 ): Write[] {
   const inserts: SessionRow[] = [];
   const changed: object[] = [];
@@ -71,11 +73,11 @@ export function sessionWrites(
   const unscheduled: object[] = [];
   const offered: OfferedCallRow[] = [];
   const withdrawn: object[] = [];
-  const period = updatePeriodAt(nowMs);
-  const inNewPeriod = { update_time: nowMs, update_period: period };
-  const inSamePeriod = { update_time: nowMs };
-  for (const { head, stored, isOlder, created, events } of sessions) {
+  for (const { head, stored, isOlder, created, events, nowMs = transactionMs } of sessions) {
     if (head === stored) continue;
+    const period = updatePeriodAt(nowMs);
+    const inNewPeriod = { update_time: nowMs, update_period: period };
+    const inSamePeriod = { update_time: nowMs };
     const profile = profiles.get(head.sessionId);
     const touched = stored && storedPeriods.get(stored) === period ? inSamePeriod : inNewPeriod;
     if (events.length > 0) storedPeriods.set(head, period);

@@ -12,6 +12,7 @@ import { usableUrl } from "./url.js";
 /** A serialisation failure, a deadlock, or an id that another node stored first. */
 const conflictStates = new Set(["40001", "40P01", "23505"]);
 const attempts = 4;
+const clockMs = "floor(extract(epoch from clock_timestamp()) * 1000)::bigint";
 const markLifeMs = 7 * 24 * 3_600_000;
 
 /**
@@ -58,7 +59,7 @@ export async function openPostgres(
 
   // A node that freezes inside a transaction loses its locks long before other nodes' leases are at risk.
   const opening = `${begin}; set local idle_in_transaction_session_timeout = ${Math.ceil(leaseMs / 3)};
-    select floor(extract(epoch from clock_timestamp()) * 1000)::bigint as now, pg_backend_pid() as pid,
+    select ${clockMs} as now, pg_backend_pid() as pid,
       case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end`;
 
   async function attempt<Result>(
@@ -78,6 +79,7 @@ export async function openPostgres(
           () => {},
         ),
         nowMs,
+        readClock: async () => Number((await connection.query(`select ${clockMs} as now`)).rows[0]?.now),
         async write(writes) {
           if (!isMarked) return void (await connection.query(...statementFor(writes)));
           mark ??= newId();

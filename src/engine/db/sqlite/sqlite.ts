@@ -191,6 +191,7 @@ class Connection {
         const result = await work({
           queries: this.#inTransaction,
           nowMs: Date.now(),
+          readClock: async () => Date.now(),
           isShortOfSpace: isEssential && this.reserve?.isNearlyFull,
           write: async (writes) => this.#write(writes),
         });

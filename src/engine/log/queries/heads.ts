@@ -31,6 +31,7 @@ export const headColumns = [
   "sessions.last_sequence",
   "sessions.epoch",
   "sessions.head",
+  "sessions.update_time",
 ] as const;
 
 export type HeadRow = Pick<
@@ -45,6 +46,7 @@ export type HeadRow = Pick<
   | "last_sequence"
   | "epoch"
   | "head"
+  | "update_time"
 >;
 
 type StoredFields = Pick<
