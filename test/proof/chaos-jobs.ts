@@ -1,10 +1,11 @@
 /** The work that a chaos run's nodes do in the background: a webhook, a schedule, and the search index. */
 import { setTimeout as sleep } from "node:timers/promises";
 import { timestampMs } from "@bufbuild/protobuf/wkt";
+import { Webhook } from "standardwebhooks";
 import { TurnState } from "../../src/base/contract.js";
 import { add, change, every, problemsWith, runsOf } from "../features/schedules/support.js";
 import { deliveriesOf, openWebhook } from "../support/receiver.js";
-import { ended, textOf } from "../support/turns.js";
+import { all, ended, textOf } from "../support/turns.js";
 
 const intervalMs = 3000;
 /** A job whose node was killed falls due again only after its hold. */
@@ -12,7 +13,13 @@ const patienceMs = 180_000;
 
 /** Sets the work going. Call `stop` once the faults are over, and then `problemsIn` with the run's history. */
 export async function startJobs(rota) {
-  const webhook = await openWebhook(rota, { eventTypes: ["turn.completed"] });
+  const told = new Set();
+  // A signature is good for only five minutes, so each is verified as it arrives.
+  const webhook = await openWebhook(rota, { eventTypes: ["turn.completed"] }, (index) => {
+    const { body, headers } = webhook.requests[index];
+    told.add(new Webhook(webhook.secret).verify(body, headers).data.event.turnId);
+    return 204;
+  });
   const schedule = await add(rota, { timing: every(intervalMs) });
   return {
     webhook,
@@ -23,7 +30,7 @@ export async function startJobs(rota) {
     },
     async problemsIn({ turns }) {
       return [
-        ...(await undelivered(rota, webhook, turns)),
+        ...(await undelivered(rota, told, turns)),
         ...(await unfound(rota, turns)),
         ...misscheduled(
           await runsOf(rota, schedule),
@@ -38,9 +45,8 @@ async function waitUntil(isDone) {
   for (const end = Date.now() + patienceMs; !(await isDone()) && Date.now() < end; ) await sleep(250);
 }
 
-async function undelivered(rota, webhook, turns) {
+async function undelivered(rota, told, turns) {
   await waitUntil(async () => (await deliveriesOf(rota)).length === 0);
-  const told = new Set((await webhook.received(0)).map(({ data }) => data.event.turnId));
   const missed = turns.filter(({ id, state }) => state === TurnState.COMPLETED && !told.has(id));
   return missed.map(({ id }) => `the webhook was not told of turn ${id}`);
 }
@@ -53,7 +59,7 @@ async function unfound(rota, turns) {
   const problems = [];
   for (const { id, input, sessionId } of said.filter((_, index) => index % 50 === 0)) {
     const isFound = async () =>
-      (await rota.sessions.listSessions({ query: textOf(input) })).sessions.some(
+      (await all(rota.sessions.listSessions, "sessions", { query: textOf(input) })).some(
         (each) => each.id === sessionId,
       );
     if (problems.length === 0) await waitUntil(isFound);
