@@ -40,7 +40,7 @@ const everyCommand = (command) => [command, ...command.commands.flatMap(everyCom
 const callsServer = ({ options }) => clientFlags.every((flag) => options.some(({ long }) => long === flag));
 
 /** Code that is already marked, a flag, a variable, a name in camel case, or the configuration's file. */
-const codeWords = /`[^`]*`|(?<![\w-])--[a-z][a-z-]*|\bROTA_\w+|\b[a-z]+[A-Z]\w+|\brota\.ya?ml/g;
+const codeWords = /`[^`]*`|(?<![\w-])--[a-z][a-z-]*|\bROTA_\w+|\b[a-z]+[A-Z][a-z]\w*|\brota\.ya?ml/g;
 
 /** Converts help, which is plain text, to Markdown. */
 const prose = (text) => escaped(text.replace(codeWords, (found) => code(found.replaceAll("`", ""))));
