@@ -48,7 +48,7 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   const page = await visit(rota, "/agents", { tolerate: refusedCalls });
   await link(page, "support").click();
   expect(await ruleOf(page, "shop__refund")).toBe(
-    "Sometimes asks Denied when args.order in [13, 666] Operator Asks when its order is over 100. Operator " +
+    "Sometimes asks Denied when args.order in [13, 666] Operator Asks when the argument order is over 100. Operator " +
       "Any other call runs without asking. Can be approved only when the approver is in the group managers. Operator",
   );
   expect(await ruleOf(page, "shop__wipe")).toMatch(/^Denied Never runs.* Operator$/);
@@ -82,6 +82,8 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   expect(await definition(page).inputValue()).toBe(
     "instructions: |-\n  You help Acme's customers.\n  <b>Never</b> promise a delivery date.\n",
   );
+  await definition(page).fill("instructions: Talk like a pirate.");
+  await page.getByRole("deletion").getByText("You help Acme's customers.").waitFor();
 
   await saveDraft(
     page,
@@ -92,7 +94,7 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   await shown(page, 'Its rule for "shop__refnud" does nothing');
   await page.getByRole("insertion").getByText("askWhen: args.order > 10").waitFor();
   expect(await textOf(page.getByRole("list", { name: "Tools that change" }))).toMatch(
-    /^shop__refund Added Asks when its order is over 10\. Its whole .* over 100\. Operator Asks when its order is over 10\. Any/,
+    /^shop__refund Added Asks when the argument order is over 10\. Its whole .* over 100\. Operator Asks when the argument order is over 10\. Any/,
   );
   expect(await link(page, "Try in a chat").getAttribute("href")).toBe(
     `/sessions/new?agent=support&version=${first.id}`,
@@ -125,7 +127,7 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
   const [waiting] = (await ask(rota, "60")).pendingApprovals;
   await button(page, "Publish").click();
   expect(await textOf(page.getByRole("dialog"))).toMatch(
-    /will keep the old rules.* removes 1 restriction,.* shop__refund Removed Asks when its order is over 10\. Its whole/,
+    /will keep the old rules.* removes 1 restriction,.* shop__refund Removed Asks when the argument order is over 10\. Its whole/,
   );
   expect(await link(page, "1 pending approval").getAttribute("href")).toBe(`/approvals/${waiting.id}`);
   await inspect(page, "agent-publish-looser");
@@ -150,6 +152,9 @@ test("an admin reads an agent's rules, mends a draft, tests it on past calls, pu
     .getByRole("button", { name: "Revert to the operator's" })
     .click();
   await page.getByRole("dialog").waitFor();
+  expect(await textOf(page.getByRole("dialog").getByRole("list"))).toBe(
+    "shop__refund Removed Asks when the argument order is over 10.",
+  );
   await inspect(page, "agent-archive");
   await confirm(page, "Revert");
   await shown(page, "support is again as the operator defines it");

@@ -72,7 +72,7 @@ test("a settled card says what became of its call, and leads to the approval tha
   await button(page, "Say who you are").click();
   await page.getByLabel("Your name or role").fill("wes");
   await page.keyboard.press("Enter");
-  await shown(page, "its amount is at most 100, or the approver is in the group leads");
+  await shown(page, "the argument amount is at most 100, or the approver is in the group leads");
   await page.locator(".split-detail").evaluate((element) => element.scrollTo(0, 0));
   const [reject, bar] = await Promise.all([
     button(page, "Reject").boundingBox(),

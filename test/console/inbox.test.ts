@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
-import { lock } from "../support/keys.js";
+import { KeyRole } from "../../src/base/contract.js";
+import { textPart } from "../../src/base/parts.js";
+import { holding, lock } from "../support/keys.js";
 import { call } from "../support/model-double.js";
 import { openShop } from "../support/shop.js";
 import { ask, ended, resolve } from "../support/turns.js";
@@ -148,4 +150,20 @@ test("what is typed outlasts Esc and a reload; it and the name go with the crede
   await button(other, "Settings").click();
   expect(await other.getByLabel("Your name or role").inputValue()).toBe("");
   expect(await page.getByLabel("API key or token").count()).toBe(0);
+});
+
+test("a card names an untitled session by its first words, and tells an admin whose key decided", async () => {
+  const { rota } = await openShop(refunds);
+  // The second part stands for what a schedule adds.
+  const input = [textPart("7"), textPart(" 1")];
+  const [approval] = (await ask(rota, "", { input })).pendingApprovals;
+  const { root } = await lock(rota);
+  const { secret } = await root.operator.createKey({ role: KeyRole.APPROVER, name: "Night desk" });
+  await resolve(holding(rota, secret), approval, "approve");
+
+  const page = await visit(rota, `/approvals/${approval.id}`, { tolerate: refusedCalls });
+  await signIn(page, root.secret);
+  await shown(page, "Decided with the key “Night desk”");
+  const background = page.getByRole("region", { name: "What led to this" });
+  await background.getByRole("link", { name: "7", exact: true }).waitFor();
 });

@@ -46,10 +46,21 @@ export function Comparison({ agent, json }: { agent: Agent; json: string }) {
         </label>
       </header>
       <Loaded query={against}>
-        {({ version }) => <Diff before={asYaml(version?.definitionJson)} after={asYaml(json)} />}
+        {({ version }) => {
+          const before = version?.definitionJson;
+          return (
+            <Diff before={asYaml(chosen ? before : withReplaced(agent, json, before))} after={asYaml(json)} />
+          );
+        }}
       </Loaded>
     </section>
   );
+}
+
+/** Adds the operator's instructions to the published definition if the next replaces them, so that they show as removed. */
+function withReplaced({ instructions }: Agent, nextJson: string, publishedJson = "{}"): string {
+  if (!instructions || !("instructions" in JSON.parse(nextJson))) return publishedJson;
+  return JSON.stringify({ instructions, ...JSON.parse(publishedJson) });
 }
 
 const facets: Record<string, (agent: Agent) => unknown> = {

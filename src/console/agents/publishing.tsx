@@ -14,6 +14,7 @@ import { Effects } from "./comparison.js";
 import { LeftPending, useLeftPending } from "./left-pending.js";
 import { Shortfalls } from "./profile.js";
 import { useAgent, useVersion, versionName } from "./queries.js";
+import { TeamRestrictions } from "./rule-changes.js";
 
 interface Props {
   agent: Agent;
@@ -104,7 +105,7 @@ export function Publish({ agent, version, report, onClose }: Props & { version: 
 
 /** Leaves an agent with no published version. One that the operator defines goes on as that, so it is said to revert. */
 export function Archive({ agent, report, onClose }: Props) {
-  const [{ id: agentId, versionId, configured }] = useState(agent);
+  const [{ id: agentId, versionId, configured, tools }] = useState(agent);
   const archive = useChange(
     (rota, _input, _requestId, call) =>
       wasApplied(rota.agents.archiveAgent({ agentId, expectedVersionId: versionId }, call)),
@@ -133,6 +134,7 @@ export function Archive({ agent, report, onClose }: Props) {
           : "It will take no new turns: its sessions cannot go on, and schedules and agents that name it cannot use it."}{" "}
         Its versions are kept, and you can publish any of them again.
       </p>
+      {configured && <TeamRestrictions tools={tools} />}
     </Confirm>
   );
 }

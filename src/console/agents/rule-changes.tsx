@@ -42,14 +42,7 @@ export function RuleChanges({ removed, added }: ReturnType<typeof ruleChanges>) 
   if (removed.length + added.length === 0) return null;
   return (
     <div className="rule-changes">
-      {removed.map((clause) => (
-        <p key={keyOf(clause)} className="rule">
-          <Badge tone="bad">Removed</Badge>{" "}
-          <strong>
-            <ClauseText clause={clause} />
-          </strong>
-        </p>
-      ))}
+      <Removed clauses={removed} />
       {added.map((clause) => (
         <p key={keyOf(clause)} className="rule">
           <Badge tone="good">Added</Badge>{" "}
@@ -60,5 +53,39 @@ export function RuleChanges({ removed, added }: ReturnType<typeof ruleChanges>) 
       ))}
       <small>Its whole rule will be:</small>
     </div>
+  );
+}
+
+function Removed({ clauses }: { clauses: Clause[] }) {
+  return clauses.map((clause) => (
+    <p key={keyOf(clause)} className="rule">
+      <Badge tone="bad">Removed</Badge>{" "}
+      <strong>
+        <ClauseText clause={clause} />
+      </strong>
+    </p>
+  ));
+}
+
+/** Lists the restrictions that are the published version's and not the operator's, which go when it is withdrawn. */
+export function TeamRestrictions({ tools }: { tools: AgentTool[] }) {
+  const loosened = tools
+    .map((tool) => ({
+      name: tool.name,
+      ...ruleChanges(tool, { ...tool, ...tool.operatorRule, $typeName: tool.$typeName }),
+    }))
+    .filter(({ removed }) => removed.length > 0);
+  if (loosened.length === 0) return null;
+  return (
+    <ul className="card tool-rules" aria-label="Tools that change">
+      {loosened.map(({ name, removed }) => (
+        <li key={name}>
+          <strong className="mono">{name}</strong>
+          <div className="rule-changes">
+            <Removed clauses={removed} />
+          </div>
+        </li>
+      ))}
+    </ul>
   );
 }

@@ -25,7 +25,7 @@ const endings: Partial<Record<ToolOutcome, Aftermath>> = {
   [ToolOutcome.FAILED]: { tone: "bad", text: "Failed" },
   [ToolOutcome.UNKNOWN]: unknown,
   [ToolOutcome.INVALID]: { tone: "bad", text: "Not run: invalid" },
-  [ToolOutcome.DENIED]: { tone: "bad", text: "Not run: denied" },
+  [ToolOutcome.DENIED]: { tone: "bad", text: "Not run: a rule denies it" },
   [ToolOutcome.CANCELLED]: { tone: "plain", text: "Cancelled" },
   [ToolOutcome.PENDING]: { tone: "busy", text: "In the background" },
 };

@@ -2,13 +2,15 @@ import { ArrowUpRight } from "lucide-react";
 import { type Approval, describeCause, Role, textOf } from "rota/client";
 import { Link } from "wouter";
 import { useRead } from "../api/calls.js";
-import { titleOf, useTurn } from "../api/sessions.js";
+import { useTurn } from "../api/sessions.js";
+import { useTitle } from "../common/session-title.js";
 import { Markdown } from "../ui/markdown.js";
 import { useConversation } from "./conversation.js";
 
 /** Shows what led to an approval: who asked for what, and what the agent said as it made the call. */
 export function Background({ approval: { id, sessionId, turnId, toolCall } }: { approval: Approval }) {
   const session = useConversation(sessionId);
+  const title = useTitle(session);
   const turn = useTurn(sessionId, turnId).data?.turn;
   // A background call has a turn of its own, and what was asked is in the turn that made it.
   const owner = turn?.ancestors.at(-1)?.background ? turn.ancestors.at(-1) : undefined;
@@ -36,7 +38,7 @@ export function Background({ approval: { id, sessionId, turnId, toolCall } }: { 
         <dt>Session</dt>
         <dd>
           <Link href={`/sessions/${session.id}`} className="link">
-            {titleOf(session)} <ArrowUpRight />
+            {title} <ArrowUpRight />
           </Link>
         </dd>
         {session.userId && (

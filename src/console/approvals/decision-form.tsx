@@ -28,7 +28,7 @@ const forms = {
   reject: { label: "Feedback for the agent (optional)", submit: "Send rejection", decision: reject },
   answer: { label: "Your answer", submit: "Send answer", accepts: hasText, decision: answer },
   happened: {
-    label: "What it did; the agent reads this as the result",
+    label: "What it did (required); the agent reads this as the result",
     submit: "Mark as done",
     accepts: hasText,
     decision: answer,
@@ -89,12 +89,11 @@ export function DecisionForm({ name, deciding, cancel, also, children = [] }: Pr
           />
         </label>
       )}
-      {isCode && (approval.preview || approval.approveWhen.length > 0) && (
+      {isCode && (
         <small>
-          What the card says above is about the original arguments. Yours are checked when you send them
-          {approval.preview &&
-            ", and if they change what is previewed, you are asked again with the new preview"}
-          .
+          What the card says above is about the original arguments. Yours are checked when you send them. If a
+          rule denies them, the call ends without running.
+          {approval.preview && " If they change what is previewed, you are asked again with the new preview."}
         </small>
       )}
       <div className="actions">

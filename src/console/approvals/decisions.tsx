@@ -106,7 +106,7 @@ function DecisionButtons({ deciding, hasShortcuts, isBarred, open }: DecisionBut
           </Button>
           {!approval.forbidsGrant && (
             <Button
-              title="Also run this tool's later calls in this session without asking"
+              title="Also run this tool's later calls in this session without asking, except those that a rule's condition asks about"
               disabled={isBarred}
               onClick={approve(true)}
             >

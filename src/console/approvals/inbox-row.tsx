@@ -52,7 +52,7 @@ export function InboxRow({ seen, href, isOpen }: { seen: Seen; href: string; isO
             </Badge>
           )}
           {session?.userId && !mark && <span className="clip inbox-user">{session.userId} ·</span>}
-          <span className="clip spacer">{title ?? "\u00a0"}</span>
+          <span className="clip spacer">{title ? `in “${title}”` : "\u00a0"}</span>
         </small>
       </span>
     </Link>

@@ -10,6 +10,7 @@ import { Notice } from "../ui/states.js";
 import { Time } from "../ui/time.js";
 import { useAftermath } from "./aftermath.js";
 import { type Deciding, hasStake, nounOf, typedIn } from "./deciding.js";
+import { DecidingKey } from "./deciding-key.js";
 import { editOf, verdictOf } from "./wording.js";
 
 interface Props {
@@ -72,6 +73,7 @@ export function Settled({ deciding: { approval, draft, dismiss }, isBrief, wasTy
           <Arguments json={edit} />
         </>
       )}
+      {!isBrief && <DecidingKey id={approval.credentialId} />}
     </div>
   );
 }

@@ -18,7 +18,7 @@ function partInWords(condition: string): string | undefined {
   const source = condition.trim();
   const [, name, operator = "", value] =
     /^args\.(\w+) *([<>]=?|[=!]=) *(-?\d+(?:\.\d+)?|true|false|'[\w .@-]*'|"[\w .@-]*")$/.exec(source) ?? [];
-  if (name) return `its ${name} ${comparisons[operator]} ${value}`;
+  if (name) return `the argument ${name} ${comparisons[operator]} ${value}`;
   const [, , group] = /^(['"])([\w .@-]+)\1 in approver\.groups$/.exec(source) ?? [];
   if (group) return `the approver is in the group ${group}`;
   return source === "approver.id != userId" ? "the approver is not the session's own user" : undefined;

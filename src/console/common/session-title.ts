@@ -12,7 +12,9 @@ const goesByWords = ({ title, externalId, messageCount }: Session) =>
 export async function readTitle(rota: Rota, session: Session, call: CallOptions): Promise<string> {
   if (!goesByWords(session)) return titleOf(session);
   const [first] = (await rota.sessions.listMessages({ sessionId: session.id, pageSize: 1 }, call)).messages;
-  return (first?.role === Role.USER && excerpt(textOf(first.parts), 60)) || titleOf(session);
+  // A later part may be Rota's own, such as the time that a schedule adds.
+  const words = first?.role === Role.USER && first.parts.map((part) => textOf([part])).find(Boolean);
+  return (words && excerpt(words, 60)) || titleOf(session);
 }
 
 /** Returns what `readTitle` does. First words do not change, so they are read once. */
