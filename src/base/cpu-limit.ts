@@ -21,6 +21,9 @@ function withTimeout<T>(timeout: number, work: () => T): T | undefined {
 
 /** Returns the result of `work`, or undefined if it needs more than about `ms` of CPU time. It may be retried. */
 export function withinCpu<T>(ms: number, work: () => T): T | undefined {
+  // A garbage collection counts as CPU time, so one timeout proves nothing. A short first try keeps two of them cheap.
+  const quick = withTimeout(Math.ceil(ms / 4), work);
+  if (quick !== undefined) return quick;
   for (let attempt = 0; attempt < attempts; attempt++) {
     const start = process.cpuUsage();
     const result = withTimeout(ms * 2 ** attempt, work);
