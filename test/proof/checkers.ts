@@ -282,8 +282,9 @@ export const checkers = {
   *G9({ residue }) {
     if (residue.sessionsInMemory > 0) yield `${residue.sessionsInMemory} idle sessions are held in memory`;
     if (residue.scheduled > 0) yield `${residue.scheduled} idle sessions are in the schedule`;
-    // The most is three grants with their approvers, and a number in every field.
-    if (residue.largestHeadBytes > 800) yield `an idle head has ${residue.largestHeadBytes} bytes`;
+    // The default has room for a few grants with their approvers, and a number in every field.
+    const { largestHeadBytes, mostHeadBytes = 800 } = residue;
+    if (largestHeadBytes > mostHeadBytes) yield `an idle head has ${largestHeadBytes} bytes`;
   },
 
   /** No secret is anywhere but on its way to the server that it is for. */

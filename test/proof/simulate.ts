@@ -66,10 +66,14 @@ function* lostFiles({ connection, objects }, events) {
   for (const row of rows) if (!objects.has(blobKey(row))) yield `files: the bytes of ${row.id} are gone`;
 }
 
-/** Returns a head's size less its kept signals and the times of its latest follow-ups, which have limits of their own. */
+/** Returns a head's size less what has a limit of its own: kept signals, the latest follow-ups, and one grant a tool. */
 function ownBytes(head) {
-  const { signals, followUpTimes = [], ...rest } = JSON.parse(head);
-  return JSON.stringify(rest).length + followUpTimes.slice(laterLimits.followUpsPerMinute).join().length;
+  const { signals, followUpTimes = [], grants, ...rest } = JSON.parse(head);
+  const excess = [
+    ...followUpTimes.slice(laterLimits.followUpsPerMinute),
+    ...grants.filter(({ tool }, index) => grants.findIndex((each) => each.tool === tool) < index),
+  ];
+  return JSON.stringify([rest, ...excess]).length;
 }
 
 function unlessRefused(error) {
@@ -181,6 +185,7 @@ class Callers {
       largestHeadBytes: Math.max(
         ...world.connection.prepare("select head from sessions").pluck().all().map(ownBytes),
       ),
+      mostHeadBytes: 300,
       sessionsInMemory: held.reduce((sum, count) => sum + count, 0),
       scheduledWhileWaiting: this.#scheduledWhileWaiting,
     };
