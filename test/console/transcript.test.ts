@@ -178,6 +178,8 @@ test("a link lands on its turn far from the end, and coming back from a child re
   await log.hover();
   await page.mouse.wheel(0, 130);
   await isAt(child, before - 130);
+  // The list ignores the pointer just after a scroll, and Playwright would then scroll to try its click again.
+  await expect.poll(() => child.evaluate((link) => getComputedStyle(link).pointerEvents)).toBe("auto");
   await child.click();
   await shown(page, "Answer to Count.");
   await page.goBack();
