@@ -110,7 +110,8 @@ export class FoldedHistory implements History {
       this.#replaced.push(changed(entry, cleared));
       return;
     }
-    if (this.#replaced.length > 0) {
+    // Nothing may come between a call and its result.
+    if (this.#replaced.length > 0 && role !== Role.TOOL) {
       const source = "an earlier attempt at the next message, which the user has replaced";
       this.entries.push(...effectsNote(effectsOf(this.#replaced), source, entry));
       this.#replaced = [];
@@ -123,8 +124,16 @@ export class FoldedHistory implements History {
     if (effects) this.#replaced.push({ sequence, message: userMessage("", turnId), size: 0, effects });
     this.#replacedIds.add(turnId);
     const isOwn = ({ message }: Entry) => message.turnId === turnId;
-    this.#replaced.push(...this.entries.filter(isOwn).map((entry) => changed(entry, cleared)));
-    this.entries = this.entries.filter((entry) => !isOwn(entry));
+    const own = this.entries.filter(isOwn).map((entry) => changed(entry, cleared));
+    const next = this.entries[this.entries.findLastIndex(isOwn) + 1];
+    // A later turn, such as a background call's report, may be running, and its next request must have the note.
+    const source = "an earlier message's turn, which the user has replaced";
+    const note = effectsNote(effectsOf(own), source, next);
+    if (!next) this.#replaced.push(...own);
+    this.entries = this.entries.flatMap((entry) => {
+      if (entry === next) return [...note, entry];
+      return isOwn(entry) ? [] : entry;
+    });
   }
 
   #excludeInput({ turnId, toolResults }: InputExcluded): void {
