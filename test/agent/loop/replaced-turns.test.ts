@@ -52,3 +52,11 @@ test("the note of a turn that is replaced as it runs waits for its calls to end"
   const [asked, called, ended] = refunded;
   expect(contextAfter(asked, called, replaced("first"), ended, input("edit"))).toEqual([note, "edit"]);
 });
+
+test("a turn that is replaced while it is being summarised has its effects told once, by the summary", () => {
+  const summary = {
+    case: "contextCompacted",
+    value: { throughSequence: 3n, summary: "So far", effects: {} },
+  };
+  expect(contextAfter(...refunded, input("report"), replaced("first"), summary)).toEqual(["report"]);
+});

@@ -128,7 +128,12 @@ export class FoldedHistory implements History {
     const next = this.entries[this.entries.findLastIndex(isOwn) + 1];
     // A later turn, such as a background call's report, may be running, and its next request must have the note.
     const source = "an earlier message's turn, which the user has replaced";
-    const note = effectsNote(effectsOf(own), source, next);
+    // It keeps the turn's sequence, so that a summary of that turn which is already being written takes its place.
+    const note = effectsNote(
+      effectsOf(own),
+      source,
+      next && { ...next, sequence: own.at(-1)?.sequence ?? 0 },
+    );
     if (!next) this.#replaced.push(...own);
     this.entries = this.entries.flatMap((entry) => {
       if (entry === next) return [...note, entry];
