@@ -407,8 +407,10 @@ export const openAiLimits = {
   callMs: limits.callerToolMs,
   /** How long a retry joins a turn whose answer was never sent. */
   retryWindowMs: 3_600_000,
-  /** The same for an answer that was sent and may have been lost. The SDKs give up on one after 10 minutes. */
+  /** How long a retry may be for an answer that was sent and lost. The SDKs give up on one after 10 minutes. */
   lostAnswerMs: 15 * 60_000,
+  /** What the network and the nodes' clocks may add to an SDK's backoff, for a retry to be given such an answer. */
+  retrySlackMs: 5000,
   /** The refused requests that a node remembers, so that their retries are not joined to an older turn. */
   refusedRequests: 10_000,
   /** A reply outside the background ends at a sleep or a wait for a signal that may be longer than this. */

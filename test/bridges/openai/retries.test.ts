@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { TurnState } from "../../../src/base/contract.js";
 import { startModelDouble } from "../../support/model-double.js";
 import { spawnRota } from "../../support/process.js";
@@ -38,6 +38,54 @@ test("an answer that was made for an earlier request says so", async () => {
     return response.headers.get("idempotent-replayed");
   };
   expect([await replayed("0"), await replayed("1"), await replayed("0")]).toEqual([null, "true", null]);
+});
+
+/** Moves the clock of the test and its server on. */
+function pass(ms) {
+  if (!vi.isFakeTimers()) vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true });
+  onTestFinished(() => vi.useRealTimers());
+  vi.setSystemTime(Date.now() + ms);
+}
+
+/** A network that never delivers a first attempt. */
+async function blocking(url, init) {
+  if (new Headers(init.headers).get("x-stainless-retry-count") !== "0") return fetch(url, init);
+  return new Response("", { status: 502, headers: { "retry-after-ms": "1" } });
+}
+
+test.each([
+  ["Responses", (openai) => respond(openai, "lookup")],
+  ["Chat Completions", (openai) => chatWith(openai).say("lookup")],
+  ["a stream", (openai) => chatWith(openai, { stream: true }).say("lookup")],
+])("in %s, a repeat whose first attempt is lost is not given the earlier answer", async (_, send) => {
+  const { openai, rota, turns, lookup } = await openDesk();
+  await send(openai);
+  await rota.restart();
+  pass(60_000);
+  const error = await send(sdkFor(rota, undefined, { fetch: blocking })).catch((thrown) => thrown);
+  expect([error.status, error.code, lookup.mock.calls.length]).toEqual([409, "ambiguous_retry", 1]);
+  expect(error.headers.get("rota-turn-id")).toBe((await turns())[0].id);
+
+  const earlier = await sdkFor(rota).responses.retrieve(/resp_[\w-]+/.exec(error.message)[0]);
+  expect(earlier.output_text).toContain("Done: secret-ledger");
+  await send(sdkFor(rota));
+  expect(lookup).toHaveBeenCalledTimes(2);
+  pass(16 * 60_000);
+  await send(sdkFor(rota, undefined, { fetch: blocking }));
+  expect(lookup).toHaveBeenCalledTimes(3);
+});
+
+test("a late retry still joins its turn with a key, after a long backoff, or while the turn is open", async () => {
+  const { openai, turns } = await openDesk();
+  const idOf = async (input, count, more) => {
+    const headers = { "x-stainless-retry-count": `${count}`, ...more };
+    return (await openai.responses.create({ model: "desk", input }, { headers })).id;
+  };
+  const key = { "idempotency-key": "k1" };
+  const first = [await idOf("keyed", 0, key), await idOf("plain", 0), await idOf("refund", 0)];
+  pass(60_000);
+  expect([await idOf("keyed", 1, key), await idOf("plain", 20), await idOf("refund", 1)]).toEqual(first);
+  expect(await turns()).toHaveLength(3);
 });
 
 test("a deliberate repeat starts a turn, even beside the first", async () => {

@@ -2,6 +2,9 @@
  * Tells a retry from a new request. The SDKs send no idempotency key, but they count their attempts in a header, so a
  * first attempt always begins a turn and a later one joins the turn of the same bytes. A client that does not count is
  * treated as an MCP host is: its request joins a turn whose answer was never sent, and that nobody is waiting for.
+ *
+ * A retry of a request whose answer was lost has the same bytes as a retry of a repeat that never arrived. Only the
+ * first is likely within the SDK's backoff of that answer. Later, either guess may be wrong, so the retry is refused.
  */
 
 import { hash } from "node:crypto";
@@ -13,6 +16,7 @@ import { ConnectError, type Turn, TurnState } from "../../../client/index.js";
 import type { Incoming } from "../../host.js";
 import type { Client } from "../protocol/client.js";
 import { ApiError } from "../protocol/errors.js";
+import { replyId } from "../protocol/ids.js";
 import { keyLabels } from "../protocol/terms.js";
 import { findTurn } from "./find.js";
 
@@ -74,14 +78,21 @@ export class Attempt {
       const { turn } = (await findTurn({ ...client, userId }, id)) ?? {};
       if (!turn) continue;
       this.isRepeat = turn.origin?.messageId.startsWith(this.bodyHash) ?? false;
-      if (this.isRepeat) return { turn, newestId };
-      throw new ApiError(
-        400,
-        "idempotency_key_reused",
-        "The Idempotency-Key was used for a different request.",
-      );
+      if (!this.isRepeat)
+        throw new ApiError(
+          400,
+          "idempotency_key_reused",
+          "The Idempotency-Key was used for a different request.",
+        );
+      if (this.#isTooLateFor(turn)) throw ambiguousRetry(turn);
+      return { turn, newestId };
     }
     return { newestId };
+  }
+
+  #isTooLateFor(turn: Turn): boolean {
+    if (this.#idempotencyKey || !turn.acknowledged || !turn.endTime) return false;
+    return idleMs(turn) > backoffMs(this.#count ?? 0) + openAiLimits.retrySlackMs;
   }
 
   /** Returns the turns that it may join, best first. */
@@ -113,6 +124,22 @@ export class Attempt {
   failed({ status }: ApiError): void {
     if (status === 429 && this.#count === 0 && !this.#hasTurn) this.node.refused.set(this.#localKey, true);
   }
+}
+
+/** Returns the most that an SDK waits in all before this retry: half a second, doubled each time up to eight. */
+function backoffMs(count: number): number {
+  const doublings = Math.min(count, 4);
+  return 500 * (2 ** doublings - 1) + 8000 * (count - doublings);
+}
+
+function ambiguousRetry({ id: turnId }: Turn): ApiError {
+  const path = `/v1/responses/${replyId("resp_", { turnId, number: 0 })}`;
+  return new ApiError(
+    409,
+    "ambiguous_retry",
+    `An identical request has been answered, and this retry may be of that one or of a new one. Nothing was run. Fetch the earlier answer from ${path}, or send the request again to run it anew. An Idempotency-Key header prevents this.`,
+    { headers: { "rota-turn-id": turnId } },
+  );
 }
 
 /** Returns how long ago a turn stopped. A waiting turn does not say when it began to wait, so its start is used. */
