@@ -150,7 +150,11 @@ class Callers {
     const lastSequence = world.connection.prepare("select last_sequence from sessions where id = ?").pluck();
     const isBehind = ({ sessionId, events }) => (events.at(-1)?.sequence ?? 0) < lastSequence.get(sessionId);
     const unsettled = () => this.#tasks.size > 0 || busy.get() || this.told.streams.some(isBehind);
-    for (const end = Date.now() + patienceMs; unsettled() && Date.now() < end; ) await sleep(200);
+    const settle = async () => {
+      for (const end = Date.now() + patienceMs; unsettled() && Date.now() < end; ) await sleep(200);
+    };
+    await settle();
+    if (unsettled() && (await this.#timekeepers.signalAgain())) await settle();
     if (unsettled()) world.errors.push("stuck: the world did not settle");
     await sleep(Math.max(0, ...world.living.map((node) => node.pausedUntilMs - Date.now())) + 1000);
     this.#leave.abort();

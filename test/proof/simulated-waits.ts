@@ -52,6 +52,8 @@ export function nextFollowUp(random, input) {
 /** The callers that book turns, send signals, wake sleepers, and cancel what is booked or in the background. */
 export class Timekeepers {
   #delegations = new Set();
+  /** By call id, the open waits that a signal has been sent for. */
+  #signalled = new Map();
 
   /** `callers` has `told`, and `call`, `submit`, `edit` and `cancel`, which retry on any node. */
   constructor(
@@ -76,16 +78,26 @@ export class Timekeepers {
     this.callers.told.signalled.push({ ...request, copies });
   }
 
+  /** Signals again for each wait whose signal was taken by an earlier call that waited for the same. True if any was. */
+  async signalAgain() {
+    const waits = [...this.#signalled.values()];
+    for (const { sessionId, name } of waits) await this.signal(sessionId, name);
+    return waits.length > 0;
+  }
+
   /** Returns what the callers do on seeing an event, if anything. */
   answer({ sessionId, turnId, payload: { case: kind, value } }) {
     const { random, callers } = this;
     const after = (ms, act) => sleep(ms).then(act);
     if (kind === "toolStarted" && value.toolCall.name === "delegate")
       this.#delegations.add(value.toolCall.id);
+    if (kind === "toolFinished") this.#signalled.delete(value.toolCallId);
     if (kind === "toolWaiting") {
       if (random.chance(0.15)) return callers.cancel(turnId);
-      if (value.signal && random.chance(0.6))
+      if (value.signal && random.chance(0.6)) {
+        this.#signalled.set(value.toolCallId, { sessionId, name: value.signal });
         return after(random.below(250), () => this.signal(sessionId, value.signal));
+      }
       if (isFarOff(value.wakeTime)) return after(random.below(1500), () => this.#rouse(sessionId, turnId));
     } else if (kind === "childStarted" && value.background) {
       if (random.chance(0.2)) return after(random.below(500), () => callers.cancel(value.turnId));
