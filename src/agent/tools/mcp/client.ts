@@ -78,7 +78,7 @@ export class McpClient {
     return this.#listing.get();
   }
 
-  /** Returns the outcome of the latest read, which `isFresh` starts now. */
+  /** Returns the outcome of the latest read, which starts now if `isFresh` is set or the last one failed. */
   relist(isFresh: boolean): Promise<ServerTools> {
     if (isFresh) this.#listing.refresh();
     return this.#listing.latest();

@@ -12,6 +12,7 @@ export class Listing<T> {
   readonly #read: (last: T | undefined) => Promise<T>;
   #value: T | undefined;
   #failure: unknown;
+  #hasFailed = false;
   #dueAt = 0;
   #reading = false;
   #changedMeanwhile = false;
@@ -36,8 +37,9 @@ export class Listing<T> {
     return this.#value !== undefined;
   }
 
-  /** Returns the result of the read in progress, or else of the last one. Never falls back on an older value. */
+  /** Returns the result of the read in progress, or else of the last if it succeeded, or else of a new one. */
   async latest(): Promise<T> {
+    if (this.#hasFailed) this.refresh();
     if (!(await this.#succeeded) || this.#value === undefined) throw this.#failure;
     return this.#value;
   }
@@ -72,6 +74,7 @@ export class Listing<T> {
       this.#failure = error;
       this.#dueAt = performance.now() + backoffMs;
     }
+    this.#hasFailed = !succeeded;
     this.#reading = false;
     if (this.#changedMeanwhile) this.changed();
     return succeeded;

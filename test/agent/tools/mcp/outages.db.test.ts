@@ -1,10 +1,14 @@
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { createServer, request as forward } from "node:http";
+import { text } from "node:stream/consumers";
+import { expect, onTestFinished, test } from "vitest";
 import { FailureReason, TurnState } from "../../../../src/base/contract.js";
 import { startToolDouble } from "../../../support/tool-double.js";
 import {
   ask,
   current,
   ended,
+  gate,
   logOf,
   outcomesOf,
   payloads,
@@ -79,4 +83,39 @@ test("a turn fails when its patience has run out, or is cancelled, and its call 
     reason: FailureReason.TOOL_SERVER_UNAVAILABLE,
     retryable: true,
   });
+});
+
+test("a turn goes on as soon as its server is back, though another's call is still in flight", async () => {
+  const held = gate();
+  let isUp = true;
+  let refusedLists = 0;
+  const shop = await startToolDouble({ report: { run: () => held.opened }, pay: {} });
+  // A balancer that takes no new request for a while, and lets those in flight finish.
+  const balancer = createServer(async (request, response) => {
+    const { method, headers } = request;
+    if (isUp)
+      return request.pipe(
+        forward(shop.url, { method, headers }, (answer) =>
+          answer.pipe(response.writeHead(answer.statusCode, answer.headers)),
+        ).on("error", () => response.destroy()),
+      );
+    if ((await text(request)).includes("tools/list")) refusedLists++;
+    return response.writeHead(503).end();
+  });
+  await once(balancer.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => balancer.close().closeAllConnections());
+  const { rota } = await openShop({ url: `http://127.0.0.1:${balancer.address().port}/mcp` });
+  const long = await submit(rota, "report");
+  await shop.called(1);
+
+  isUp = false;
+  shop.setTools({ report: {}, pay: {} });
+  await expect.poll(() => refusedLists).toBeGreaterThan(0);
+  const turn = await submit(rota, "pay");
+  await waitOf(rota, turn);
+  isUp = true;
+  await expect.poll(async () => (await current(rota, turn)).outputText).toBe("ok");
+  expect((await current(rota, long)).state).toBe(TurnState.RUNNING);
+  held.open();
+  expect((await ended(rota, long)).outputText).toBe("ok");
 });
