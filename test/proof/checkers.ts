@@ -303,8 +303,17 @@ export const checkers = {
     for (const log of logs.values()) {
       const shown = new Map();
       const stopping = new Set();
+      const unsettled = new Map();
       for (const { turnId, payload } of log) {
         const { case: kind, value } = payload;
+        if (kind === "textDelta") unsettled.set(value.messageId, turnId);
+        if (kind === "messageWithdrawn") unsettled.delete(value.messageId);
+        if (kind === "messageCompleted") unsettled.delete(value.message.id);
+        const [id, writer] = [...unsettled][0] ?? [];
+        if (unsettled.size > 1 || (turnId === writer && isTerminal({ payload }))) {
+          yield `message ${id} was neither completed nor withdrawn`;
+          unsettled.delete(id);
+        }
         if (kind === "textDelta") shown.set(value.messageId, (shown.get(value.messageId) ?? "") + value.text);
         if (kind === "turnCancelling") stopping.add(turnId);
         if (kind === "messageWithdrawn" && stopping.has(turnId))

@@ -1,5 +1,6 @@
 import { create } from "@bufbuild/protobuf";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import { ModelError } from "../../src/agent/models/model.js";
 import { FailureReason, PartSchema } from "../../src/base/contract.js";
 import { kinds, say } from "../support/turns.js";
 import { mutants } from "./mutant-plugin.js";
@@ -94,6 +95,37 @@ if (ROTA_MUTANT) {
     const { reason, seconds } = await drive(story());
     expect(reason).toBe(FailureReason.TIME_LIMIT);
     expect(seconds).toBeOneOf([15, 16, 17]);
+  });
+
+  test("a reply that fails while the database cannot be read is withdrawn and counted", async () => {
+    const world = new World(1);
+    world.healed = true;
+    world.reply = async ({ cacheKey: sessionId }, onDelta) => {
+      const isFirst = world.outageUntilMs === 0;
+      onDelta("text", isFirst ? "cut off" : "whole");
+      await sleep(200);
+      if (!isFirst) return { parts: [create(PartSchema, say("whole")[0])], truncated: false };
+      // Another node's commit makes the runner read the log before it can deal with the failure.
+      await world.nodes[1].call("SendSignal", { sessionId, name: "paid" });
+      await sleep(leaseMs / 2);
+      world.outageUntilMs = Date.now() + 500;
+      throw new ModelError("invalidRequest", "no");
+    };
+    const story = async () => {
+      await world.start(2);
+      const call = (name, request) => world.nodes[0].call(name, request);
+      const { id: turnId } = (await call("SubmitTurn", { input: say("go") })).turn;
+      await sleep(5000);
+      return (await call("ListEvents", { turnId })).events;
+    };
+    expect(kinds(await drive(story())).slice(3)).toEqual([
+      "textDelta",
+      "messageWithdrawn",
+      "modelCallAbandoned",
+      "textDelta",
+      "messageCompleted",
+      "turnCompleted",
+    ]);
   });
 
   test.each(["crashes", "freezes"])(

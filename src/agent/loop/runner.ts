@@ -54,7 +54,9 @@ export class Runner {
     // A turn that is being stopped will get no other chance to count a lost call.
     if (mustLeave && !(lostCall && isCancelling(lease.turn))) return this.#leave();
     if (assignment?.agentId !== agentId) return this.#assign();
-    if (lostCall) return this.steps.countLostCall(assignment, lostCall.afterSequence);
+    // A draft that is open between steps is of a call whose end was never stored, as when a read failed after it.
+    const lost = lostCall ?? turn.draft;
+    if (lost) return this.steps.countLostCall(assignment, lost.afterSequence);
     // A call in flight may be using the session's own servers, which a new assignment closes.
     if (this.calls.isIdle && !(await assignment.isCurrent())) return this.#assign();
     if (lease.turn !== turn) return undefined;

@@ -110,7 +110,7 @@ export class Steps {
     return undefined;
   }
 
-  /** Records the estimated usage of the model call that was in flight when the turn's last node died. */
+  /** Records the estimated usage of a model call whose end was not stored, as when the turn's last node died. */
   async countLostCall(assignment: Assignment, afterSequence: number): Promise<unknown> {
     const { lease } = this;
     const { directCall, instructions, models } = assignment;

@@ -75,6 +75,7 @@ export function appendDeltas(
   transition: Transition,
   { messageId, deltas }: Omit<AppendDeltas, "type">,
 ): void {
+  if (transition.turn.draft?.messageId !== messageId) withdrawDraft(transition);
   for (const { kind, text } of deltas) {
     transition.emit(
       typeof kind === "string"
@@ -88,7 +89,6 @@ export function completeStep(
   transition: Transition,
   { deltas, message, record, verdicts, output, hasBegun }: CompleteStep,
 ): void {
-  if (transition.turn.draft?.messageId !== message.id) withdrawDraft(transition);
   appendDeltas(transition, { messageId: message.id, deltas });
   transition.addMessage(Role.ASSISTANT, message.parts, { ...message, request: record?.request });
   const { turn } = transition;
