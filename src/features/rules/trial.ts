@@ -146,10 +146,9 @@ export class RuleTest {
   async #settleBatch(): Promise<void> {
     while (this.#judged < this.#batch.length) {
       await this.#reader.pace();
-      const before = process.cpuUsage();
       withinLimit(() => this.#judgeSome());
       const { slowMs, slowCalls } = ruleTestLimits;
-      if (process.cpuUsage(before).user / 1000 > slowMs && ++this.#slowCalls > slowCalls)
+      if (this.#slowCalls > slowCalls)
         throw tooSlow(`more than ${slowMs} ms each to judge over ${slowCalls} calls`, slowCalls);
     }
     for (const item of this.#batch)
@@ -162,11 +161,14 @@ export class RuleTest {
   /** Judges items for one slice of time. It may be stopped anywhere and called again: an item can be judged twice. */
   #judgeSome(): true {
     const untilMs = performance.now() + sliceMs;
+    const before = process.cpuUsage();
     for (const item of this.#batch.slice(this.#judged)) {
       this.#judge(item);
       this.#judged++;
       if (performance.now() >= untilMs) break;
     }
+    // A slow call ends its slice. It is counted here because `withinLimit` may run two slices, if one ends just too late.
+    if (process.cpuUsage(before).user / 1000 > ruleTestLimits.slowMs) this.#slowCalls++;
     return true;
   }
 

@@ -51,7 +51,7 @@ test("a condition or a glob that would never end is stopped, and the node goes o
   expect(await changes(rota, refunds({ askWhen: "args.order == 1" }))).toEqual({ MORE_APPROVALS: 1 });
   await act(
     rota,
-    Array.from({ length: 8 }, (_, order) => refund(order)),
+    Array.from({ length: ruleTestLimits.slowCalls }, (_, order) => refund(order)),
   );
   expect(await refusal(tryRules(rota, refunds({ askWhen })))).toMatchObject({ reason: "LIMIT_EXCEEDED" });
 });
