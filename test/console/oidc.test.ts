@@ -139,7 +139,11 @@ test("with no refresh token, the person signs in again in another window and los
   await page
     .locator("input[type=file]")
     .setInputFiles({ name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("x") });
-  await page.clock.setSystemTime(Date.now() + 600_000);
+  // The sign-in expires as the key goes down. Any earlier, a call in the background could open the dialog, which would get the key.
+  await page.evaluate(() => {
+    const { now } = Date;
+    addEventListener("keydown", () => Object.assign(Date, { now: () => now() + 600_000 }), { capture: true });
+  });
   await composer(page).press("Enter");
   await again(page).getByText("Your sign-in has expired.").waitFor();
   await page.keyboard.press("Escape");
