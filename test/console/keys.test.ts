@@ -19,8 +19,16 @@ test("a first key's secret outlasts the sign-out that it causes, and keys are ma
   const rota = await startRota(answering());
   const page = await visit(rota, "/keys", { tolerate: refusedCalls });
   await shown(page, "This server is open");
+  const signedOut = () => page.getByLabel("API key or token").waitFor({ state: "attached" });
+  // The refusal of another call can overtake the answer that holds the secret.
+  const answerLast = async (route) => {
+    const response = await route.fetch();
+    await signedOut();
+    await route.fulfill({ response });
+  };
+  await page.route("**/CreateKey", answerLast, { times: 1 });
   await createKey(page, "On call", "Operator");
-  await page.getByLabel("API key or token").waitFor({ state: "attached" });
+  await signedOut();
   await page.locator(".secret").waitFor();
   await page.keyboard.press("Escape");
   await inspect(page, "secret");

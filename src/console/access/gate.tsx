@@ -108,6 +108,8 @@ function Connected({ connection, secret, session, leave, children }: ConnectedPr
       },
     });
     const signOut = () => {
+      // When the server signs a tab out, its changes are left to end by themselves: one may bring the first key's secret.
+      for (const change of connection.changes.underWay()) change.stop();
       forgetPerson();
       if (!session) return leave(secret);
       markSignedOut();
@@ -129,10 +131,7 @@ function Connected({ connection, secret, session, leave, children }: ConnectedPr
     const end = new AbortController();
     keepFresh(queries, connection.activity, end.signal);
     connection.activity.start(end.signal, onError);
-    return () => {
-      end.abort();
-      for (const change of connection.changes.underWay()) change.stop();
-    };
+    return () => end.abort();
   }, [connection, queries, onError]);
 
   return (
