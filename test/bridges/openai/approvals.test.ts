@@ -178,6 +178,71 @@ describe("in Chat Completions", () => {
   });
 });
 
+describe("going back", () => {
+  test.each([
+    ["as it was", {}],
+    ["as a stream", { stream: true }],
+  ])("a message that is sent again %s withdraws the approval of its first sending", async (_, params) => {
+    const { openai, rota, refund } = await openDesk();
+    const chat = chatWith(openai, { user: "ann" });
+    await chat.say("hello");
+    await chat.say("refund");
+    await rota.restart();
+    const again = chat.branch(2, params);
+    await again.say("refund");
+    expect(await pending(rota)).toHaveLength(1);
+    expect((await errorOf(chat.say("approve"))).code).toBe("approval_closed");
+    await again.say("no, cancel that");
+    expect([await pending(rota), refund.mock.calls]).toEqual([[], []]);
+  });
+
+  test("so does a request with the same previous response, and a child's approval too", async () => {
+    const { openai, rota, refund } = await openDesk();
+    const first = await respond(openai, "hello", { user: "ann" });
+    await after(openai, first, "delegate");
+    const asked = await after(openai, first, "delegate");
+    expect(await pending(rota)).toHaveLength(1);
+    await after(openai, asked, [decision(asked.output[0], true)]);
+    expect([await pending(rota), refund.mock.calls.length]).toEqual([[], 1]);
+  });
+
+  test.each([0, 2])("a chat that goes back to its message %i withdraws what it was asked", async (count) => {
+    const { openai, rota } = await openDesk();
+    const headers = { "rota-chat-id": "c1" };
+    const chat = chatWith(openai, { headers, stream: true });
+    for (const text of ["hello", "second", "refund"]) await chat.say(text);
+    expect(await chat.branch(count).say("other")).toBe("Heard other.");
+    expect(await pending(rota)).toEqual([]);
+  });
+
+  test("a prompt for the chat's title withdraws nothing, and no message ends a turn held by a restore", async () => {
+    const { openai, rota, model } = await openDesk();
+    const headers = { "rota-chat-id": "c1" };
+    const chat = chatWith(openai, { headers, stream: true });
+    for (const text of ["hello", "second", "refund"]) await chat.say(text);
+    await chatWith(openai, { headers }).say("Give this chat a title");
+    const [{ turnId }] = await pending(rota);
+    const agents = { desk: { model: "main" } };
+    await rota.restart({ models: { main: model.config }, agents, server: { restored: true } });
+    expect(await chat.branch(2).say("other")).toBe("Heard other.");
+    expect(await pending(rota)).toMatchObject([{ turnId }]);
+  });
+
+  test("a program's other branches, its other users and its function calls stay open", async () => {
+    const { openai, rota } = await openDesk();
+    const chat = chatWith(openai, { user: "ann", tools: [{ type: "function", function: weather }] });
+    await chat.say("hello");
+    for (const each of [chat.branch(2), chat.branch(2, { user: "bob" })]) await each.say("refund");
+    await chat.branch(2).say("delegate");
+    expect(await pending(rota)).toHaveLength(3);
+    const sampled = chat.branch(2);
+    const { tool_calls } = await sampled.send([{ role: "user", content: "weather" }]);
+    await chat.branch(2).say("weather");
+    const result = { role: "tool", tool_call_id: tool_calls[0].id, content: "sunny" };
+    expect((await sampled.send([result])).content).toBe("Done: sunny");
+  });
+});
+
 describe("users", () => {
   test("one user never reaches another's session, by a token, a JWT or a key that names them", async () => {
     const issuer = await startJwtIssuer();

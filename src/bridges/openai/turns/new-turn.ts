@@ -19,7 +19,14 @@ import { replyId } from "../protocol/ids.js";
 import { keyLabels, labelsOf, missedLabel, protocols, sessionLabel } from "../protocol/terms.js";
 import { type Entry, inputParam, type Prompt } from "../requests/request.js";
 import { importedHistory, type Previous } from "./history.js";
-import { inFork, inLine, inPlaceOfLatest, type Placement, sessionsLeft } from "./placement.js";
+import {
+  inFork,
+  inLine,
+  inPlaceOfLatest,
+  type Placement,
+  sessionsLeft,
+  withdrawApproval,
+} from "./placement.js";
 import type { Attempt } from "./retries.js";
 
 export interface NewMessage {
@@ -47,7 +54,7 @@ export async function beginTurn(client: Client, attempt: Attempt, message: NewMe
     if (earlier) return earlier;
     // An attempt that races its own retry has the same key and another nonce, so one is refused and looks again.
     const requestId = isFirst ? digest(["openai", attempt.keyFor(client), newestId]) : uuid();
-    const placement = await place(client, message, requestId, isFirst);
+    const placement = await place(client, attempt, message, requestId, isFirst);
     const submitting = rota.turns.submitTurn(await submissionOf(client, attempt, message, placement), call);
     const { turn } =
       (await (isFirst ? submitting.catch(ignoring(ErrorReason.REQUEST_ID_REUSED)) : submitting)) ?? {};
@@ -59,16 +66,17 @@ export async function beginTurn(client: Client, attempt: Attempt, message: NewMe
 /** A request that has lost a race is given a session of its own. */
 async function place(
   client: Client,
+  attempt: Attempt,
   message: NewMessage,
   requestId: string,
   isFirst: boolean,
 ): Promise<Placement> {
   const { previous, keys, latest, prompt } = message;
   const beforeKey = beforeKeyOf(message);
+  // A prompt for a title also follows no history. It is never streamed, and so cannot pass for an edit.
+  const mayBeEdit = prompt.stream || previous !== undefined || prompt.entries.length > latest.length;
   let placement = previous && isFirst ? await inLine(client, previous) : undefined;
   if (!placement && isFirst && client.chatId && beforeKey && !prompt.previousId) {
-    // A prompt for a title also follows no history. It is never streamed, and so cannot pass for an edit.
-    const mayBeEdit = prompt.stream || prompt.entries.length > latest.length;
     placement = await inPlaceOfLatest(
       client,
       beforeKey,
@@ -77,8 +85,14 @@ async function place(
   }
   if (placement) return placement;
   const left = await sessionsLeft(client, previous, beforeKey);
+  // A chat shows one branch. A program may keep several going, so it gives up only a request that it sends again.
+  const isGivenUp = ({ labels, origin }: Turn) =>
+    (client.chatId !== "" && mayBeEdit) ||
+    (keys.length > 0 && labels[keyLabels.through] === keys.at(-1)) ||
+    origin?.messageId.startsWith(attempt.bodyHash) === true;
+  for (const session of left) await withdrawApproval(client, session, isGivenUp);
   const own = previous ? await inFork(client, previous, requestId) : { requestId };
-  return { ...own, leaveSessionIds: left };
+  return { ...own, leaveSessionIds: left.map(({ id }) => id) };
 }
 
 /** Returns a key for what the new message follows, which all the turns that follow the same have as a label. */

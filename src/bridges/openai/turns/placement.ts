@@ -3,6 +3,7 @@
 import { digest } from "../../../base/digest.js";
 import { limits } from "../../../base/limits.js";
 import {
+  type Approval,
   ApprovalState,
   BusyPolicy,
   ErrorReason,
@@ -17,7 +18,7 @@ import { withoutBackground } from "../../later.js";
 import type { Client } from "../protocol/client.js";
 import { ApiError } from "../protocol/errors.js";
 import { keyLabels } from "../protocol/terms.js";
-import { labelled } from "./find.js";
+import { findTurn, labelled } from "./find.js";
 import type { Previous } from "./history.js";
 
 export interface Placement {
@@ -87,14 +88,41 @@ export async function sessionsLeft(
   client: Client,
   previous: Previous | undefined,
   beforeKey: string,
-): Promise<string[]> {
-  const ids = new Set(previous && [previous.session.id]);
+): Promise<Session[]> {
+  const sessions = new Map(previous && [[previous.session.id, previous.session]]);
   // With no previous turn and no chat, a request is a new conversation, whatever others began with the same words.
   if (beforeKey && (previous || client.chatId)) {
     const owner = { ...client, userId: previous?.session.userId ?? client.userId };
-    for await (const { session } of labelled(owner, keyLabels.before, beforeKey)) ids.add(session.id);
+    for await (const { session } of labelled(owner, keyLabels.before, beforeKey))
+      sessions.set(session.id, session);
   }
-  return [...ids].slice(0, limits.leftSessions);
+  return [...sessions.values()].slice(0, limits.leftSessions);
+}
+
+/**
+ * Cancels a left session's turn if it waits for an approval that the user has gone back on. They could no longer
+ * withdraw it, and somebody else might approve it.
+ */
+export async function withdrawApproval(
+  client: Client,
+  { activeTurnId, userId }: Session,
+  isGivenUp: (turn: Turn) => boolean,
+): Promise<void> {
+  const { turn } = (activeTurnId && (await findTurn({ ...client, userId }, activeTurnId))) || {};
+  if (!turn || isHeld(turn) || !isGivenUp(turn) || !(await awaitedApproval(client, turn))) return;
+  const reason = "The user went back to an earlier message.";
+  await client.rota.turns.cancelTurn({ turnId: turn.id, reason }, client.call);
+}
+
+/** True if an operator has stopped the turn, which a message does not undo. */
+function isHeld({ waitReason }: Turn): boolean {
+  return waitReason === WaitReason.PAUSED || waitReason === WaitReason.RESTORED;
+}
+
+async function awaitedApproval({ rota, call }: Client, { id }: Turn): Promise<Approval | undefined> {
+  const filter = { turnId: id, states: [ApprovalState.PENDING] };
+  const { approvals } = await rota.approvals.listApprovals(filter, call);
+  return (await withoutBackground(rota, id, approvals, call))[0];
 }
 
 /** Returns the turns of a session back to this one, newest first, without those that are only booked. */
@@ -117,23 +145,17 @@ async function turnsFrom({ rota, call }: Client, { id, sessionId }: Turn): Promi
  * True if the new message ends the active turn, as when it does not answer that turn's question. Throws if a turn that
  * the client has never seen waits for a person, since the message would wait behind it with no word of why.
  */
-async function mustInterrupt({ rota, call }: Client, active: Turn, previous: Previous): Promise<boolean> {
+async function mustInterrupt(client: Client, active: Turn, previous: Previous): Promise<boolean> {
   const isPrevious = active.id === previous.turn.id;
   if (isPrevious && previous.replies[previous.number]?.ending?.kind !== "waits") return true;
-  // An operator has stopped these two, and a message does not undo that.
-  const isHeld = active.waitReason === WaitReason.PAUSED || active.waitReason === WaitReason.RESTORED;
-  if (isHeld)
+  if (isHeld(active))
     throw new ApiError(
       409,
       "session_busy",
       `The conversation is on hold until its turn ${active.id} is resumed.`,
     );
   if (active.state !== TurnState.WAITING || isAsleep(active)) return false;
-  const { approvals } = await rota.approvals.listApprovals(
-    { turnId: active.id, states: [ApprovalState.PENDING] },
-    call,
-  );
-  const [pending] = await withoutBackground(rota, active.id, approvals, call);
+  const pending = await awaitedApproval(client, active);
   if (isPrevious || !pending) return isPrevious && (pending !== undefined || active.pendingCalls.length > 0);
   const message = `The agent has gone on by itself, and waits for the approval ${pending.id}. Send this again once that is decided.`;
   throw new ApiError(409, "session_busy", message);
