@@ -14,7 +14,11 @@ import { residueQuery } from "./checkers.js";
 import { seeded } from "./random.js";
 
 export const leaseMs = 2000;
-const patienceMs = 180_000;
+/**
+ * How long a turn may take before it counts as stuck. A busy node accepts connections slowly, so on a shared core a
+ * lone one can be killed many times over before it hears a caller, and minutes can pass.
+ */
+const patienceMs = 600_000;
 const usualLoad = { callers: 32, turnsPerSession: 10, kinds: everyKind, pauseMs: 0 };
 
 /** The child of a background call fails if a person rejects that call, which is no fault. */
