@@ -215,6 +215,17 @@ describe("going back", () => {
     expect(await pending(rota)).toEqual([]);
   });
 
+  test("an edit of the first message withdraws it after a prompt for a title too", async () => {
+    const { openai, rota } = await openDesk();
+    const headers = { "rota-chat-id": "c1" };
+    const chat = chatWith(openai, { headers, stream: true });
+    await chat.say("refund");
+    await chatWith(openai, { headers }).say("Give this chat a title");
+    expect(await pending(rota)).toHaveLength(1);
+    expect(await chat.branch(0).say("other")).toBe("Heard other.");
+    expect(await pending(rota)).toEqual([]);
+  });
+
   test("a prompt for the chat's title withdraws nothing, and no message ends a turn held by a restore", async () => {
     const { openai, rota, model } = await openDesk();
     const headers = { "rota-chat-id": "c1" };

@@ -75,22 +75,20 @@ async function place(
   const beforeKey = beforeKeyOf(message);
   // A prompt for a title also follows no history. It is never streamed, and so cannot pass for an edit.
   const mayBeEdit = prompt.stream || previous !== undefined || prompt.entries.length > latest.length;
-  let placement = previous && isFirst ? await inLine(client, previous) : undefined;
-  if (!placement && isFirst && client.chatId && beforeKey && !prompt.previousId) {
-    placement = await inPlaceOfLatest(
-      client,
-      beforeKey,
-      ({ labels }) => mayBeEdit || labels[keyLabels.through] === keys.at(-1),
-    );
-  }
-  if (placement) return placement;
+  const next = previous && isFirst ? await inLine(client, previous) : undefined;
+  if (next) return next;
+  const mayReplace = ({ labels }: Turn) => mayBeEdit || labels[keyLabels.through] === keys.at(-1);
+  const isInChat = isFirst && client.chatId && beforeKey && !prompt.previousId;
+  const replacement = isInChat ? await inPlaceOfLatest(client, beforeKey, mayReplace) : undefined;
   const left = await sessionsLeft(client, previous, beforeKey);
   // A chat shows one branch. A program may keep several going, so it gives up only a request that it sends again.
   const isGivenUp = ({ labels, origin }: Turn) =>
     (client.chatId !== "" && mayBeEdit) ||
     (keys.length > 0 && labels[keyLabels.through] === keys.at(-1)) ||
     origin?.messageId.startsWith(attempt.bodyHash) === true;
-  for (const session of left) await withdrawApproval(client, session, isGivenUp);
+  for (const session of left)
+    if (session.id !== replacement?.session?.id) await withdrawApproval(client, session, isGivenUp);
+  if (replacement) return replacement;
   const own = previous ? await inFork(client, previous, requestId) : { requestId };
   return { ...own, leaveSessionIds: left.map(({ id }) => id) };
 }
